@@ -1,0 +1,63 @@
+package core
+
+// A Table is an AMQP field table. Its values are nil (void), bool, integers,
+// floats, string, []byte, time.Time, []any or Table.
+type Table map[string]any
+
+// An ExchangeType names an exchange's routing algorithm.
+type ExchangeType string
+
+// The exchange types that the broker models.
+const (
+	Direct  ExchangeType = "direct"
+	Fanout  ExchangeType = "fanout"
+	Topic   ExchangeType = "topic"
+	Headers ExchangeType = "headers"
+	// Delayed holds a message for its x-delay header, in milliseconds, and then
+	// routes it as the type in the exchange's x-delayed-type argument.
+	Delayed ExchangeType = "x-delayed-message"
+)
+
+// An Exchange is the declaration of an exchange.
+type Exchange struct {
+	Name       string
+	Type       ExchangeType
+	Durable    bool
+	AutoDelete bool
+	Internal   bool
+	Arguments  Table
+}
+
+// A Queue is the declaration of a queue.
+type Queue struct {
+	Name       string
+	Durable    bool
+	AutoDelete bool
+	Arguments  Table
+}
+
+// A Binding leads from an exchange to a queue or to another exchange.
+type Binding struct {
+	Source      string
+	Destination string
+	ToExchange  bool // Destination names an exchange, not a queue
+	RoutingKey  string
+	Arguments   Table
+}
+
+// A Policy gives settings to the exchanges or queues whose names match it.
+type Policy struct {
+	Name       string
+	Pattern    string // an unanchored regular expression
+	ApplyTo    string // all (or empty), exchanges, queues, classic_queues, quorum_queues or streams
+	Priority   int
+	Definition Table
+}
+
+// A Topology is what one virtual host declares.
+type Topology struct {
+	Exchanges []Exchange
+	Queues    []Queue
+	Bindings  []Binding
+	Policies  []Policy
+}

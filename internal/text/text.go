@@ -1,0 +1,52 @@
+// Package text prepares users' words for display and finds near misses among them.
+package text
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Printable returns s with control characters, invisible formatting and invalid
+// UTF-8 written as Go escapes, so that it cannot steer a terminal.
+func Printable(s string) string {
+	var out strings.Builder
+	out.Grow(len(s))
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if invalid := r == utf8.RuneError && size == 1; invalid || !unicode.IsGraphic(r) {
+			quoted := strconv.Quote(s[:size])
+			out.WriteString(quoted[1 : len(quoted)-1])
+		} else {
+			out.WriteString(s[:size])
+		}
+		s = s[size:]
+	}
+	return out.String()
+}
+
+// Nearest returns the choice that word is most likely a misspelling of.
+func Nearest(word string, choices []string) (nearest string, found bool) {
+	word = strings.ToLower(word)
+	limit := max(2, utf8.RuneCountInString(word)/3) + 1
+	for _, choice := range choices {
+		if gap := len(choice) - len(word); max(gap, -gap) > limit*utf8.UTFMax {
+			continue
+		}
+		if distance := levenshtein.ComputeDistance(word, strings.ToLower(choice)); distance < limit {
+			nearest, found, limit = choice, true, distance
+		}
+	}
+	return nearest, found
+}
+
+// Suggestion returns `; did you mean "x"?` for the nearest choice, or nothing.
+func Suggestion(word string, choices []string) string {
+	if nearest, found := Nearest(word, choices); found {
+		return "; did you mean " + strconv.Quote(nearest) + "?"
+	}
+	return ""
+}

@@ -1,0 +1,89 @@
+package result
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/HdrHistogram/hdrhistogram-go"
+)
+
+// MaxLatency is the largest latency that a histogram tells apart.
+const MaxLatency = time.Hour
+
+// NewHistogram returns an empty histogram for 0 to MaxLatency nanoseconds, at
+// three significant digits.
+func NewHistogram() *hdrhistogram.Histogram {
+	return hdrhistogram.New(1, int64(MaxLatency), 3)
+}
+
+// Latency sums up a histogram of nanoseconds.
+type Latency struct {
+	Count int64         `json:"count"`
+	Min   time.Duration `json:"min"`
+	P50   time.Duration `json:"p50"`
+	P90   time.Duration `json:"p90"`
+	P99   time.Duration `json:"p99"`
+	P999  time.Duration `json:"p999"`
+	Max   time.Duration `json:"max"`
+	// Unfinished counts the samples that are only the age of a message still
+	// waiting at the end. UnfinishedFrom is the least of those ages.
+	Unfinished     int64         `json:"unfinished,omitempty"`
+	UnfinishedFrom time.Duration `json:"unfinished_from,omitempty"`
+	// LowerBounds names the figures above for which IsLowerBound holds.
+	LowerBounds []string `json:"lower_bounds,omitempty"`
+	Histogram   Encoded  `json:"histogram,omitempty"`
+}
+
+// NewLatency sums up h, of whose samples unfinished are lower bounds, the least
+// being from. It leaves Histogram empty.
+func NewLatency(h *hdrhistogram.Histogram, unfinished int64, from time.Duration) Latency {
+	l := Latency{Count: h.TotalCount(), Unfinished: unfinished}
+	if l.Count == 0 {
+		return l
+	}
+	if unfinished > 0 {
+		l.UnfinishedFrom = from
+	}
+	at := h.ValueAtPercentiles([]float64{50, 90, 99, 99.9, 100})
+	for _, figure := range []struct {
+		name  string
+		field *time.Duration
+		value int64
+	}{
+		{"min", &l.Min, h.Min()}, {"p50", &l.P50, at[50]}, {"p90", &l.P90, at[90]},
+		{"p99", &l.P99, at[99]}, {"p999", &l.P999, at[99.9]}, {"max", &l.Max, at[100]},
+	} {
+		*figure.field = time.Duration(figure.value)
+		if l.IsLowerBound(*figure.field) {
+			l.LowerBounds = append(l.LowerBounds, figure.name)
+		}
+	}
+	return l
+}
+
+// IsLowerBound reports whether the true value of a percentile may be higher
+// than measured, because a message that was still waiting ranks at or below it.
+func (l Latency) IsLowerBound(percentile time.Duration) bool {
+	return l.Unfinished > 0 && percentile >= l.UnfinishedFrom
+}
+
+// Encoded is a histogram in HdrHistogram's compressed V2 form, as base64.
+type Encoded string
+
+// Encode returns h in its stored form.
+func Encode(h *hdrhistogram.Histogram) (Encoded, error) {
+	encoded, err := h.Encode(hdrhistogram.V2CompressedEncodingCookieBase)
+	if err != nil {
+		return "", fmt.Errorf("encoding a histogram: %w", err)
+	}
+	return Encoded(encoded), nil
+}
+
+// Decode returns the stored histogram.
+func (e Encoded) Decode() (*hdrhistogram.Histogram, error) {
+	h, err := hdrhistogram.Decode([]byte(e))
+	if err != nil {
+		return nil, fmt.Errorf("decoding a histogram: %w", err)
+	}
+	return h, nil
+}

@@ -1,0 +1,139 @@
+// Package target is the contract between the load engine and a broker.
+//
+// The engine knows queues and messages by their index in a [Setup], and moves
+// them in batches. Packages embedded and rabbitmq implement the contract.
+package target
+
+import (
+	"context"
+	"time"
+
+	"github.com/mqbench/mqbench/core"
+)
+
+// A Setup is all that a broker needs to know about one run. It is read-only.
+type Setup struct {
+	// Topology has no policies: their effects are folded into the arguments.
+	// It lists an amq.* exchange only if a policy gave that exchange arguments.
+	Topology core.Topology
+	// Messages are the distinct messages of the traffic, without bodies.
+	Messages []core.Message
+	// Discards lists the queues where a copy can expire or overflow and then
+	// reach no further queue. The target must see those ends and report them.
+	Discards []int
+	// Size is the body length in bytes, at least StampSize.
+	Size int
+	// Producers and Consumers are how many the engine will ask for in all.
+	Producers, Consumers int
+	// Events hears what becomes of messages, apart from deliveries.
+	Events Events
+}
+
+// An Opener declares a fresh copy of a Setup on a broker.
+type Opener func(ctx context.Context, setup Setup) (Target, error)
+
+// A Target is a broker with one run's topology on it. Its methods are safe for
+// concurrent use, and each returns soon after its context ends.
+type Target interface {
+	// Publisher returns the sending end of one producer, counted from 0.
+	Publisher(ctx context.Context, producer int) (Publisher, error)
+	// Subscribe adds a consumer to the end of a queue's rotation.
+	Subscribe(ctx context.Context, queue int, options SubscribeOptions) (Subscription, error)
+	// Bind and Unbind change a binding whose ends are in the topology.
+	Bind(ctx context.Context, binding core.Binding) error
+	Unbind(ctx context.Context, binding core.Binding) error
+	// Status reports what the broker holds. It fails while the broker is away.
+	Status(ctx context.Context) (Status, error)
+	// Close removes the run's topology and ends all its publishers and
+	// subscriptions. No event follows it. The Report is valid even with an error.
+	Close(ctx context.Context) (Report, error)
+}
+
+// A Send is one publishing of Setup.Messages[Message].
+type Send struct {
+	Stamp   Stamp
+	Message uint32
+}
+
+// A Publisher serves one goroutine.
+type Publisher interface {
+	// Publish sends a batch in order and returns how many it handed over, which
+	// is fewer only with an error. It waits out an outage or an alarm until ctx
+	// ends, never sends a message twice, and does not keep the slice.
+	Publish(ctx context.Context, batch []Send) (int, error)
+}
+
+// SubscribeOptions are fixed when a consumer subscribes.
+type SubscribeOptions struct {
+	Prefetch int // 0 is unlimited
+	AutoAck  bool
+}
+
+// A Delivery is one copy of a message, handed to a consumer.
+type Delivery struct {
+	Stamp Stamp
+	// Tag rises with each delivery of a Subscription, also across reconnects.
+	Tag uint64
+	// Via is Direct, or what Events.Via returned for the copy's dead-letter path.
+	Via         Via
+	Redelivered bool
+}
+
+// A Subscription may have one goroutine in Receive and another in Ack.
+type Subscription interface {
+	// Receive waits for a delivery and fills buf with as many as have arrived.
+	// It waits out an outage. Once ctx has ended, it still returns what had
+	// arrived, and then ctx's error.
+	Receive(ctx context.Context, buf []Delivery) (int, error)
+	// Ack sends one acknowledgement for each tag, in rising order. With multiple,
+	// each also covers the earlier tags. A tag from before an outage is ignored.
+	Ack(tags []uint64, multiple bool) error
+}
+
+// A Via names the queues that dead-lettered a copy on its way.
+type Via int32
+
+// Direct is the Via of a copy that was never dead-lettered.
+const Direct Via = 0
+
+// Events is the engine's ear. Its methods are safe for concurrent use, never
+// call the Target, and do not keep their slices.
+type Events interface {
+	// Via names a dead-letter path, given as queue indexes, oldest first.
+	Via(path []int) Via
+	// Dropped reports a copy that ended in a queue by expiry or overflow. It may
+	// also be called for a copy that is dead-lettered onward, and is then ignored.
+	Dropped(queue int, via Via, stamp Stamp)
+	// With publisher confirms, each message that Publish handed over gets
+	// exactly one of Confirmed, Nacked and Unconfirmed, by the end of Close.
+	Confirmed(stamps []Stamp)
+	Nacked(stamp Stamp)
+	Unconfirmed(stamp Stamp)
+	// Returned reports a message that came back as unroutable.
+	Returned(stamp Stamp)
+}
+
+// Status is what a broker holds at one moment.
+type Status struct {
+	// Ready is the count of messages waiting in each queue of the topology.
+	Ready []int
+	// Unacked is the count of deliveries that consumers have not acknowledged.
+	Unacked int
+	// InTransit says that messages which were handed over may be in no queue
+	// yet: held by a delayed exchange, stuck behind an alarm, or not confirmed.
+	InTransit bool
+}
+
+// A Report is what a Target saw of its broker during a run.
+type Report struct {
+	Broker   string        // product and version
+	Outages  []Outage      // in order; overlapping ones are joined
+	Blocked  time.Duration // time during which a resource alarm blocked a publisher
+	Warnings []string
+}
+
+// An Outage is a time during which a connection was down.
+type Outage struct {
+	Start, End time.Time // End is zero if the broker never came back
+	Cause      string
+}
