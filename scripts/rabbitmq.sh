@@ -1,0 +1,156 @@
+#!/usr/bin/env bash
+# Runs a throw-away RabbitMQ node that listens on loopback only.
+set -euo pipefail
+
+usage() {
+	cat >&2 <<'END'
+Usage: scripts/rabbitmq.sh COMMAND
+
+  start      start the node unless it is running, and print its URL
+  stop       stop the node and delete its data
+  restart    stop the node and start it again on the same data
+  pid        print the node's process id, for kill -STOP, -CONT or -KILL
+  ctl ARGS   run rabbitmqctl on the node
+
+Environment:
+  MQBENCH_RABBITMQ_PORT     AMQP port (5680); the next two ports are used too
+  MQBENCH_RABBITMQ_DIR      folder for data and logs (under TMPDIR, by port)
+  MQBENCH_RABBITMQ_CONF     further lines for rabbitmq.conf
+  MQBENCH_RABBITMQ_VERSION  take this version from conda-forge through micromamba
+                            (default: the rabbitmq-server on PATH, else 4.2.5)
+END
+	exit 2
+}
+
+fail() {
+	echo "rabbitmq.sh: $*" >&2
+	exit 1
+}
+
+port=${MQBENCH_RABBITMQ_PORT:-5680}
+[[ $port =~ ^[1-9][0-9]{0,4}$ ]] && ((port <= 65533)) || fail "MQBENCH_RABBITMQ_PORT must be from 1 to 65533"
+dir=${MQBENCH_RABBITMQ_DIR:-${TMPDIR:-/tmp}/mqbench-rabbitmq-$(id -u)-$port}
+[[ $dir == /* ]] || dir=$PWD/$dir
+# Everything lives in a subfolder of our own, so that stop deletes nothing else.
+node=$dir/mqbench-node
+
+# find_server prints a PATH that holds rabbitmq-server and its Erlang.
+find_server() {
+	local version=${MQBENCH_RABBITMQ_VERSION:-} prefix
+	if [[ -z $version ]] && command -v rabbitmq-server >/dev/null; then
+		# Debian's commands are wrappers that switch user and drop the environment.
+		if [[ $(command -v rabbitmq-server) == /usr/sbin/* && -d /usr/lib/rabbitmq/bin ]]; then
+			echo "/usr/lib/rabbitmq/bin:$PATH"
+		else
+			echo "$PATH"
+		fi
+		return
+	fi
+	version=${version:-4.2.5}
+	prefix=${XDG_CACHE_HOME:-$HOME/.cache}/mqbench/rabbitmq-$version
+	if [[ ! -x $prefix/bin/rabbitmq-server ]]; then
+		command -v micromamba >/dev/null || fail "install rabbitmq-server, or micromamba to fetch it from conda-forge"
+		echo "Installing RabbitMQ $version into $prefix" >&2
+		micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+			"rabbitmq-server=$version" >&2 || fail "micromamba could not install RabbitMQ $version"
+	fi
+	echo "$prefix/bin:$PATH"
+}
+
+# in_node replaces the calling subshell with a command in the node's environment.
+in_node() {
+	cd "$node"
+	exec env -i PATH="$(<"$node/path")" HOME="$node" LANG=C.UTF-8 \
+		ERL_EPMD_ADDRESS=127.0.0.1 ERL_EPMD_PORT=$((port + 2)) \
+		ERL_FLAGS='-kernel inet_dist_use_interface {127,0,0,1}' \
+		RABBITMQ_NODENAME="mqbench$port@localhost" RABBITMQ_DIST_PORT=$((port + 1)) \
+		RABBITMQ_CONF_ENV_FILE="$node/none" RABBITMQ_ADVANCED_CONFIG_FILE="$node/none.config" \
+		RABBITMQ_CONFIG_FILE="$node/rabbitmq.conf" RABBITMQ_ENABLED_PLUGINS_FILE="$node/plugins" \
+		RABBITMQ_MNESIA_BASE="$node/data" RABBITMQ_LOG_BASE="$node/log" RABBITMQ_PID_FILE="$node/broker.pid" \
+		"$@"
+}
+
+# alive prints the id in NAME.pid, if that process still runs the program PATTERN.
+alive() {
+	local pid
+	pid=$(cat "$node/$1.pid" 2>/dev/null) || return 1
+	ps -o stat= -o comm= -p "$pid" 2>/dev/null | grep -q "^ *[^Z ].*$2" && echo "$pid"
+}
+
+# halt ends the process that alive finds, with the signal $3, and waits for it.
+halt() {
+	local pid tenths=0
+	pid=$(alive "$1" "$2") || return 0
+	kill "-$3" "$pid"
+	kill -CONT "$pid" 2>/dev/null || true
+	while alive "$1" "$2" >/dev/null; do
+		((++tenths < 600)) || kill -KILL "$pid"
+		sleep 0.1
+	done
+}
+
+stop() {
+	halt broker beam KILL
+	halt epmd epmd KILL
+	rm -rf "$node"
+	[[ -n ${MQBENCH_RABBITMQ_DIR:-} ]] || rmdir "$dir" 2>/dev/null || true
+}
+
+boot() {
+	local server tenths=0
+	set -m # process groups of their own: Ctrl-C in the caller's terminal spares the node
+	if ! alive epmd epmd >/dev/null && PATH=$(<"$node/path") command -v epmd >/dev/null; then
+		(in_node epmd) </dev/null >/dev/null 2>&1 &
+		echo $! >"$node/epmd.pid"
+	fi
+	: >"$node/output"
+	(in_node rabbitmq-server) </dev/null >>"$node/output" 2>&1 &
+	server=$!
+	set +m
+	until grep -q 'completed with' "$node/output"; do
+		if ! kill -0 "$server" 2>/dev/null || ((++tenths > 1200)); then
+			tail -n 20 "$node/output" >&2
+			halt broker beam KILL
+			halt epmd epmd KILL
+			fail "RabbitMQ did not start on port $port; its logs are in $node"
+		fi
+		sleep 0.1
+	done
+}
+
+start() {
+	if ! alive broker beam >/dev/null; then
+		mkdir -p "$node"
+		[[ -O $node ]] || fail "$node belongs to another user"
+		chmod 700 "$node"
+		find_server >"$node/path"
+		echo '[rabbitmq_consistent_hash_exchange].' >"$node/plugins"
+		cat >"$node/rabbitmq.conf" <<-END
+			listeners.tcp.1 = 127.0.0.1:$port
+			distribution.listener.interface = 127.0.0.1
+			${MQBENCH_RABBITMQ_CONF:-}
+		END
+		boot
+	fi
+	echo "amqp://guest:guest@127.0.0.1:$port/"
+}
+
+not_running() {
+	fail "no node is running on port $port; run scripts/rabbitmq.sh start"
+}
+
+case ${1:-} in
+start) start ;;
+stop) stop ;;
+restart)
+	[[ -f $node/rabbitmq.conf ]] || not_running
+	halt broker beam TERM
+	boot
+	;;
+pid) alive broker beam || not_running ;;
+ctl)
+	alive broker beam >/dev/null || not_running
+	in_node rabbitmqctl "${@:2}"
+	;;
+*) usage ;;
+esac
