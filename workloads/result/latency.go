@@ -1,6 +1,7 @@
 package result
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -79,11 +80,49 @@ func Encode(h *hdrhistogram.Histogram) (Encoded, error) {
 	return Encoded(encoded), nil
 }
 
-// Decode returns the stored histogram.
+// MaxSamples bounds a stored histogram's count. Far beyond it, a float64 no
+// longer tells the last percentiles from 100.
+const MaxSamples = 1 << 46
+
+// Decode returns the stored latency histogram. It refuses one whose range or
+// precision is not NewHistogram's.
 func (e Encoded) Decode() (*hdrhistogram.Histogram, error) {
 	h, err := hdrhistogram.Decode([]byte(e))
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, fmt.Errorf("decoding a histogram: %w", err)
+	case h.LowestTrackableValue() != 1 || h.HighestTrackableValue() != int64(MaxLatency) || h.SignificantFigures() != 3:
+		return nil, errors.New("a histogram does not cover 1 ns to 1 h at three digits")
+	case h.TotalCount() > MaxSamples:
+		return nil, errTooManySamples
 	}
 	return h, nil
+}
+
+var errTooManySamples = fmt.Errorf("a histogram holds more than %d samples", int64(MaxSamples))
+
+// Pool returns the histogram of all the samples of parts.
+func Pool(parts []Latency) (*hdrhistogram.Histogram, error) {
+	var sum *hdrhistogram.Histogram
+	for _, part := range parts {
+		if part.Count == 0 {
+			continue
+		}
+		if part.Histogram == "" {
+			return nil, errors.New("a latency has no histogram")
+		}
+		h, err := part.Histogram.Decode()
+		switch {
+		case err != nil:
+			return nil, err
+		case sum == nil:
+			sum = h
+		case sum.Merge(h) > 0 || sum.TotalCount() > MaxSamples:
+			return nil, errTooManySamples
+		}
+	}
+	if sum == nil {
+		sum = NewHistogram()
+	}
+	return sum, nil
 }

@@ -3,11 +3,62 @@ package result
 import (
 	"encoding/json"
 	"errors"
+	"maps"
+	"slices"
 	"strconv"
+	"strings"
 )
 
 // Params holds a cell's settings under their flags' names.
 type Params map[string]Value
+
+// Key returns a string that is the same for equal Params, and for no others.
+func (p Params) Key() string {
+	var key []byte
+	for _, name := range slices.Sorted(maps.Keys(p)) {
+		if value := p[name]; value != (Value{}) {
+			key = strconv.AppendQuote(strconv.AppendQuote(key, name), value.Text)
+		}
+	}
+	return string(key)
+}
+
+// Without returns a copy that lacks the named settings.
+func (p Params) Without(names ...string) Params {
+	rest := maps.Clone(p)
+	for _, name := range names {
+		delete(rest, name)
+	}
+	return rest
+}
+
+// Differing returns the sorted names of the settings that p and other do not share.
+func (p Params) Differing(other Params) []string {
+	var names []string
+	for name, value := range p {
+		if value.Text != other[name].Text {
+			names = append(names, name)
+		}
+	}
+	for name, value := range other {
+		if _, shared := p[name]; !shared && value.Text != "" {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Label writes those of the named settings that p has, as "matcher=trie prefetch=10".
+func (p Params) Label(names []string) string {
+	var words []string
+	for _, name := range names {
+		if value := p[name]; value != (Value{}) {
+			words = append(words, name+"="+value.Text)
+		}
+	}
+	return strings.Join(words, " ")
+}
 
 // A Value is a setting as it is written on the command line. The zero Value is
 // an absent setting.

@@ -2,7 +2,9 @@
 //
 // A [File] holds one [Run] for each cell of a matrix and each repeat. Rates are
 // messages per second. Fields whose JSON names end in _ns are nanoseconds, and
-// in _s seconds.
+// in _s seconds. [File.Cells] groups repeats and gives their medians,
+// [File.Findings] says what should fail a job, [Read] loads a saved file, and
+// [Merge] adds up the files of several instances.
 package result
 
 import "time"
@@ -148,7 +150,8 @@ type Fairness struct {
 // A Consumer is one consumer's part in the measured window.
 type Consumer struct {
 	Queue       string        `json:"queue"`
-	Work        time.Duration `json:"work_ns,omitempty"` // simulated, per message
+	Instance    int           `json:"instance,omitempty"` // in a merged file, whose queue it is
+	Work        time.Duration `json:"work_ns,omitempty"`  // simulated, per message
 	Delivered   int64         `json:"delivered"`
 	Utilization float64       `json:"utilization"`
 	// Latency has no histogram, and is absent where consumers share histograms.
@@ -218,6 +221,7 @@ type Outage struct {
 const MaxPoints = 600
 
 // A Point describes the interval that ends at Time, from the start of the measured window.
+// In a merged file, P50 and P99 are those of the instance where each was highest.
 type Point struct {
 	Time        float64       `json:"time_s"`
 	PublishRate float64       `json:"publish_rate"`

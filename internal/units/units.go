@@ -1,0 +1,78 @@
+// Package units writes figures for people to read.
+package units
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Count writes n with commas between the thousands.
+func Count[T int | int64](n T) string { return group(strconv.FormatInt(int64(n), 10)) }
+
+// Plural writes n and the noun that fits it, such as "1 copy" or "2 copies".
+func Plural[T int | int64](n T, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return Count(n) + " " + many
+}
+
+// Number writes x with three significant digits, or whole from 100 up.
+func Number(x float64) string {
+	decimals := 2
+	switch size := math.Abs(x); {
+	case size >= 99.95 || size == 0:
+		decimals = 0
+	case size >= 9.995:
+		decimals = 1
+	}
+	digits := strconv.FormatFloat(x, 'f', decimals, 64)
+	if decimals > 0 {
+		return digits
+	}
+	return group(digits)
+}
+
+func group(digits string) string {
+	first := len(digits) - len(strings.TrimPrefix(digits, "-"))
+	for at := len(digits) - 3; at > first; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return digits
+}
+
+// Rate writes messages per second.
+func Rate(perSecond float64) string { return Number(perSecond) + " msg/s" }
+
+// Nanoseconds writes a time in the unit that suits it, with three significant digits.
+func Nanoseconds(ns float64) string {
+	for _, unit := range []string{" ns", " µs", " ms"} {
+		if math.Abs(ns) < 999.5 {
+			return Number(ns) + unit
+		}
+		ns /= 1000
+	}
+	return Number(ns) + " s"
+}
+
+// Duration writes d as Nanoseconds does.
+func Duration(d time.Duration) string { return Nanoseconds(float64(d)) }
+
+// Seconds writes a time given in seconds as Nanoseconds does.
+func Seconds(s float64) string { return Nanoseconds(s * 1e9) }
+
+// Percent writes a fraction: whole from 10% up, and with one decimal below.
+func Percent(fraction float64) string {
+	switch size := math.Abs(fraction); {
+	case size >= 0.0995 || size == 0:
+		return group(strconv.FormatFloat(100*fraction, 'f', 0, 64)) + "%"
+	case size < 0.0005:
+		return "<0.1%"
+	}
+	return strconv.FormatFloat(100*fraction, 'f', 1, 64) + "%"
+}
+
+// Index writes a fairness index.
+func Index(x float64) string { return strconv.FormatFloat(x, 'f', 3, 64) }

@@ -1,0 +1,62 @@
+package result
+
+// NewFairness returns Jain's indexes of the worst queue, each figure by itself.
+// Queues that got nothing are left out.
+func NewFairness(consumers []Consumer) Fairness {
+	worst := Fairness{Messages: 1, Busy: 1}
+	for _, queue := range Queues(consumers) {
+		worst.Messages = min(worst.Messages, queue.Fairness.Messages)
+		worst.Busy = min(worst.Busy, queue.Fairness.Busy)
+	}
+	return worst
+}
+
+// A Queue is the consumers that compete for the same messages.
+type Queue struct {
+	Consumers []*Consumer
+	Delivered int64
+	Fairness  Fairness // even, if nothing was delivered
+}
+
+// Queues groups consumers by instance and queue, in order of first appearance.
+func Queues(consumers []Consumer) []Queue {
+	type identity struct {
+		instance int
+		name     string
+	}
+	var queues []Queue
+	index := map[identity]int{}
+	for i := range consumers {
+		c := &consumers[i]
+		at, known := index[identity{c.Instance, c.Queue}]
+		if !known {
+			at = len(queues)
+			index[identity{c.Instance, c.Queue}] = at
+			queues = append(queues, Queue{})
+		}
+		queues[at].Consumers = append(queues[at].Consumers, c)
+		queues[at].Delivered += c.Delivered
+	}
+	for i := range queues {
+		q := &queues[i]
+		q.Fairness = Fairness{Messages: 1, Busy: 1}
+		if q.Delivered > 0 {
+			q.Fairness.Messages = q.jain(func(c *Consumer) float64 { return float64(c.Delivered) }, 1)
+			q.Fairness.Busy = q.jain(func(c *Consumer) float64 { return c.Utilization }, q.Fairness.Messages)
+		}
+	}
+	return queues
+}
+
+// jain returns the index of the consumers' amounts, or ifNone where all are zero.
+func (q *Queue) jain(amount func(*Consumer) float64, ifNone float64) float64 {
+	var sum, squares float64
+	for _, c := range q.Consumers {
+		x := amount(c)
+		sum, squares = sum+x, squares+x*x
+	}
+	if squares == 0 {
+		return ifNone
+	}
+	return min(1, sum*sum/(float64(len(q.Consumers))*squares))
+}

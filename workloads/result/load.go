@@ -1,0 +1,197 @@
+package result
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/mqbench/mqbench/internal/input"
+	"github.com/mqbench/mqbench/internal/units"
+)
+
+// Limits on a file that is read.
+const (
+	MaxFileSize = 512 << 20
+	MaxRuns     = 100_000
+	MaxEntries  = 5_000_000 // consumers, points and all other array elements together
+	MaxParams   = 100       // of one run, and swept
+	MaxFigure   = 1e15      // any rate or time in seconds
+)
+
+// A Saved file has exactly one of its fields set.
+type Saved struct {
+	Runs  *File
+	Match *MatchFile
+}
+
+// Open reads a file that any command saved. The path "-" is stdin.
+func Open(path string, stdin io.Reader) (Saved, error) {
+	data, err := input.Read(path, stdin, MaxFileSize)
+	if err != nil {
+		return Saved{}, err
+	}
+	saved, err := Parse(data)
+	if err != nil {
+		return Saved{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return saved, nil
+}
+
+// Read is Open for a file that must hold runs on a broker.
+func Read(path string, stdin io.Reader) (*File, error) {
+	saved, err := Open(path, stdin)
+	if saved.Match != nil {
+		return nil, fmt.Errorf("%s: holds matcher timings, not runs on a broker; benchstat compares those", path)
+	}
+	return saved.Runs, err
+}
+
+// Parse reads a saved file from UTF-8 JSON. Fields that it does not know are ignored.
+func Parse(data []byte) (Saved, error) {
+	if err := checkSize(data); err != nil {
+		return Saved{}, err
+	}
+	var f File
+	err := json.Unmarshal(data, &f)
+	switch {
+	case f.Format > Format: // before err, as a newer layout need not fit this one
+		return Saved{}, fmt.Errorf("has result format %d, and this mqbench reads format %d; use a newer mqbench", f.Format, Format)
+	case err != nil:
+		return Saved{}, explain(data, err)
+	case f.Format < 1:
+		return Saved{}, errors.New(`is not a result file: it has no "format"; save one with -o FILE.json`)
+	case len(f.Runs) == 0:
+		return Saved{}, errors.New("holds no runs")
+	}
+	if err := f.validate(); err != nil {
+		return Saved{}, err
+	}
+	if f.Runs[0].Measured == 0 {
+		var m MatchFile
+		if json.Unmarshal(data, &m) == nil && len(m.Runs) > 0 && m.Runs[0].NsPerMatch > 0 {
+			return Saved{Match: &m}, nil
+		}
+	}
+	return Saved{Runs: &f}, nil
+}
+
+// checkSize counts array elements before any is decoded, as three bytes of
+// JSON can ask for a whole Run.
+func checkSize(data []byte) error {
+	const deepest = 32
+	var inArray [deepest + 1]bool
+	depth, runs, entries := 0, 0, 0
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; c {
+		case '"':
+			for i++; i < len(data) && data[i] != '"'; i++ {
+				if data[i] == '\\' {
+					i++
+				}
+			}
+		case '[', '{':
+			if depth++; depth > deepest {
+				return fmt.Errorf("is not a result file: it nests deeper than %d levels", deepest)
+			}
+			inArray[depth] = c == '['
+		case ']', '}':
+			depth = max(depth-1, 0)
+			if depth < 2 {
+				runs = 0
+			}
+		case ',':
+			if !inArray[depth] {
+				continue
+			}
+			if entries++; entries >= MaxEntries {
+				return fmt.Errorf("holds more than %s consumers, points and other entries", units.Count(MaxEntries))
+			}
+			if depth == 2 {
+				if runs++; runs >= MaxRuns {
+					return fmt.Errorf("holds more than %s runs", units.Count(MaxRuns))
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func explain(data []byte, err error) error {
+	line := func(offset int64) int { return 1 + bytes.Count(data[:min(offset, int64(len(data)))], []byte("\n")) }
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		if !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
+			return errors.New("is not a JSON result file; save one with -o FILE.json")
+		}
+		return fmt.Errorf("line %d: %w", line(syntax.Offset), err)
+	}
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		if mistyped.Field == "" {
+			return fmt.Errorf("is not a result file: it holds a JSON %s", mistyped.Value)
+		}
+		return fmt.Errorf("line %d: %s cannot be a JSON %s", line(mistyped.Offset), mistyped.Field, mistyped.Value)
+	}
+	return err
+}
+
+func (f *File) validate() error {
+	if i := f.Instance; i != nil && (i.Index < 1 || i.Index > i.Count) {
+		return fmt.Errorf("there is no instance %s", i)
+	}
+	if len(f.Swept) > MaxParams {
+		return fmt.Errorf("sweeps more than %d params", MaxParams)
+	}
+	for i := range f.Runs {
+		if err := f.Runs[i].validate(); err != nil {
+			return fmt.Errorf("run %d: %w", i+1, err)
+		}
+	}
+	return nil
+}
+
+func (r *Run) validate() error {
+	if len(r.Params) == 0 || len(r.Params) > MaxParams {
+		return fmt.Errorf("has %d params, not 1 to %d", len(r.Params), MaxParams)
+	}
+	if len(r.Series) > MaxPoints {
+		return fmt.Errorf("has more than %d points in its series", MaxPoints)
+	}
+	for _, tally := range r.Audit.Tallies() {
+		if *tally.Count < 0 || *tally.Count > MaxFigure {
+			return fmt.Errorf("audit.%s is out of range", tally.Name)
+		}
+	}
+	figures := []float64{
+		r.Measured, r.PublishRate, r.DeliverRate, r.PredictedRate, r.Fairness.Messages, r.Fairness.Busy,
+		r.Churned, r.Blocked, r.Generator.CPU, r.Generator.Cores,
+	}
+	if r.Load != nil {
+		figures = append(figures, r.Load.Offered, math.Abs(r.Load.BacklogGrowth))
+	}
+	for _, p := range r.Series {
+		figures = append(figures, p.Time, p.PublishRate, p.DeliverRate)
+	}
+	for _, c := range r.Consumers {
+		figures = append(figures, float64(c.Delivered), c.Utilization)
+	}
+	if i := slices.IndexFunc(figures, func(x float64) bool { return x < 0 || x > MaxFigure }); i >= 0 {
+		return fmt.Errorf("the figure %v is out of range", figures[i])
+	}
+	for _, l := range []*Latency{&r.Latency, r.Confirm} {
+		if l == nil {
+			continue
+		}
+		if min(l.Min, l.P50, l.P90, l.P99, l.P999, l.Max) < 0 {
+			return errors.New("a latency is negative")
+		}
+		if l.Histogram != "" {
+			if _, err := l.Histogram.Decode(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
