@@ -1,0 +1,186 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"math"
+)
+
+// MaxPrefetch is the greatest prefetch that AMQP can ask for.
+const MaxPrefetch = math.MaxUint16
+
+// ConsumeOptions configure a Consumer.
+type ConsumeOptions struct {
+	// Prefetch is the most deliveries that may be dispatched and not yet settled.
+	// Zero means no limit.
+	Prefetch int
+	// AutoAck settles each delivery as Receive returns it. Prefetch is then ignored.
+	AutoAck bool
+}
+
+// A Delivery is one copy of a message, as a consumer gets it.
+type Delivery struct {
+	Message     *Message
+	ID          ID
+	Tag         uint64
+	Redelivered bool
+}
+
+// A Consumer is a subscription to a queue, on a channel of its own: its tags count
+// from 1. One goroutine at a time may call Receive; any may call the other methods.
+type Consumer struct {
+	queue   *queue
+	autoAck bool
+	wakeup  chan struct{} // gets one value for each time that waiting is cleared by another
+
+	// Guarded by the lock of the queue's shard.
+	held           ring   // dispatched and not settled, with consecutive tags
+	firstTag       uint64 // of held's first entry
+	received       int    // how many of held Receive has returned
+	room           int    // what is left of the prefetch
+	previous, next *Consumer
+	nextWoken      *Consumer
+	waiting        bool // Receive is blocked, and nobody is about to wake it
+	receiving      bool // Receive has let go of the lock to wait
+	closed         bool
+	ended          error // why nothing more is dispatched
+	skipped        skippedList
+}
+
+var errConcurrentReceive = errors.New("two goroutines are receiving from one consumer")
+
+// Consume subscribes to a queue. The consumer joins the end of its rotation.
+func (b *Broker) Consume(queue string, options ConsumeOptions) (*Consumer, error) {
+	if options.Prefetch < 0 || options.Prefetch > MaxPrefetch {
+		return nil, invalid("prefetch must be from 0 to %d, not %d", MaxPrefetch, options.Prefetch)
+	}
+	q := b.queue(queue)
+	if q == nil {
+		return nil, noQueue(queue)
+	}
+	c := &Consumer{queue: q, autoAck: options.AutoAck, wakeup: make(chan struct{}, 1), firstTag: 1, room: options.Prefetch}
+	if options.Prefetch == 0 || options.AutoAck {
+		c.room = math.MaxInt
+	}
+	q.lock()
+	defer q.unlock()
+	switch {
+	case b.closed.Load():
+		return nil, ErrClosed
+	case q.stopped:
+		return nil, noQueue(queue)
+	}
+	q.consumers[c] = struct{}{}
+	q.join(c)
+	q.dispatch()
+	return c, nil
+}
+
+// took accounts for n entries added to held.
+func (c *Consumer) took(n int) {
+	c.room -= n
+	c.queue.unacked += n
+	c.wake()
+}
+
+// wake has a blocked Receive woken once the shard is unlocked.
+func (c *Consumer) wake() {
+	if c.waiting {
+		s := c.queue.shard
+		c.waiting, c.nextWoken, s.woken = false, s.woken, c
+	}
+}
+
+// Receive waits until a delivery has been dispatched, fills buf with as many as
+// there are, and returns their number. Only when there are none does it return an
+// error: that of ctx, ErrCancelled or ErrClosed. It does not allocate.
+func (c *Consumer) Receive(ctx context.Context, buf []Delivery) (int, error) {
+	q := c.queue
+	q.lock()
+	for c.received == c.held.len && len(buf) > 0 {
+		if err := c.wait(ctx); err != nil && c.received == c.held.len {
+			q.unlock()
+			return 0, err
+		}
+	}
+	n := min(len(buf), c.held.len-c.received)
+	if n > 0 {
+		first, second := c.held.span(c.received, n)
+		tag := c.firstTag + uint64(c.received)
+		deliver(buf, first, tag)
+		deliver(buf[len(first):], second, tag+uint64(len(first)))
+		c.received += n
+		if c.autoAck {
+			c.settleHeld(n, acked)
+		}
+	}
+	q.unlock()
+	return n, nil
+}
+
+func deliver(buf []Delivery, entries []entry, firstTag uint64) {
+	buf = buf[:len(entries)]
+	for i := range entries {
+		e, d := &entries[i], &buf[i]
+		d.Message, d.ID, d.Tag, d.Redelivered = e.Message, e.ID, firstTag+uint64(i), e.stamp&redelivered != 0
+	}
+}
+
+// wait lets go of the lock until c is woken or ctx is done.
+func (c *Consumer) wait(ctx context.Context) error {
+	switch {
+	case c.ended != nil:
+		return c.ended
+	case c.receiving:
+		return errConcurrentReceive
+	}
+	c.waiting, c.receiving = true, true
+	c.queue.unlock()
+	var err error
+	select {
+	case <-c.wakeup:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	c.queue.lock()
+	if err != nil && !c.waiting {
+		<-c.wakeup // on its way from a goroutine that needs no lock to send it
+	}
+	c.waiting, c.receiving = false, false
+	return err
+}
+
+// Cancel ends the subscription. What has been dispatched can still be received and
+// settled. An auto-delete queue goes with its last consumer.
+func (c *Consumer) Cancel() { c.finish(false) }
+
+// Close cancels c and requeues all that it has not settled.
+func (c *Consumer) Close() { c.finish(true) }
+
+func (c *Consumer) finish(closing bool) {
+	q := c.queue
+	q.lock()
+	subscribed := c.ended == nil
+	if subscribed {
+		c.end(ErrCancelled)
+	}
+	if closing {
+		c.closed, c.ended, c.received = true, ErrClosed, c.held.len
+		c.settleAll(requeued)
+		c.held = ring{}
+		c.refill()
+	}
+	q.unlock()
+	if subscribed && q.declared.AutoDelete {
+		q.broker.removeIfUnused(q)
+	}
+}
+
+func (c *Consumer) end(reason error) {
+	c.ended = reason
+	delete(c.queue.consumers, c)
+	if c.next != nil {
+		c.queue.leave(c)
+	}
+	c.wake()
+}

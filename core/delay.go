@@ -1,0 +1,133 @@
+package core
+
+import (
+	"math"
+	"strconv"
+	"sync"
+	"time"
+)
+
+// MaxDelay is the longest that a delayed exchange holds a message.
+const MaxDelay = math.MaxUint32 * time.Millisecond
+
+// Delay returns how long a delayed exchange holds m: its x-delay header, a number of
+// milliseconds, which may be written as a string. It is zero if the header is
+// absent, unreadable, negative or over MaxDelay.
+func (m *Message) Delay() time.Duration {
+	var ms int64
+	switch value := m.Headers["x-delay"].(type) {
+	case string:
+		ms, _ = strconv.ParseInt(value, 10, 64)
+	case float64:
+		ms = int64(value)
+	case float32:
+		ms = int64(value)
+	default:
+		ms, _ = asInteger(value)
+	}
+	if ms < 0 || ms > MaxDelay.Milliseconds() {
+		return 0
+	}
+	return time.Duration(ms) * time.Millisecond
+}
+
+// A delayLine holds the messages of a delayed exchange until they are due.
+type delayLine struct {
+	broker   *Broker
+	exchange *exchange
+
+	releaseMu sync.Mutex // keeps releases in order; taken before mu
+
+	mu      sync.Mutex
+	waiting entryHeap // stamped with the time they are due
+	next    stamp     // the least stamp of the next arrival
+	alarm   alarm
+	stopped bool
+}
+
+// A delayed publishing is on its way into a delay line.
+type delayed struct {
+	line *delayLine
+	Publishing
+	delay time.Duration
+}
+
+func newDelayLine(b *Broker, x *exchange) *delayLine {
+	l := &delayLine{broker: b, exchange: x}
+	l.alarm.ring = l.release
+	return l
+}
+
+// holdAll puts each publishing into its line.
+func holdAll(arrivals []delayed) {
+	for len(arrivals) > 0 {
+		line, n := arrivals[0].line, 1
+		for n < len(arrivals) && arrivals[n].line == line {
+			n++
+		}
+		line.hold(arrivals[:n])
+		arrivals = arrivals[n:]
+	}
+}
+
+func (l *delayLine) hold(arrivals []delayed) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.stopped {
+		return
+	}
+	l.broker.inTransit.Add(int64(len(arrivals)))
+	now := l.broker.now()
+	l.next = max(l.next, stampAt(now))
+	for _, a := range arrivals {
+		l.waiting.push(entry{a.Publishing, l.next + stamp(a.delay)*tick})
+		l.next += tick
+	}
+	l.alarm.set(l.waiting[0].stamp.time(), now)
+}
+
+// release routes the messages that are due.
+func (l *delayLine) release() {
+	p := l.broker.publishers.Get().(*Publisher)
+	defer l.broker.publishers.Put(p)
+	l.releaseMu.Lock()
+	defer l.releaseMu.Unlock()
+	for {
+		if p.own = l.takeDue(p.own); len(p.own) == 0 {
+			return
+		}
+		released := len(p.own)
+		p.sendOwn(origin{releasedBy: l.exchange})
+		l.broker.inTransit.Add(-int64(released))
+		p.forwardDropped()
+	}
+}
+
+// takeDue appends a batch of the messages that are due, or sets the alarm for the next.
+func (l *delayLine) takeDue(due []Publishing) []Publishing {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := l.broker.now()
+	for len(l.waiting) > 0 && l.waiting[0].stamp.time() <= now && len(due) < forwardBatch {
+		due = append(due, l.waiting.pop().Publishing)
+	}
+	if len(due) == 0 {
+		l.alarm.rang()
+		if len(l.waiting) > 0 {
+			l.alarm.set(l.waiting[0].stamp.time(), now)
+		}
+	}
+	return due
+}
+
+// stop discards what l holds. It does nothing on a nil line.
+func (l *delayLine) stop() {
+	if l == nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.broker.inTransit.Add(-int64(len(l.waiting)))
+	l.waiting, l.stopped = nil, true
+	l.alarm.stop()
+}

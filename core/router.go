@@ -1,0 +1,187 @@
+package core
+
+import "time"
+
+// chunkSize is the number of messages whose routes share a bit mask.
+const chunkSize = 64
+
+// A router walks messages through the exchanges without taking a lock. It is one
+// goroutine's scratch space. For each node that a chunk of messages reaches it keeps
+// a mask with a bit for each message, which removes duplicates, ends cycles and
+// groups the chunk by queue, all at once.
+type router struct {
+	broker *Broker
+	nodes  nodeView
+
+	marks   []mark   // by node id
+	reached []uint32 // the ids of the marks in use
+	bit     uint64   // of the message being routed
+
+	hops    []hop // the exchanges that this message visits, starting with its entry
+	current int   // the hop being visited
+
+	holding bool   // whether delayed exchanges hold messages back
+	holds   []hold // those they did, in this chunk
+
+	ids   []uint32
+	found []*binding
+}
+
+type mark struct {
+	node *node
+	mask uint64
+}
+
+type hop struct {
+	exchange  *exchange
+	from      int
+	alternate bool
+}
+
+// A hold is a message of the chunk that a delayed exchange keeps for now.
+type hold struct {
+	line  *delayLine
+	bit   uint64
+	delay time.Duration
+}
+
+// begin starts a batch.
+func (r *router) begin(holding bool) {
+	r.nodes, r.holding = r.broker.nodes.view(), holding
+}
+
+// enter sets the exchange that the next messages start from.
+func (r *router) enter(x *exchange) {
+	r.hops = append(r.hops[:0], hop{exchange: x, from: -1})
+}
+
+// route marks what m reaches.
+func (r *router) route(m *Message) {
+	r.hops = r.hops[:1]
+	for r.current = 0; r.current < len(r.hops); r.current++ {
+		x := r.hops[r.current].exchange
+		if x.delays != nil && r.holding {
+			if delay := m.Delay(); delay > 0 {
+				r.holds = append(r.holds, hold{x.delays, r.bit, delay})
+				continue
+			}
+		}
+		matched := r.match(x, m.RoutingKey, m.Headers)
+		if m.history != nil {
+			for _, key := range m.history.keys {
+				matched = r.match(x, key, m.Headers) || matched
+			}
+		}
+		if !matched {
+			r.divert(x)
+		}
+	}
+	if m.history != nil {
+		r.bar(m.history.barred)
+	}
+}
+
+// match follows the bindings of x that match, and reports whether there are any.
+func (r *router) match(x *exchange, key string, headers Table) (matched bool) {
+	switch {
+	case x.index == nil:
+		if n := r.broker.queues.get(key); n != nil {
+			r.reach(*n)
+			return true
+		}
+		return false
+	case x.matcher != nil:
+		r.ids = x.matcher.Match(key, r.ids[:0])
+		for _, id := range r.ids {
+			if n := r.nodes.get(id); n != nil {
+				r.reach(n)
+				matched = true
+			}
+		}
+		return matched
+	default:
+		r.found = x.index.lookup(key, headers, r.found[:0])
+		for _, b := range r.found {
+			r.reach(b.dest)
+		}
+		return len(r.found) > 0
+	}
+}
+
+// divert leads on to the alternate exchange of x.
+func (r *router) divert(x *exchange) {
+	if name := x.alternate.Load(); name != nil {
+		if alternate := r.broker.exchange(*name); alternate != nil {
+			r.visit(alternate, true)
+		}
+	}
+}
+
+func (r *router) reach(n *node) {
+	if n.exchange != nil {
+		r.visit(n.exchange, false)
+		return
+	}
+	r.mark(n).mask |= r.bit
+}
+
+// visit adds x to the hops, unless the message has been there.
+func (r *router) visit(x *exchange, alternate bool) {
+	if m := r.mark(x.node); m.mask&r.bit == 0 && x != r.hops[0].exchange {
+		m.mask |= r.bit
+		r.hops = append(r.hops, hop{x, r.current, alternate})
+	}
+}
+
+func (r *router) mark(n *node) *mark {
+	if int(n.id) < len(r.marks) && r.marks[n.id].node == n {
+		return &r.marks[n.id]
+	}
+	return r.newMark(n)
+}
+
+func (r *router) newMark(n *node) *mark {
+	if missing := int(n.id) + 1 - len(r.marks); missing > 0 {
+		r.marks = append(r.marks, make([]mark, missing)...)
+	}
+	m := &r.marks[n.id]
+	if m.node == nil { // or else it is a deleted node that had the same id
+		r.reached = append(r.reached, n.id)
+	}
+	*m = mark{node: n}
+	return m
+}
+
+// bar takes the message back from the named queues.
+func (r *router) bar(queues []string) {
+	for _, name := range queues {
+		if n := r.broker.queues.get(name); n != nil {
+			r.mark(*n).mask &^= r.bit
+		}
+	}
+}
+
+// takeQueues ends a chunk. It yields each queue reached, with the mask of the
+// messages that reached it, and must run to its end.
+func (r *router) takeQueues(yield func(*node, uint64) bool) {
+	for _, id := range r.reached {
+		m := r.marks[id]
+		r.marks[id] = mark{}
+		if m.node.queue != nil && m.mask != 0 {
+			yield(m.node, m.mask)
+		}
+	}
+	r.reached = r.reached[:0]
+}
+
+// entry returns the exchange that a publisher may send to under this name.
+func (b *Broker) entry(name string) (*exchange, error) {
+	x := b.exchange(name)
+	if x == nil {
+		return nil, noExchange(name)
+	}
+	if x.internal {
+		return nil, refuse(AccessRefused, "exchange %q is internal, so nothing can be published to it", name)
+	}
+	return x, nil
+}

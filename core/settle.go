@@ -1,0 +1,193 @@
+package core
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A fate is how a delivery is settled.
+type fate uint8
+
+const (
+	acked fate = iota
+	rejected
+	requeued
+)
+
+// Ack settles the delivery with this tag, and with multiple all before it; tag 0
+// with multiple stands for all that were received. A tag that is not outstanding is
+// an Error with PreconditionFailed, which settles nothing and leaves c open.
+func (c *Consumer) Ack(tag uint64, multiple bool) error { return c.settleOne(tag, multiple, acked) }
+
+// Nack is like Ack, but puts the messages back in their original places, or without
+// requeue drops or dead-letters them.
+func (c *Consumer) Nack(tag uint64, multiple, requeue bool) error {
+	if requeue {
+		return c.settleOne(tag, multiple, requeued)
+	}
+	return c.settleOne(tag, multiple, rejected)
+}
+
+func (c *Consumer) settleOne(tag uint64, multiple bool, f fate) error {
+	c.queue.lock()
+	err := c.settle(tag, multiple, f)
+	c.refill()
+	c.queue.unlock()
+	return err
+}
+
+// AckEach is Ack for each of the tags in turn, under one lock. It stops at the
+// first error.
+func (c *Consumer) AckEach(tags []uint64, multiple bool) (err error) {
+	run := 0
+	for run < len(tags) && tags[run] == tags[0]+uint64(run) {
+		run++
+	}
+	c.queue.lock()
+	if run > 0 && tags[0] == c.firstTag && run <= c.received && !multiple {
+		c.settleHeld(run, acked)
+		tags = tags[run:]
+	}
+	for i := 0; i < len(tags) && err == nil; i++ {
+		err = c.settle(tags[i], multiple, acked)
+	}
+	c.refill()
+	c.queue.unlock()
+	return err
+}
+
+func (c *Consumer) settle(tag uint64, multiple bool, f fate) error {
+	switch position := tag - c.firstTag; {
+	case c.closed:
+		return ErrClosed
+	case tag == 0 && multiple:
+		c.settleAll(f)
+	case tag < c.firstTag:
+		i, found := c.skipped.find(tag)
+		if !found {
+			return unknownTag(tag)
+		}
+		if multiple {
+			c.settleSkipped(0, i+1, f)
+		} else {
+			c.settleSkipped(i, i+1, f)
+		}
+	case position >= uint64(c.received):
+		return unknownTag(tag)
+	case multiple:
+		c.settleSkipped(0, len(c.skipped.entries), f)
+		c.settleHeld(int(position)+1, f)
+	default:
+		c.skip(int(position))
+		c.settleHeld(1, f)
+	}
+	return nil
+}
+
+func unknownTag(tag uint64) error { return invalid("unknown delivery tag %d", tag) }
+
+func (c *Consumer) settleAll(f fate) {
+	c.settleSkipped(0, len(c.skipped.entries), f)
+	c.settleHeld(c.received, f)
+}
+
+// settleHeld settles the first n of held.
+func (c *Consumer) settleHeld(n int, f fate) {
+	if f != acked {
+		for i := range n {
+			c.queue.takeBack(*c.held.at(i), f)
+		}
+	}
+	c.advance(n)
+	c.free(n)
+}
+
+// skip moves the first n of held, which an ack has passed over, out of its way.
+func (c *Consumer) skip(n int) {
+	for i := range n {
+		c.skipped.entries = append(c.skipped.entries, skippedEntry{c.firstTag + uint64(i), *c.held.at(i)})
+	}
+	c.advance(n)
+}
+
+func (c *Consumer) advance(n int) {
+	if n > 0 {
+		c.held.drop(n)
+		c.firstTag += uint64(n)
+		c.received -= n
+	}
+}
+
+func (c *Consumer) free(n int) {
+	c.room += n
+	c.queue.unacked -= n
+}
+
+func (c *Consumer) settleSkipped(from, to int, f fate) {
+	if from == to {
+		return
+	}
+	for i := from; i < to; i++ {
+		if e := &c.skipped.entries[i].entry; e.Message != nil {
+			c.queue.takeBack(*e, f)
+			*e = entry{}
+			c.skipped.gaps++
+			c.free(1)
+		}
+	}
+	c.skipped.tidy()
+}
+
+func (q *queue) takeBack(e entry, f fate) {
+	switch f {
+	case requeued:
+		q.requeue(e)
+	case rejected:
+		q.drop(e, Rejected, true)
+	}
+}
+
+// refill uses the room that settling has made, and deals what it has requeued.
+func (c *Consumer) refill() {
+	q := c.queue
+	if c.next == nil && c.room > 0 && c.ended == nil {
+		q.join(c)
+	}
+	if q.bounded {
+		q.trim()
+	}
+	if q.depth() > 0 {
+		q.dispatch()
+	}
+}
+
+// A skippedList holds, in order of tag, the unsettled deliveries that a later one
+// was settled before. Keeping them apart lets held stay free of gaps, so that one
+// forgotten delivery does not pin the memory of all that follow it.
+type skippedList struct {
+	entries []skippedEntry
+	gaps    int // settled entries, whose Message is nil
+}
+
+type skippedEntry struct {
+	tag   uint64
+	entry entry
+}
+
+func (l *skippedList) find(tag uint64) (int, bool) {
+	i, found := slices.BinarySearchFunc(l.entries, tag, func(e skippedEntry, tag uint64) int { return cmp.Compare(e.tag, tag) })
+	return i, found && l.entries[i].entry.Message != nil
+}
+
+// tidy removes all gaps once they are half of the list, and otherwise those at its front.
+func (l *skippedList) tidy() {
+	isGap := func(e skippedEntry) bool { return e.entry.Message == nil }
+	if 2*l.gaps >= len(l.entries) {
+		l.entries, l.gaps = emptied(slices.DeleteFunc(l.entries, isGap)), 0
+		return
+	}
+	for isGap(l.entries[0]) {
+		l.entries = l.entries[1:]
+		l.gaps--
+	}
+}
