@@ -21,6 +21,8 @@ type Setup struct {
 	// Discards lists the queues where a copy can expire or overflow and then
 	// reach no further queue. The target must see those ends and report them.
 	Discards []int
+	// Unconsumed lists the holding queues, which never get a consumer.
+	Unconsumed []int
 	// Size is the body length in bytes, at least StampSize.
 	Size int
 	// Producers and Consumers are how many the engine will ask for in all.
@@ -104,6 +106,9 @@ type Events interface {
 	// Dropped reports a copy that ended in a queue by expiry or overflow. It may
 	// also be called for a copy that is dead-lettered onward, and is then ignored.
 	Dropped(queue int, via Via, stamp Stamp)
+	// Refused reports a copy that a full queue turned away and did not
+	// dead-letter. A copy that is reported more than once counts once.
+	Refused(queue int, via Via, stamp Stamp)
 	// With publisher confirms, each message that Publish handed over gets
 	// exactly one of Confirmed, Nacked and Unconfirmed, by the end of Close.
 	Confirmed(stamps []Stamp)

@@ -1,0 +1,53 @@
+package timer
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Precise returns the most exact Timer that the system has: here, a timerfd
+// read through Go's poller, which holds no thread while it waits.
+func Precise(ctx context.Context) (Timer, error) {
+	fd, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_NONBLOCK|unix.TFD_CLOEXEC)
+	if err != nil {
+		return nil, fmt.Errorf("creating a timer (each paced producer and simulated consumer needs an open file): %w", err)
+	}
+	t := &timerfd{ctx: ctx, fd: fd, file: os.NewFile(uintptr(fd), "timerfd")}
+	t.unwatch = context.AfterFunc(ctx, func() { _ = t.file.SetReadDeadline(time.Now()) })
+	return t, nil
+}
+
+type timerfd struct {
+	ctx         context.Context
+	fd          int
+	file        *os.File
+	unwatch     func() bool
+	expirations [8]byte
+}
+
+func (t *timerfd) SleepUntil(deadline time.Time) bool {
+	for {
+		wait := time.Until(deadline)
+		if wait <= 0 {
+			return t.ctx.Err() == nil
+		}
+		// A process with no idle core polls its files only every 10 ms, but checks
+		// deadlines at each goroutine switch. Whichever comes first ends the read,
+		// so an error from either only leaves the other to do it.
+		_ = unix.TimerfdSettime(t.fd, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(wait))}, nil)
+		_ = t.file.SetReadDeadline(deadline)
+		if t.ctx.Err() != nil {
+			return false
+		}
+		_, _ = t.file.Read(t.expirations[:])
+	}
+}
+
+func (t *timerfd) Close() {
+	t.unwatch()
+	_ = t.file.Close()
+}

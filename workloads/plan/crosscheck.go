@@ -1,0 +1,61 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/mqbench/mqbench/matchers"
+)
+
+// crossCheckBudget is about how many pattern comparisons one plan spends on its sample.
+const crossCheckBudget = 400_000
+
+// A crossCheck compares a sample of the planning broker's topic matches with
+// the naive matcher, so that the audit does not judge a matcher by its own word.
+type crossCheck struct {
+	every, calls int
+	err          error // the first disagreement
+}
+
+// newCrossCheck samples evenly among the messages, and never fewer than two of them.
+func newCrossCheck(bindings, messages int) *crossCheck {
+	samples := max(2, crossCheckBudget/max(bindings, 1))
+	return &crossCheck{every: max(1, messages/samples)}
+}
+
+func (c *crossCheck) wrap(inner matchers.Matcher) matchers.Matcher {
+	return &checkedMatcher{Matcher: inner, check: c}
+}
+
+// A checkedMatcher serves a broker that is declared once and used by one goroutine.
+type checkedMatcher struct {
+	matchers.Matcher
+	check    *crossCheck
+	patterns []string
+	dests    []uint32
+}
+
+func (m *checkedMatcher) Bind(pattern string, dest uint32) {
+	m.Matcher.Bind(pattern, dest)
+	m.patterns, m.dests = append(m.patterns, pattern), append(m.dests, dest)
+}
+
+func (m *checkedMatcher) Match(key string, dst []uint32) []uint32 {
+	before := len(dst)
+	dst = m.Matcher.Match(key, dst)
+	c := m.check
+	if c.calls++; (c.calls-1)%c.every != 0 || c.err != nil {
+		return dst
+	}
+	var want []uint32
+	for i, pattern := range m.patterns {
+		if matchers.Matches(pattern, key) {
+			want = append(want, m.dests[i])
+		}
+	}
+	slices.Sort(want)
+	if !slices.Equal(slices.Compact(want), slices.Sorted(slices.Values(dst[before:]))) {
+		c.err = fmt.Errorf("the trie and the naive matcher disagree on the key %q, so the audit cannot be trusted: this is a fault in mqbench", key)
+	}
+	return dst
+}

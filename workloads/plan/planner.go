@@ -1,0 +1,220 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/core/definitions"
+	"github.com/mqbench/mqbench/core/traffic"
+	"github.com/mqbench/mqbench/internal/topicgen"
+	"github.com/mqbench/mqbench/matchers"
+	"github.com/mqbench/mqbench/workloads/preset"
+	"github.com/mqbench/mqbench/workloads/scenario"
+)
+
+const (
+	// keptSize bounds the bindings, messages and places of the plans that a Planner keeps.
+	keptSize = 20_000_000
+	// longHold is the wait past which derived traffic leaves a message out. Such
+	// messages would fill the in-flight window, and the run would measure their TTL.
+	longHold = time.Second
+)
+
+// A Planner makes the plans for the cells of one matrix. It reads each file
+// once, and cells that differ in neither topology nor traffic share a plan.
+type Planner struct {
+	Stdin io.Reader
+
+	file  *definitions.File
+	model *definitions.Model
+	lines []traffic.Line
+	plans map[shape]*Plan
+	size  int
+}
+
+// A shape is the part of a scenario that a matrix can vary and a plan depends on.
+type shape struct {
+	preset.Shape
+	workload, keyDist string
+}
+
+func shapeOf(s scenario.Scenario) shape {
+	return shape{preset.Shape{Queues: s.Queues, Bindings: s.Bindings, Keys: s.Keys, Seed: uint64(s.Seed)}, s.Workload, s.KeyDist}
+}
+
+// Declared returns a scenario's topology as it is declared: its definitions file, or its preset's.
+func Declared(s scenario.Scenario, stdin io.Reader) (*definitions.File, error) {
+	if s.Definitions != "" {
+		return definitions.Load(s.Definitions, s.Vhost, stdin)
+	}
+	s.Keys = 1
+	return &definitions.File{Vhost: "/", Topology: preset.Find(s.Workload).Build(shapeOf(s).Shape).Topology}, nil
+}
+
+// Plan returns the plan for a cell.
+func (pl *Planner) Plan(s scenario.Scenario) (*Plan, error) {
+	if p := pl.plans[shapeOf(s)]; p != nil {
+		return p, nil
+	}
+	if err := pl.load(s); err != nil {
+		return nil, err
+	}
+	if pl.plans == nil || pl.size > keptSize {
+		pl.plans, pl.size = map[shape]*Plan{}, 0
+	}
+	p, err := pl.build(s)
+	if err != nil {
+		return nil, err
+	}
+	pl.plans[shapeOf(s)] = p
+	pl.size += 4*(len(p.Topology.Bindings)+len(p.Messages)) + int(p.copiesBefore[len(p.Stream)]/8)
+	return p, nil
+}
+
+func (pl *Planner) load(s scenario.Scenario) (err error) {
+	if s.Definitions != "" && pl.model == nil {
+		if pl.file, err = Declared(s, pl.Stdin); err != nil {
+			return err
+		}
+		if pl.model, err = definitions.NewModel(pl.file.Topology); err != nil {
+			return fmt.Errorf("%s: %w", s.Definitions, err)
+		}
+	}
+	if s.Traffic != "" && pl.lines == nil {
+		pl.lines, err = traffic.Load(s.Traffic, s.Exchange, pl.Stdin)
+	}
+	return err
+}
+
+func (pl *Planner) build(s scenario.Scenario) (*Plan, error) {
+	w, err := pl.workload(s)
+	if err != nil {
+		return nil, err
+	}
+	p := &Plan{Topology: w.Topology, Messages: w.Messages, Delays: w.Delays}
+	check := newCrossCheck(len(p.Topology.Bindings), len(p.Messages))
+	broker := core.New(core.Options{NewMatcher: func() matchers.Matcher {
+		trie, _ := matchers.New("trie")
+		return check.wrap(trie)
+	}})
+	defer broker.Close()
+	r, err := newRouter(p, broker)
+	if err != nil {
+		return nil, err
+	}
+	if pl.model != nil {
+		p.Notes = slices.Clone(pl.model.Notes)
+	}
+	if pl.model != nil && s.Holding == nil {
+		r.markDelayQueues(pl.file.Topology.Queues)
+	} else if err := r.markNamed(slices.Concat(w.Holding, s.Holding)); err != nil {
+		return nil, err
+	}
+	if err := pl.route(r, s); err != nil {
+		var fault messageError
+		if errors.As(err, &fault) && pl.lines != nil {
+			return nil, fmt.Errorf("%s: line %d: %w", s.Traffic, pl.lines[fault.index].Number, err)
+		}
+		return nil, err
+	}
+	if check.err != nil {
+		return nil, check.err
+	}
+	p.Stream = pl.stream(p, s)
+	return p, p.placeLanes()
+}
+
+// workload returns the scenario's topology and distinct messages.
+func (pl *Planner) workload(s scenario.Scenario) (w preset.Workload, err error) {
+	lines := pl.lines
+	if pl.model == nil {
+		w = preset.Find(s.Workload).Build(shapeOf(s).Shape)
+	} else if w.Topology = pl.model.Topology; lines == nil {
+		if lines, err = traffic.Derive(pl.model, s.Keys, uint64(s.Seed)); err != nil {
+			return w, fmt.Errorf("%s: %w", s.Definitions, err)
+		}
+	}
+	if lines != nil {
+		w.Messages, w.Delays = make([]core.Message, len(lines)), nil
+		for i, line := range lines {
+			w.Messages[i] = line.Message
+		}
+	}
+	if s.Traffic == "" && s.Exchange != "" {
+		if w.Messages = slices.DeleteFunc(w.Messages, func(m core.Message) bool { return m.Exchange != s.Exchange }); len(w.Messages) == 0 {
+			return w, fmt.Errorf("the generated traffic has no message for --exchange %q: give the keys with --traffic", s.Exchange)
+		}
+	}
+	if len(w.Messages) == 0 || len(w.Topology.Queues) == 0 {
+		return w, errors.New("there is nothing to run: the topology has no queue that a message can reach")
+	}
+	return w, nil
+}
+
+func newRouter(p *Plan, broker *core.Broker) (*router, error) {
+	if err := broker.Declare(p.Topology); err != nil {
+		return nil, err
+	}
+	r := &router{plan: p, broker: broker, queues: make(map[string]int32, len(p.Topology.Queues))}
+	r.delayed = slices.ContainsFunc(p.Topology.Exchanges, func(x core.Exchange) bool { return x.Type == core.Delayed })
+	for i, q := range p.Topology.Queues {
+		limits, err := q.Limits()
+		if err != nil {
+			return nil, err
+		}
+		p.Queues, r.queues[q.Name] = append(p.Queues, Queue{Limits: limits}), int32(i)
+	}
+	return r, nil
+}
+
+func (pl *Planner) route(r *router, s scenario.Scenario) error {
+	p := r.plan
+	if pl.model != nil && pl.model.HasUnmodelled() {
+		for i := range p.Messages {
+			trace, err := r.broker.Trace(&p.Messages[i])
+			if err == nil {
+				err = pl.model.Unmodelled(trace)
+			}
+			if err != nil {
+				return messageError{i, err}
+			}
+		}
+	}
+	holds, err := r.routeAll()
+	if err != nil || pl.model == nil || s.Traffic != "" || slices.Max(holds) <= longHold || slices.Min(holds) > longHold {
+		return err
+	}
+	var kept []core.Message
+	var left []string
+	for i, m := range p.Messages {
+		if holds[i] <= longHold {
+			kept = append(kept, m)
+		} else {
+			left = append(left, strings.TrimSpace(m.Exchange+" "+m.RoutingKey))
+		}
+	}
+	p.Notes = append(p.Notes, fmt.Sprintf("Left out of the derived traffic, as they wait over %v in a holding queue: %s. Use --traffic to send them.", longHold, someOf(left)))
+	p.Messages = kept
+	_, err = r.routeAll()
+	return err
+}
+
+func (pl *Planner) stream(p *Plan, s scenario.Scenario) []uint32 {
+	length, seed := streamLength(p.Fanout), uint64(s.Seed)
+	switch {
+	case pl.lines != nil:
+		weights := make([]float64, len(pl.lines))
+		for i, line := range pl.lines {
+			weights[i] = line.Weight
+		}
+		return weightedStream(weights, length, seed)
+	case s.KeyDist == scenario.Zipf:
+		return topicgen.Zipf(len(p.Messages), max(length, zipfLength(len(p.Messages))), seed)
+	}
+	return uniformStream(len(p.Messages), length, seed)
+}

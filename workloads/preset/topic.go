@@ -1,0 +1,20 @@
+package preset
+
+import (
+	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/internal/topicgen"
+)
+
+// topic routes business events through a mix of literal and wildcard bindings.
+var topic = Preset{
+	Name: "topic", Defaults: Shape{Queues: 4, Bindings: 1000, Keys: 10_000}, Consumers: 2, Zipf: true,
+	Build: func(s Shape) Workload {
+		scheme := topicgen.Schemes()[0]
+		patterns := scheme.Bindings(s.Bindings, s.Seed)
+		keys := scheme.Keys(patterns, s.Keys, 0, s.Seed)
+		w := numberedQueues("service", s.Queues)
+		w.addExchange(core.Exchange{Name: "events", Type: core.Topic}, len(patterns), func(i int) (string, core.Table) { return patterns[i], nil })
+		w.addMessages("events", len(keys), func(i int) (string, core.Table) { return keys[i], nil })
+		return w
+	},
+}

@@ -1,0 +1,88 @@
+package workloads
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/internal/units"
+	"github.com/mqbench/mqbench/workloads/result"
+	"github.com/mqbench/mqbench/workloads/scenario"
+	"github.com/mqbench/mqbench/workloads/target"
+)
+
+// notes says how the run was set up, where a user might expect otherwise.
+func (r *run) notes() []string {
+	s, notes := &r.scenario, slices.Clone(r.plan.Notes)
+	if s.Embedded() && s.Matcher != scenario.Find("matcher").Default && !r.plan.Uses(core.Topic) {
+		notes = append(notes, "The topology has no topic binding, so the matcher plays no part.")
+	}
+	if s.Embedded() && s.Size > target.StampSize {
+		notes = append(notes, "The embedded broker passes bodies by reference, so size only narrows the in-flight window and fills byte limits.")
+	}
+	if s.AutoAck {
+		notes = append(notes, "With auto-ack the broker ignores the prefetch.")
+	}
+	return notes
+}
+
+// lateEnough is the delay past --start-at that is worth a warning.
+const lateEnough = 100 * time.Millisecond
+
+// warnings says what weakens the run's figures.
+func (r *run) warnings(out *result.Run) []string {
+	s := &r.scenario
+	warnings := append([]string{}, r.report.Warnings...)
+	add := func(when bool, warning string) {
+		if when {
+			warnings = append(warnings, warning)
+		}
+	}
+	if out.Load != nil && out.Load.Overloaded {
+		add(true, r.overloadWarning(out))
+	}
+	add(r.generatorSaturated(out), fmt.Sprintf("The generator was the bottleneck: it used %s of the %s it has. Spread the load with --instance.",
+		units.Number(out.Generator.Cores), units.Plural(runtime.GOMAXPROCS(0), "core", "cores")))
+	add(out.Latency.Unfinished > 0 && s.OpenLoop(), fmt.Sprintf("%s had not reached a consumer by the end, so latencies from %s up are lower bounds.",
+		units.Plural(out.Latency.Unfinished, "copy", "copies"), units.Duration(out.Latency.UnfinishedFrom)))
+	for _, outage := range out.Outages {
+		add(true, fmt.Sprintf("A connection was down for %s, from %.1f s into the run: %s", units.Seconds(outage.Duration), outage.Start, outage.Cause))
+	}
+	held := r.watcher.latest.Load().held
+	add(held > 0, fmt.Sprintf("%s still waited in holding queues at the end. They count as undrained, and took up the in-flight window of %s.",
+		units.Plural(held, "copy", "copies"), units.Count(s.InFlight)))
+	add(out.Incomplete == "" && out.DeliverRate == 0, "Nothing was delivered in the measured window.")
+	add(out.Incomplete == "" && out.Churned*out.Measured < heldShare*r.churnRate()*out.Measured-2, fmt.Sprintf(
+		"The churn was not held: %s binds and unbinds a second of %s.", units.Number(out.Churned), units.Number(r.churnRate())))
+	if !s.StartAt.IsZero() {
+		late := r.base.Add(r.timeline.Load().start).Sub(s.StartAt)
+		add(late > lateEnough, fmt.Sprintf("The load started %s after --start-at, so it overlapped other instances that much less.", units.Duration(late)))
+	}
+	return warnings
+}
+
+func (r *run) overloadWarning(out *result.Run) string {
+	load := out.Load
+	symptom := fmt.Sprintf("the rate of %s was not held, as only %s were sent", units.Rate(load.Offered), units.Rate(out.PublishRate))
+	if !r.fellBehind(out) {
+		symptom = fmt.Sprintf("%s were sent, but not consumed as fast", units.Rate(load.Offered))
+	}
+	if load.BacklogGrowth >= 1 {
+		symptom += fmt.Sprintf(", and the backlog grew by %s a second", units.Number(load.BacklogGrowth))
+	}
+	cause := map[result.Limit]string{
+		result.LimitGenerator: "The generator was the limit.",
+		result.LimitBroker:    "The broker was the limit.",
+		result.LimitConsumers: "The limit was on the broker's side: its consumers could take no more.",
+	}[load.Limit]
+	var waited time.Duration
+	for _, p := range r.producers {
+		waited += p.waited / time.Duration(len(r.producers))
+	}
+	if share := waited.Seconds() / out.Measured; share > growthShare {
+		cause += fmt.Sprintf(" The in-flight window of %s was full for %s of the time.", units.Count(r.scenario.InFlight), units.Percent(share))
+	}
+	return "Overloaded: " + symptom + ". " + cause
+}
