@@ -1,0 +1,71 @@
+package main
+
+import (
+	"errors"
+	"os"
+
+	"github.com/spf13/pflag"
+
+	"github.com/mqbench/mqbench/reports"
+	"github.com/mqbench/mqbench/workloads"
+	"github.com/mqbench/mqbench/workloads/rabbitmq"
+	"github.com/mqbench/mqbench/workloads/result"
+	"github.com/mqbench/mqbench/workloads/scenario"
+)
+
+// A measurement is what run, tune and capacity share: their flags, and the way from those to a report.
+type measurement struct {
+	*settingFlags
+	outputs     *outputs
+	metricsAddr string
+}
+
+func measurementFlags(flags *pflag.FlagSet, matrix bool, wanted func(*scenario.Setting) bool) *measurement {
+	m := &measurement{settingFlags: declareSettings(flags, matrix, wanted), outputs: outputFlags(flags)}
+	flags.StringVar(&m.metricsAddr, "metrics-addr", "", "serve live Prometheus metrics at `[HOST:]PORT`; loopback unless a host is given")
+	return m
+}
+
+// measure checks all that can be checked first, runs a job, and writes what it
+// measured, even if it failed. cells stands for the scenarios that the job will run.
+func (m *measurement) measure(std streams, cells scenario.Matrix, status statusLine, job func(*workloads.Runner) (*result.File, error)) error {
+	runner := &workloads.Runner{Stdin: std.in, Password: os.Getenv(passwordVariable)}
+	if err := m.outputs.check(); err != nil {
+		return err
+	}
+	if err := runner.Check(cells); err != nil {
+		return err
+	}
+	var metrics *reports.Metrics
+	if m.metricsAddr != "" {
+		metrics = reports.NewMetrics()
+		stop, err := serveMetrics(m.metricsAddr, metrics, std.err)
+		if err != nil {
+			return err
+		}
+		defer stop() //nolint:errcheck // the result does not depend on it
+	}
+	runner.Progress = func(p workloads.Progress) {
+		status.show(p.Run, p.Params, p.Phase, p.Point)
+		if metrics != nil {
+			metrics.Observe(p.Params, p.Point, p.Published, p.Delivered)
+		}
+	}
+	if !cells.Cells[0].Embedded() {
+		defer rabbitmq.Tune()()
+	}
+
+	file, err := job(runner)
+	status.clear()
+	if len(file.Runs) == 0 {
+		return unfinished(err)
+	}
+	file.Command = m.commandLine()
+	if err := errors.Join(unfinished(err), m.outputs.write(std, file)); err != nil {
+		return err
+	}
+	if len(file.Findings()) > 0 || file.Answer != nil && file.Answer.Prefetch == 0 && file.Answer.Rate == 0 {
+		return errFinding
+	}
+	return nil
+}
