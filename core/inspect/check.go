@@ -1,0 +1,204 @@
+package inspect
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/core/definitions"
+	"github.com/mqbench/mqbench/core/internal/paths"
+	"github.com/mqbench/mqbench/core/internal/pattern"
+	"github.com/mqbench/mqbench/core/traffic"
+)
+
+// A Rule is a kind of Finding.
+type Rule string
+
+// The rules, in the order in which Check reports them. The last three need traffic.
+const (
+	DanglingBinding           Rule = "dangling-binding"
+	InvalidDeclaration        Rule = "invalid-declaration"
+	DeadEndExchange           Rule = "dead-end-exchange"
+	MissingAlternateExchange  Rule = "missing-alternate-exchange"
+	MissingDeadLetterExchange Rule = "missing-dead-letter-exchange"
+	LostDeadLetters           Rule = "lost-dead-letters"
+	LiteralWildcard           Rule = "literal-wildcard"
+	ImpossibleHeaders         Rule = "impossible-headers"
+	RefusedMessage            Rule = "refused-message"
+	UnroutableMessage         Rule = "unroutable-message"
+	UnusedBinding             Rule = "unused-binding"
+)
+
+var rules = []Rule{
+	DanglingBinding, InvalidDeclaration, DeadEndExchange, MissingAlternateExchange, MissingDeadLetterExchange,
+	LostDeadLetters, LiteralWildcard, ImpossibleHeaders, RefusedMessage, UnroutableMessage, UnusedBinding,
+}
+
+// A Finding is something that would drop messages.
+type Finding struct {
+	Rule    Rule   `json:"rule"`
+	Problem string `json:"problem"`
+	Fix     string `json:"fix"`
+}
+
+type checker struct {
+	*Inspector
+	findings map[Rule][]Finding
+	deadEnds map[string]bool
+	// settled holds the bindings that need no further finding: those reported, and those that are used.
+	settled map[bindingID]bool
+	finder  *paths.Finder // built on first use
+}
+
+// Check returns the faults of the topology and, if there are lines, those that the traffic shows.
+func (in *Inspector) Check(lines []traffic.Line) (findings []Finding) {
+	c := checker{Inspector: in, findings: map[Rule][]Finding{}, settled: map[bindingID]bool{}}
+	c.danglingBindings()
+	for _, fault := range in.model.Faults {
+		c.report(InvalidDeclaration, fault.Fix, "%s", fault.Problem)
+	}
+	c.exchanges()
+	c.bindings()
+	c.deadLetters()
+	if len(lines) > 0 {
+		c.traffic(lines)
+	}
+	for _, rule := range rules {
+		findings = append(findings, c.findings[rule]...)
+	}
+	return findings
+}
+
+func (c *checker) report(rule Rule, fix, format string, args ...any) {
+	c.findings[rule] = append(c.findings[rule], Finding{rule, fmt.Sprintf(format, args...), fix})
+}
+
+// reportBinding gives a binding its one finding.
+func (c *checker) reportBinding(rule Rule, b core.Binding, problem, fix string) {
+	if id := identify(b); !c.settled[id] {
+		c.settled[id] = true
+		c.findings[rule] = append(c.findings[rule], Finding{rule, definitions.Describe(b) + problem, fix})
+	}
+}
+
+func (c *checker) danglingBindings() {
+	for _, b := range c.model.Dangling {
+		kind, name, names := "exchange", b.Destination, &c.exchangeNames
+		if _, declared := c.model.Exchange(b.Source); !declared {
+			name = b.Source
+		} else if !b.ToExchange {
+			kind, names = "queue", &c.queueNames
+		}
+		_, isQueue := c.model.Queue(name)
+		_, isExchange := c.model.Exchange(name)
+		fix := fmt.Sprintf("declare %s %q, or remove the binding", kind, name)
+		switch {
+		case name == b.Source && name != b.Destination || !isQueue && !isExchange:
+			fix += names.suggest(name)
+		case isQueue:
+			fix = fmt.Sprintf(`%q is a queue: set "destination_type" to "queue", or declare the exchange`, name)
+		default:
+			fix = fmt.Sprintf(`%q is an exchange: set "destination_type" to "exchange", or declare the queue`, name)
+		}
+		c.reportBinding(DanglingBinding, b, fmt.Sprintf(": %s %q is not declared", kind, name), fix)
+	}
+}
+
+// exchanges reports missing alternates, and the exchanges from which no queue can be reached.
+func (c *checker) exchanges() {
+	t := c.model.Topology
+	feeders, hasWayOut := map[string][]string{}, map[string]bool{}
+	live, pending := map[string]bool{}, []string(nil)
+	revive := func(name string) {
+		if !live[name] {
+			live[name], pending = true, append(pending, name)
+		}
+	}
+	for _, b := range t.Bindings {
+		if b.ToExchange {
+			feeders[b.Destination], hasWayOut[b.Source] = append(feeders[b.Destination], b.Source), true
+		} else {
+			revive(b.Source)
+		}
+	}
+	for _, x := range t.Exchanges {
+		if _, unmodelled := c.model.UnmodelledType(x.Name); unmodelled {
+			revive(x.Name)
+		}
+		alternate, _ := x.Alternate()
+		if _, declared := c.model.Exchange(alternate); !declared {
+			c.report(MissingAlternateExchange, c.declareExchange(alternate),
+				"exchange %q sends unroutable messages to %q, which is not declared", x.Name, alternate)
+		} else if alternate != "" {
+			feeders[alternate], hasWayOut[x.Name] = append(feeders[alternate], x.Name), true
+		}
+	}
+	for i := 0; i < len(pending); i++ {
+		for _, feeder := range feeders[pending[i]] {
+			revive(feeder)
+		}
+	}
+	c.deadEnds = map[string]bool{}
+	for _, x := range slices.Concat(t.Exchanges, core.BuiltinExchanges()) {
+		if live[x.Name] || c.deadEnds[x.Name] || definitions.IsReserved(x.Name) && len(feeders[x.Name]) == 0 {
+			continue
+		}
+		c.deadEnds[x.Name] = true
+		cause := "has no binding to a declared queue or exchange"
+		if hasWayOut[x.Name] {
+			cause = "leads only to exchanges that reach no queue"
+		}
+		c.report(DeadEndExchange, "bind a queue to it, give it an alternate exchange, or remove it; if consumers bind their own queues, it drops messages while none runs",
+			"exchange %q %s, so it drops every message", x.Name, cause)
+	}
+}
+
+func (c *checker) declareExchange(name string) string {
+	return fmt.Sprintf("declare exchange %q and bind a queue to it%s", name, c.exchangeNames.suggest(name))
+}
+
+// bindings reports those that cannot match what they seem to ask for.
+func (c *checker) bindings() {
+	for _, b := range c.model.Topology.Bindings {
+		hasWildcard := strings.ContainsAny(b.RoutingKey, "*#")
+		if !hasWildcard && len(b.Arguments) == 0 {
+			continue
+		}
+		switch source, _ := c.model.Exchange(b.Source); {
+		case source.Routing() == core.Headers:
+			c.headersBinding(b)
+		case source.Routing() == core.Direct && hasWildcard:
+			c.reportBinding(LiteralWildcard, b, ": a direct exchange takes * and # literally",
+				fmt.Sprintf("make %q a topic exchange, or bind each key in full", b.Source))
+		case source.Routing() == core.Topic && hasWildcard:
+			if word, found := gluedWildcard(pattern.Topic(b.RoutingKey)); found {
+				c.reportBinding(LiteralWildcard, b, fmt.Sprintf(": %q is a literal word", word),
+					"put * or # alone between dots, as in order.* or order.#")
+			}
+		}
+	}
+}
+
+func (c *checker) headersBinding(b core.Binding) {
+	names, all, _ := b.HeaderConditions() // a model's bindings are valid
+	impossible := 0
+	var cause, fix string
+	for _, name := range names {
+		value := b.Arguments[name]
+		if _, isArray := value.([]any); name == "CC" && !isArray && value != nil {
+			impossible, cause, fix = impossible+1, `the broker refuses a "CC" header that is not an array`, "match on another header"
+		} else if name == "BCC" {
+			impossible, cause, fix = impossible+1, `the "BCC" header is removed before routing`, "match on another header"
+		}
+	}
+	switch {
+	case !all && len(names) == 0 && len(b.Arguments) > 1:
+		cause, fix = `"any" skips headers that start with "x-"`, `set "x-match" to "any-with-x"`
+	case !all && len(names) == 0:
+		cause, fix = "there is no header to compare", `add a header, or set "x-match" to "all" to take every message`
+	case impossible == 0 || !all && impossible < len(names):
+		return
+	}
+	c.reportBinding(ImpossibleHeaders, b, " can never match: "+cause, fix)
+}

@@ -1,0 +1,88 @@
+package inspect
+
+import (
+	"fmt"
+
+	"github.com/mqbench/mqbench/core/definitions"
+	"github.com/mqbench/mqbench/core/internal/paths"
+	"github.com/mqbench/mqbench/core/traffic"
+	"github.com/mqbench/mqbench/internal/amqpjson"
+	"github.com/mqbench/mqbench/internal/text"
+)
+
+// traffic reports each distinct message that reaches no queue, and the bindings that none hits.
+func (c *checker) traffic(lines []traffic.Line) {
+	counts := make(map[traffic.Identity]int, len(lines))
+	var distinct []*traffic.Line
+	for i := range lines {
+		id := traffic.Identify(&lines[i].Message)
+		if counts[id]++; counts[id] == 1 {
+			distinct = append(distinct, &lines[i])
+		}
+	}
+	for _, line := range distinct {
+		answer := c.trace(*line)
+		c.markUsed(&answer)
+		switch answer.Outcome {
+		case Refused:
+			c.report(RefusedMessage, "correct the publisher; the broker closes its channel",
+				"%s is refused: %s", describeLine(line, counts), answer.Reason)
+		case Unroutable:
+			c.report(UnroutableMessage, "correct the message, or add a binding or an alternate exchange"+c.nearestMiss(&answer),
+				"%s reaches no queue", describeLine(line, counts))
+		}
+	}
+	c.unusedBindings()
+}
+
+func describeLine(line *traffic.Line, counts map[traffic.Identity]int) string {
+	m := &line.Message
+	headers, repeats := "", ""
+	if len(m.Headers) > 0 {
+		headers = " with headers " + text.Printable(amqpjson.Format(m.Headers))
+	}
+	if count := counts[traffic.Identify(m)]; count > 1 {
+		repeats = fmt.Sprintf(" and %d more", count-1)
+	}
+	return fmt.Sprintf("key %q%s to exchange %q (line %d%s)", m.RoutingKey, headers, m.Exchange, line.Number, repeats)
+}
+
+func (c *checker) markUsed(answer *Answer) {
+	for _, step := range answer.Steps {
+		for _, b := range step.Matched {
+			c.settled[identify(b)] = true
+		}
+	}
+}
+
+// nearestMiss returns a clause on the nearest binding of the first exchange that matched nothing, if it has one.
+func (c *checker) nearestMiss(answer *Answer) string {
+	for _, step := range answer.Steps {
+		if len(step.Matched) > 0 {
+			continue
+		}
+		for _, miss := range c.near.misses(step.Exchange, &answer.Line.Message, 1) {
+			if miss.Binding.Source == "" {
+				return fmt.Sprintf("; nearest is queue %q: %s", miss.Binding.Destination, miss.Why)
+			}
+			return "; nearest is " + definitions.Describe(miss.Binding) + ": " + miss.Why
+		}
+	}
+	return ""
+}
+
+// unusedBindings leaves out those that wait for dead letters or unroutable
+// messages, and those of an exchange that an unmodelled one feeds.
+func (c *checker) unusedBindings() {
+	exempt := paths.Catchers(c.model)
+	for _, b := range c.model.Unfollowed {
+		if b.ToExchange {
+			exempt[b.Destination] = true
+		}
+	}
+	for _, b := range c.model.Topology.Bindings {
+		if !exempt[b.Source] {
+			c.reportBinding(UnusedBinding, b, " takes none of the traffic", "correct its key or headers, or remove it if no publisher needs it")
+		}
+	}
+}

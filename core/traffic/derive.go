@@ -1,0 +1,130 @@
+package traffic
+
+import (
+	"errors"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+
+	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/core/definitions"
+	"github.com/mqbench/mqbench/core/internal/paths"
+)
+
+// Derive returns distinct messages, each of which reaches a queue by a modelled
+// route. First comes one for each binding that a publisher can hit, and one
+// through the default exchange for each queue that nothing else feeds. Wildcards
+// are then filled in other ways until there are keys messages.
+//
+// Exchanges that only take dead letters or unroutable messages are not
+// published to, unless nothing else can be.
+func Derive(m *definitions.Model, keys int, seed uint64) ([]Line, error) {
+	broker, err := m.NewBroker(core.Options{})
+	if err != nil {
+		return nil, err
+	}
+	defer broker.Close()
+	d := deriver{
+		model: m, broker: broker, random: rand.New(rand.NewPCG(seed, 0)),
+		seen: make(map[Identity]bool, len(m.Topology.Bindings)), fed: map[string]bool{},
+	}
+	d.cover(paths.Catchers(m))
+	if len(d.lines) == 0 {
+		clear(d.seen)
+		d.cover(nil)
+	}
+	if len(d.lines) == 0 {
+		return nil, errors.New(strings.Join(append([]string{"no message can reach a queue in this topology"}, m.Caveats...), "; "))
+	}
+	d.vary(min(keys, MaxLines))
+	return d.lines, nil
+}
+
+type deriver struct {
+	model  *definitions.Model
+	broker *core.Broker
+	random *rand.Rand
+
+	lines    []Line
+	seen     map[Identity]bool
+	fed      map[string]bool // queues that some line reaches
+	variable []paths.Path    // those with wildcards to fill in other ways
+	reached  []string        // scratch
+}
+
+// cover adds a message for each binding and each unfed queue, publishing to no catcher.
+func (d *deriver) cover(catchers map[string]bool) {
+	finder := paths.NewFinder(d.model)
+	isEntry := func(x core.Exchange) bool { return !x.Internal && !catchers[x.Name] }
+	for _, b := range d.model.Topology.Bindings {
+		if catchers[b.Source] && !b.ToExchange {
+			d.fed[b.Destination] = true
+		}
+		path, found := finder.Through(b, isEntry)
+		if !found {
+			continue
+		}
+		// Filling each # with a word can make a key too long, and with none can leave it empty.
+		added := d.add(path, 1) || d.add(path, 0)
+		if added && path.Keyed && !path.ByAlternate && path.Keys.HasWildcard() {
+			d.variable = append(d.variable, path)
+		}
+	}
+	for _, q := range d.model.Topology.Queues {
+		if !d.fed[q.Name] {
+			d.addMessage(core.Message{RoutingKey: q.Name})
+		}
+	}
+}
+
+// vary takes the variable paths in turn until there are count lines, or they give nothing new.
+func (d *deriver) vary(count int) {
+	const patience = 100
+	d.random.Shuffle(len(d.variable), func(i, j int) { d.variable[i], d.variable[j] = d.variable[j], d.variable[i] })
+	for turn, failures := 0, 0; len(d.variable) > 0 && len(d.lines) < count && failures < patience+len(d.lines); turn++ {
+		if !d.add(d.variable[turn%len(d.variable)], 1+d.random.IntN(2)) {
+			failures++
+		}
+	}
+}
+
+// add adds a message for path, with that many words for each #, and reports whether it is usable.
+func (d *deriver) add(path paths.Path, words int) bool {
+	m := core.Message{Exchange: path.Exchange, Headers: path.Headers}
+	if path.Keyed || path.ByAlternate {
+		m.RoutingKey = path.Keys.Fill(d.word, func() int { return words })
+	}
+	return d.addMessage(m)
+}
+
+func (d *deriver) word() string { return "k" + strconv.Itoa(d.random.IntN(10_000_000)) }
+
+func (d *deriver) addMessage(m core.Message) (usable bool) {
+	id := Identify(&m)
+	usable, tried := d.seen[id]
+	if tried {
+		return usable
+	}
+	if usable = len(m.RoutingKey) <= core.MaxNameBytes && d.reachesQueue(&m); usable {
+		d.lines = append(d.lines, Line{Message: m, Weight: 1})
+		for _, name := range d.reached {
+			d.fed[name] = true
+		}
+	}
+	d.seen[id] = usable
+	return usable
+}
+
+// reachesQueue routes m, and leaves its queues in d.reached.
+func (d *deriver) reachesQueue(m *core.Message) bool {
+	var err error
+	if d.model.HasUnmodelled() {
+		var trace core.Trace
+		if trace, err = d.broker.Trace(m); err == nil {
+			d.reached, err = trace.Queues, d.model.Unmodelled(trace)
+		}
+	} else {
+		d.reached, err = d.broker.Route(m, d.reached[:0])
+	}
+	return err == nil && len(d.reached) > 0
+}

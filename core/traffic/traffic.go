@@ -1,0 +1,196 @@
+// Package traffic supplies the messages to send through a user's topology:
+// [Load] reads them from a file, and [Derive] makes them from the bindings.
+package traffic
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/core/definitions"
+	"github.com/mqbench/mqbench/internal/amqpjson"
+	"github.com/mqbench/mqbench/internal/input"
+	"github.com/mqbench/mqbench/internal/text"
+)
+
+// The limits on a traffic file.
+const (
+	MaxFileBytes = 512 << 20
+	MaxLines     = 2_000_000
+	MaxWeight    = 1e15
+)
+
+// A Line is one message of the traffic.
+type Line struct {
+	Message core.Message // without a body
+	Weight  float64      // its share of a run, relative to the other lines; above 0
+	Queues  []string     // where it is expected, sorted: nil if not said, empty if nowhere
+	Number  int          // its line in the file; 0 if it has none
+}
+
+// An Identity is equal for messages that are routed alike on any topology.
+type Identity struct{ exchange, key, headers string }
+
+// Identify returns m's Identity.
+func Identify(m *core.Message) Identity {
+	id := Identity{exchange: m.Exchange, key: m.RoutingKey}
+	if len(m.Headers) > 0 {
+		id.headers = amqpjson.Format(m.Headers)
+	}
+	return id
+}
+
+// Load reads the file at path, or stdin if path is "-". The file is JSON Lines,
+// or one routing key per line if it is a .txt file or stdin and does not start
+// with a brace. Lines that name no exchange get the given one.
+func Load(path, exchange string, stdin io.Reader) ([]Line, error) {
+	data, err := input.Read(path, stdin, MaxFileBytes)
+	if err != nil {
+		return nil, err
+	}
+	parse := parseJSON
+	if mayBeKeys := path == input.Stdin || strings.EqualFold(filepath.Ext(path), ".txt"); mayBeKeys &&
+		!bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
+		parse = parseKeys
+	}
+	lines, err := parse(input.Name(path), data, exchange)
+	if err == nil && len(lines) == 0 {
+		err = fmt.Errorf("%s: the file has no messages", input.Name(path))
+	}
+	return lines, err
+}
+
+var errTooManyLines = fmt.Errorf("more than the limit of %d messages", MaxLines)
+
+// roomFor returns an empty list that holds a message for each line of data.
+func roomFor(data []byte) []Line {
+	return make([]Line, 0, min(bytes.Count(data, []byte("\n"))+1, MaxLines))
+}
+
+func parseKeys(file string, data []byte, exchange string) ([]Line, error) {
+	lines, number := roomFor(data), 0
+	for line := range strings.Lines(string(data)) {
+		number++
+		key := strings.TrimSpace(line)
+		if key == "" {
+			continue
+		}
+		err := amqpjson.CheckName("the routing key", key)
+		if !utf8.ValidString(key) || strings.ContainsAny(key, "\x00\r") {
+			err = errNotText
+		} else if len(lines) == MaxLines {
+			err = errTooManyLines
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", file, number, err)
+		}
+		lines = append(lines, Line{Message: core.Message{Exchange: exchange, RoutingKey: key}, Weight: 1, Number: number})
+	}
+	return lines, nil
+}
+
+var errNotText = errors.New("not a line of text; save the file as UTF-8 with LF or CRLF line ends")
+
+func parseJSON(file string, data []byte, exchange string) ([]Line, error) {
+	p := parser{Reader: amqpjson.NewReader(file, data), exchange: exchange, lines: roomFor(data), ignored: map[string]bool{}}
+	for p.More() {
+		if p.Peek() != '[' {
+			p.message()
+			continue
+		}
+		for range p.Array("the traffic") {
+			p.message()
+		}
+	}
+	if err := p.Err(); err != nil {
+		return nil, err
+	}
+	return p.lines, nil
+}
+
+type parser struct {
+	*amqpjson.Reader
+	exchange string
+	lines    []Line
+	ignored  map[string]bool // unknown fields that are not misspellings
+}
+
+var fields = []string{"exchange", "routing_key", "headers", "weight", "queues", "expiration"}
+
+func (p *parser) message() {
+	line := Line{Message: core.Message{Exchange: p.exchange}, Weight: 1, Number: p.Line()}
+	hasKey, hasAny, hasUnknown := false, false, false
+	for field := range p.Object("a message") {
+		hasAny = true
+		switch string(field) {
+		case "exchange":
+			line.Message.Exchange = p.Name(`"exchange"`)
+		case "routing_key":
+			line.Message.RoutingKey, hasKey = p.Name(`"routing_key"`), true
+		case "headers":
+			line.Message.Headers = p.Table(`"headers"`)
+		case "expiration":
+			line.Message.Expiration = p.expiration()
+		case "weight":
+			if line.Weight = p.Number(`"weight"`, 1); !(line.Weight > 0 && line.Weight <= MaxWeight) {
+				p.Fail(`"weight" must be above 0 and at most %g`, MaxWeight)
+			}
+		case "queues":
+			line.Queues = p.queues()
+		default:
+			hasUnknown = true
+			p.ignore(field)
+		}
+	}
+	if !hasKey && (hasUnknown || !hasAny) {
+		p.FailAt(line.Number, `the message has no "routing_key"`)
+	}
+	if len(p.lines) == MaxLines {
+		p.Fail("%v", errTooManyLines)
+	}
+	p.lines = append(p.lines, line)
+}
+
+// ignore skips a field that means nothing here, such as a log's timestamp,
+// unless it looks like a misspelling of one that does.
+func (p *parser) ignore(field []byte) {
+	if !p.ignored[string(field)] {
+		name := string(field)
+		if suggestion := text.Suggestion(name, fields); suggestion != "" {
+			p.Fail("unknown field %q%s", name, suggestion)
+		}
+		if p.ignored[name] = true; len(p.ignored) > amqpjson.MaxValues {
+			p.Fail("more than the limit of %d different field names", amqpjson.MaxValues)
+		}
+	}
+	p.Skip()
+}
+
+func (p *parser) expiration() string {
+	milliseconds := p.Name(`"expiration"`)
+	if n, err := strconv.ParseUint(milliseconds, 10, 63); milliseconds != "" && (err != nil || int64(n) > core.MaxTTL.Milliseconds()) {
+		p.Fail(`"expiration" must be a whole number of milliseconds, up to ten years, not %q`, milliseconds)
+	}
+	return milliseconds
+}
+
+func (p *parser) queues() (names []string) {
+	if p.Peek() == '[' {
+		names = []string{}
+	}
+	for i := range p.Array(`"queues"`) {
+		if i == definitions.MaxEntries {
+			p.Fail("more than the limit of %d queues", definitions.MaxEntries)
+		}
+		names = append(names, p.Name("a queue's name"))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
