@@ -100,7 +100,7 @@ func (b *Broker) declareExchange(declared Exchange) error {
 		return checkEquivalent("exchange", declared.Name, x.declared.identity(), declared.identity())
 	}
 	b.addExchange(declared)
-	return nil
+	return b.policies.failure()
 }
 
 var dropLineBreaks = strings.NewReplacer("\r", "", "\n", "")
@@ -134,7 +134,7 @@ func (b *Broker) declareQueue(declared Queue) error {
 		return checkEquivalent("queue", declared.Name, q.declared.identity(), declared.identity())
 	}
 	b.addQueue(declared)
-	return nil
+	return b.policies.failure()
 }
 
 // A property is one of the things that a second declaration must repeat.

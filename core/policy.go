@@ -3,7 +3,6 @@ package core
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -38,7 +37,7 @@ func (b *Broker) changePolicies(edit func(policySet) (policySet, error)) error {
 			q.applyPolicy(policies)
 			dropping = q.shard.unlock(dropping)
 		}
-		return nil
+		return policies.failure()
 	})
 	b.forward(dropping)
 	return err
@@ -66,18 +65,11 @@ func (t Topology) Resolved() (Topology, error) {
 	for i, q := range t.Queues {
 		resolved.Queues[i] = policies.resolveQueue(q)
 	}
-	return resolved, nil
+	return resolved, policies.failure()
 }
 
 func isBuiltin(name string) bool {
 	return slices.ContainsFunc(BuiltinExchanges(), func(x Exchange) bool { return x.Name == name })
-}
-
-// Validate returns the error that setting p would give. Patterns have the syntax of
-// Go's regexp package, and may also start with a negative lookahead, as in ^(?!amq\.).
-func (p Policy) Validate() error {
-	_, err := newRule(p)
-	return err
 }
 
 // A rule is a Policy, checked and ready to apply.
@@ -85,7 +77,7 @@ type rule struct {
 	name      string
 	priority  int
 	kinds     []string // queue types and exchangeKind
-	matches   func(name string) bool
+	pattern   *namePattern
 	alternate any   // nil for none
 	arguments Table // for queues
 }
@@ -108,7 +100,7 @@ func newRule(p Policy) (rule, error) {
 		return rule{}, invalid("policy %q: unknown apply-to %q", p.Name, p.ApplyTo)
 	}
 	var err error
-	if r.matches, err = compilePattern(p.Pattern); err != nil {
+	if r.pattern, err = compilePattern(p.Pattern); err != nil {
 		return rule{}, invalid("policy %q: cannot use the pattern %q: %q", p.Name, p.Pattern, err)
 	}
 	for _, name := range []string{argTTL, argMaxLength, argMaxBytes, argOverflow, argDeadLetterExchange, argDeadLetterKey} {
@@ -121,28 +113,6 @@ func newRule(p Policy) (rule, error) {
 	check.table = p.Definition
 	check.text(argAlternate)
 	return r, check.err
-}
-
-// compilePattern adds to Go's syntax the one PCRE form that policies commonly use:
-// ^(?!EXCLUDED)REST.
-func compilePattern(pattern string) (func(string) bool, error) {
-	if tail, ok := strings.CutPrefix(pattern, "^(?!"); ok {
-		// The lookahead ends at the first parenthesis that completes a valid group.
-		for end := range min(len(tail), MaxNameBytes) {
-			if tail[end] != ')' {
-				continue
-			}
-			if excluded, err := regexp.Compile("^(?:" + tail[:end+1]); err == nil {
-				rest, err := compilePattern("^" + tail[end+1:])
-				return func(name string) bool { return !excluded.MatchString(name) && rest(name) }, err
-			}
-		}
-	}
-	expression, err := regexp.Compile(pattern)
-	if err != nil {
-		return nil, err
-	}
-	return expression.MatchString, nil
 }
 
 // A policySet holds rules by falling priority, and then by name.
@@ -168,11 +138,21 @@ func (s policySet) with(policies ...Policy) (policySet, error) {
 // find returns the one rule that applies to an object, or the zero rule.
 func (s policySet) find(kind, name string) rule {
 	for _, r := range s {
-		if slices.Contains(r.kinds, kind) && r.matches(name) {
+		if slices.Contains(r.kinds, kind) && r.pattern.matches(name) {
 			return r
 		}
 	}
 	return rule{}
+}
+
+// failure returns an error if a pattern has been given up.
+func (s policySet) failure() error {
+	for _, r := range s {
+		if r.pattern.givenUp {
+			return invalid("policy %q: its pattern takes too long to match", r.name)
+		}
+	}
+	return nil
 }
 
 func (s policySet) resolveExchange(x Exchange) Exchange {
