@@ -76,3 +76,11 @@ func Percent(fraction float64) string {
 
 // Index writes a fairness index.
 func Index(x float64) string { return strconv.FormatFloat(x, 'f', 3, 64) }
+
+// Factor writes a ratio as "2.4×", whole from 10 up.
+func Factor(x float64) string {
+	if x >= 9.95 {
+		return group(strconv.FormatFloat(x, 'f', 0, 64)) + "×"
+	}
+	return strconv.FormatFloat(x, 'f', 1, 64) + "×"
+}

@@ -40,21 +40,21 @@ func (c *Cell) OpenLoop() bool { return c.Typical.Load != nil }
 func (c *Cell) Overloaded() bool { return 2*len(c.Overloads) >= len(c.Counted) }
 
 // Cells groups the runs by their Params, in order of first appearance.
-func (f *File) Cells() []Cell {
+func (f *File) Cells() []*Cell {
 	runs := make([]*Run, len(f.Runs))
 	for i := range f.Runs {
 		runs[i] = &f.Runs[i]
 	}
 	groups := Group(runs, func(r *Run) Params { return r.Params })
-	cells := make([]Cell, len(groups))
+	cells := make([]*Cell, len(groups))
 	for i, group := range groups {
 		cells[i] = newCell(group, f.Swept)
 	}
 	return cells
 }
 
-func newCell(runs []*Run, swept []string) Cell {
-	c := Cell{Params: runs[0].Params, Label: runs[0].Params.Label(swept), Runs: runs}
+func newCell(runs []*Run, swept []string) *Cell {
+	c := &Cell{Params: runs[0].Params, Label: runs[0].Params.Label(swept), Runs: runs}
 	var audits []Audit
 	for _, r := range runs {
 		audits = append(audits, r.Audit)

@@ -10,7 +10,7 @@ import (
 func (f *File) Findings() []string {
 	var findings []string
 	for _, c := range f.Cells() {
-		for _, finding := range f.FindingsOf(&c) {
+		for _, finding := range f.FindingsOf(c) {
 			findings = append(findings, c.Prefix()+finding)
 		}
 	}

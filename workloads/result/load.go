@@ -36,7 +36,7 @@ func Open(path string, stdin io.Reader) (Saved, error) {
 	}
 	saved, err := Parse(data)
 	if err != nil {
-		return Saved{}, fmt.Errorf("%s: %w", path, err)
+		return Saved{}, fmt.Errorf("%s: %w", input.Name(path), err)
 	}
 	return saved, nil
 }
@@ -45,7 +45,7 @@ func Open(path string, stdin io.Reader) (Saved, error) {
 func Read(path string, stdin io.Reader) (*File, error) {
 	saved, err := Open(path, stdin)
 	if saved.Match != nil {
-		return nil, fmt.Errorf("%s: holds matcher timings, not runs on a broker; benchstat compares those", path)
+		return nil, fmt.Errorf("%s: holds matcher timings, not runs on a broker; benchstat compares those", input.Name(path))
 	}
 	return saved.Runs, err
 }

@@ -22,3 +22,28 @@ type MatchRun struct {
 	Bindings        int     `json:"bindings"`
 	Keys            int     `json:"keys"`
 }
+
+// A MatchCell is one combination of settings, with the medians of its repeats.
+type MatchCell struct {
+	Params     Params
+	NsPerMatch Estimate
+
+	AllocsPerMatch, BytesPerBinding, NsPerBind, NsPerUnbind, MatchesPerKey float64
+}
+
+// Cells groups the runs by their Params, in order of first appearance.
+func (f *MatchFile) Cells() []*MatchCell {
+	var cells []*MatchCell
+	for _, runs := range Group(f.Runs, func(r MatchRun) Params { return r.Params }) {
+		cells = append(cells, &MatchCell{
+			Params:          runs[0].Params,
+			NsPerMatch:      Estimated(runs, func(r MatchRun) float64 { return r.NsPerMatch }),
+			AllocsPerMatch:  Estimated(runs, func(r MatchRun) float64 { return r.AllocsPerMatch }).Median,
+			BytesPerBinding: Estimated(runs, func(r MatchRun) float64 { return r.BytesPerBinding }).Median,
+			NsPerBind:       Estimated(runs, func(r MatchRun) float64 { return r.NsPerBind }).Median,
+			NsPerUnbind:     Estimated(runs, func(r MatchRun) float64 { return r.NsPerUnbind }).Median,
+			MatchesPerKey:   Estimated(runs, func(r MatchRun) float64 { return r.MatchesPerKey }).Median,
+		})
+	}
+	return cells
+}

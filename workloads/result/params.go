@@ -23,13 +23,15 @@ func (p Params) Key() string {
 	return string(key)
 }
 
-// Without returns a copy that lacks the named settings.
-func (p Params) Without(names ...string) Params {
-	rest := maps.Clone(p)
+// Only returns a copy that has just the named settings.
+func (p Params) Only(names []string) Params {
+	some := Params{}
 	for _, name := range names {
-		delete(rest, name)
+		if value, ok := p[name]; ok {
+			some[name] = value
+		}
 	}
-	return rest
+	return some
 }
 
 // Differing returns the sorted names of the settings that p and other do not share.

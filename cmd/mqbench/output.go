@@ -1,0 +1,128 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/mqbench/mqbench/internal/output"
+	"github.com/mqbench/mqbench/internal/text"
+	"github.com/mqbench/mqbench/reports"
+	"github.com/mqbench/mqbench/workloads/result"
+)
+
+// outputs are where a command's result goes: stdout, and any number of files.
+type outputs struct {
+	format string
+	paths  []string
+}
+
+func outputFlags(flags *pflag.FlagSet) *outputs {
+	o, formats := &outputs{}, reports.Formats()
+	flags.StringVar(&o.format, "format", formats[0].Name, "`NAME` of the format for stdout: "+strings.Join(formatNames(formats), ", "))
+	flags.StringArrayVarP(&o.paths, "output", "o", nil, "also write `FILE`; repeatable; by extension: "+extensions(formats))
+	return o
+}
+
+func formatNames(formats []reports.Format) (names []string) {
+	for _, f := range formats {
+		names = append(names, f.Name)
+	}
+	return names
+}
+
+func extensions(formats []reports.Format) string {
+	var usual []string
+	for _, f := range formats {
+		usual = append(usual, f.Extensions[0])
+	}
+	return strings.Join(usual, " ")
+}
+
+// formatOf returns the name of the format that path's extension chooses, or "".
+func formatOf(path string, formats []reports.Format) string {
+	for _, f := range formats {
+		if slices.Contains(f.Extensions, strings.ToLower(filepath.Ext(path))) {
+			return f.Name
+		}
+	}
+	return ""
+}
+
+// check refuses, before any time is spent, what write could not do. It changes nothing.
+func (o *outputs) check() error { return o.checkAmong(reports.Formats()) }
+
+// checkMatch is check for writeMatch.
+func (o *outputs) checkMatch() error {
+	return o.checkAmong(slices.DeleteFunc(reports.Formats(), func(f reports.Format) bool { return !f.HoldsMatch() }))
+}
+
+func (o *outputs) checkAmong(formats []reports.Format) error {
+	if err := checkFormat(o.format, formatNames(formats)); err != nil {
+		return err
+	}
+	named := map[string]string{}
+	for _, path := range o.paths {
+		if formatOf(path, formats) == "" {
+			return fmt.Errorf("-o %s: the extension must be one of %s", path, extensions(formats))
+		}
+		file, err := output.Check(path)
+		if err != nil {
+			return err
+		}
+		if earlier, ok := named[file]; ok {
+			return fmt.Errorf("-o %s and -o %s name the same file", earlier, path)
+		}
+		named[file] = path
+	}
+	return nil
+}
+
+func checkFormat(name string, choices []string) error {
+	if slices.Contains(choices, name) {
+		return nil
+	}
+	return fmt.Errorf("--format %q is not one of %s%s", name, strings.Join(choices, ", "), text.Suggestion(name, choices))
+}
+
+// write writes f to every file and to stdout, even if one of them fails. Warnings
+// and findings go to stderr unless stdout shows them as text.
+func (o *outputs) write(std streams, f *result.File) error {
+	err := o.each(std, func(w io.Writer, format string) error { return reports.Write(w, format, f) })
+	if o.format != "text" {
+		for _, alert := range reports.Alerts(f) {
+			fmt.Fprintln(std.err, text.Printable(alert))
+		}
+	}
+	return err
+}
+
+func (o *outputs) writeMatch(std streams, f *result.MatchFile) error {
+	return o.each(std, func(w io.Writer, format string) error { return reports.WriteMatch(w, format, f) })
+}
+
+func (o *outputs) each(std streams, write func(w io.Writer, format string) error) error {
+	var failures []string
+	// The files come first, as a closed pipe on stdout can end the process.
+	for _, path := range o.paths {
+		var content bytes.Buffer
+		if err := write(&content, formatOf(path, reports.Formats())); err != nil {
+			failures = append(failures, fmt.Sprintf("cannot write %s: %v", path, err))
+		} else if err := output.Write(path, content.Bytes()); err != nil {
+			failures = append(failures, err.Error())
+		}
+	}
+	if err := write(std.out, o.format); err != nil {
+		failures = append(failures, fmt.Sprintf("cannot write the report: %v", err))
+	}
+	if failures == nil {
+		return nil
+	}
+	return unfinished(errors.New(strings.Join(failures, "; ")))
+}

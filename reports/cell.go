@@ -1,0 +1,246 @@
+package reports
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/mqbench/mqbench/internal/units"
+	"github.com/mqbench/mqbench/reports/verdict"
+	"github.com/mqbench/mqbench/workloads/result"
+)
+
+// The sections that show one cell in full.
+
+const (
+	lowerBoundRemark = "≥ marks a lower bound: messages that were still waiting at the end count at their age then."
+	closedLoopRemark = "In closed loop, latency mostly reflects the in-flight window. Set --rate to see it at a given load."
+	latenessRemark   = "Lateness is the time beyond each message's requested delay."
+)
+
+func rates(c *result.Cell) section {
+	type row struct {
+		name   string
+		rate   result.Estimate
+		remark string
+	}
+	run := c.Typical
+	var rows []row
+	if run.Load != nil {
+		rows = append(rows, row{"offered", result.Estimate{Median: run.Load.Offered}, loadRemark(c)})
+	}
+	published, delivered := row{name: "published", rate: c.PublishRate}, row{name: "delivered", rate: c.DeliverRate}
+	if copies := verdict.FanOut(c); copies >= 1.005 {
+		published.remark = units.Number(copies) + " copies of each"
+	}
+	if t := run.Throughput; t.Max > t.Min && len(c.Counted) == 1 {
+		delivered.remark = fmt.Sprintf("%s to %s from interval to interval", units.Count(t.Min), units.Count(t.Max))
+	}
+	rows = append(rows, published, delivered)
+	if run.PredictedRate > 0 {
+		rows = append(rows, row{"predicted", result.Estimate{Median: run.PredictedRate}, "what queuing theory gives these consumers"})
+	}
+	if run.Churned > 0 {
+		rows = append(rows, row{"churn", result.Estimate{Median: run.Churned}, "binds and unbinds"})
+	}
+	return section{Title: "Rate", Table: newTable(
+		words("", rows, func(r row) string { return r.name }),
+		figures("per second", rows, func(r row) string { return units.Number(r.rate.Median) }),
+		figures(intervalTitle(len(c.Counted)), rows, func(r row) string { return interval(r.rate, units.Number) }),
+		words("", rows, func(r row) string { return r.remark }),
+	)}
+}
+
+func loadRemark(c *result.Cell) string {
+	if len(c.Overloads) == 0 {
+		return "held"
+	}
+	load, remark := c.Overloads[0].Load, "OVERLOADED"
+	if len(c.Overloads) < len(c.Counted) {
+		remark += fmt.Sprintf(" in %d of %d runs", len(c.Overloads), len(c.Counted))
+	}
+	if load.Limit != "" {
+		remark += ", limited by the " + string(load.Limit)
+	}
+	if load.BacklogGrowth > 0 && len(c.Counted) == 1 {
+		remark += "; backlog +" + units.Number(load.BacklogGrowth) + "/s"
+	}
+	return remark
+}
+
+func intervalTitle(repeats int) string {
+	if repeats < result.RepeatsForInterval {
+		return "range"
+	}
+	return "95% interval"
+}
+
+func interval(e result.Estimate, write func(float64) string) string {
+	if len(e.Values) < 2 {
+		return ""
+	}
+	return write(e.Low) + " to " + write(e.High)
+}
+
+// plusMinus writes how far an estimate's interval reaches from its median.
+func plusMinus(e result.Estimate) string {
+	if len(e.Values) < 2 || e.Median <= 0 {
+		return ""
+	}
+	return fmt.Sprintf("±%.0f%%", 100*max(e.High-e.Median, e.Median-e.Low)/e.Median)
+}
+
+// percentile writes a latency, marked if it is a lower bound.
+func percentile(e result.Estimate) string {
+	switch {
+	case len(e.Values) == 0:
+		return absent
+	case e.LowerBound:
+		return "≥" + units.Nanoseconds(e.Median)
+	}
+	return units.Nanoseconds(e.Median)
+}
+
+func percentiles(p result.Percentiles) table {
+	repeats := len(p.P50.Values)
+	if repeats == 0 {
+		return nil
+	}
+	var t table
+	if repeats > 1 {
+		t = table{{Words: true, Cells: []string{"median", "low", "high"}}}
+	}
+	titles := []string{"min", "p50", "p90", "p99", "p99.9", "max"}
+	for i, e := range []result.Estimate{p.Min, p.P50, p.P90, p.P99, p.P999, p.Max} {
+		cells := []string{fmt.Sprintf("%8s", percentile(e))}
+		if repeats > 1 {
+			mark := strings.TrimSuffix(percentile(e), units.Nanoseconds(e.Median))
+			cells = append(cells, mark+units.Nanoseconds(e.Low), mark+units.Nanoseconds(e.High))
+		}
+		t = append(t, column{Title: titles[i], Cells: cells})
+	}
+	return t
+}
+
+func latency(c *result.Cell) section {
+	s := section{Title: "Latency", Table: percentiles(c.Latency)}
+	if s.Table == nil {
+		s.say("No message was delivered in the measured window.")
+		return s
+	}
+	if c.Typical.Lateness {
+		s.Title = "Lateness"
+		s.say(latenessRemark)
+	}
+	if c.Latency.Max.LowerBound {
+		s.say(lowerBoundRemark)
+	}
+	if !c.OpenLoop() {
+		s.say(closedLoopRemark)
+	}
+	return s
+}
+
+func confirms(c *result.Cell) section {
+	return section{Title: "Confirms", Table: percentiles(c.Confirm)}
+}
+
+func fairness(c *result.Cell) section {
+	s := section{Title: "Fairness"}
+	if c.DeliverRate.Median == 0 {
+		return s
+	}
+	s.say(fmt.Sprintf("%s by messages, %s by busy time (Jain's index in the least even queue; 1 is even)",
+		units.Index(c.FairMessages.Median), units.Index(c.FairBusy.Median)))
+	return s
+}
+
+func audit(a result.Audit, runs int) section {
+	outcome := "Clean: nothing lost, duplicated, misrouted or reordered"
+	if faults := a.FaultList(); faults != "" {
+		outcome = "FAULTS: " + faults
+	}
+	if runs > 1 {
+		outcome += " in " + units.Count(runs) + " runs"
+	}
+	s := section{Title: "Audit"}
+	s.say(outcome+".",
+		"Messages: "+units.Count(a.Published)+" published"+counts(
+			count{a.Unsent, "never sent"}, count{a.Unroutable, "unroutable"}, count{a.Confirmed, "confirmed"},
+			count{a.Nacked, "nacked"}, count{a.Unconfirmed, "unconfirmed (fate unknown)"}, count{a.Returned, "returned"})+".",
+		"Copies: "+units.Count(a.Expected)+" expected, "+units.Count(a.Delivered)+" delivered"+counts(
+			count{a.Dropped, "dropped as the topology asks"}, count{a.Undrained, "still queued at the end"},
+			count{a.Unaccepted, "missing after a nack or no confirm"}, count{a.Lost, "lost"},
+			count{a.Redelivered, "redelivered"}, count{a.DeadLettered, "dead-lettered"})+".")
+	if a.Unroutable > 0 && a.Published > 0 {
+		s.say(units.Percent(float64(a.Unroutable)/float64(a.Published)) + " of messages reached no queue.")
+		if len(a.UnroutableKeys) > 0 {
+			s.Text[len(s.Text)-1] += " The commonest keys:"
+		}
+	}
+	for _, k := range a.UnroutableKeys {
+		exchange := "exchange " + strconv.Quote(k.Exchange)
+		if k.Exchange == "" {
+			exchange = "the default exchange"
+		}
+		s.say(fmt.Sprintf("%s%q to %s: %s", bullet, k.RoutingKey, exchange, units.Count(k.Count)))
+	}
+	return s
+}
+
+type count struct {
+	n    int64
+	what string
+}
+
+// counts continues a list with the counts that are not zero.
+func counts(all ...count) string {
+	var list string
+	for _, c := range all {
+		if c.n != 0 {
+			list += ", " + units.Count(c.n) + " " + c.what
+		}
+	}
+	return list
+}
+
+func generator(f *result.File, c *result.Cell) section {
+	s, g := section{Title: "Generator"}, c.Typical.Generator
+	if g.CPU == 0 {
+		return s
+	}
+	use := fmt.Sprintf("%.2f of %s", g.Cores, units.Plural(f.Environment.Cores, "core", "cores"))
+	if f.Merged > 0 {
+		use = fmt.Sprintf("%.2f cores over all instances", g.Cores)
+	}
+	if rate := c.Typical.PublishRate; rate > 0 {
+		use += ", " + units.Seconds(g.Cores/rate) + " of CPU for each message"
+	}
+	if f.Environment.Broker == "embedded" {
+		use += ", the embedded broker included"
+	}
+	s.say(use)
+	return s
+}
+
+func outages(c *result.Cell) section {
+	var items []string
+	for i, run := range c.Runs {
+		prefix := ""
+		if len(c.Runs) > 1 {
+			prefix = fmt.Sprintf("run %d: ", i+1)
+		}
+		for _, o := range run.Outages {
+			end := "for " + units.Seconds(o.Duration)
+			if !o.Recovered {
+				end = "to the end"
+			}
+			items = append(items, fmt.Sprintf("%sno connection from %.2f s %s: %s", prefix, o.Start, end, cmp.Or(o.Cause, "cause unknown")))
+		}
+		if run.Blocked > 0 {
+			items = append(items, prefix+"publishers blocked by a resource alarm for "+units.Seconds(run.Blocked))
+		}
+	}
+	return list("Outages", items)
+}

@@ -1,0 +1,111 @@
+package reports
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+
+	"github.com/mqbench/mqbench/internal/units"
+	"github.com/mqbench/mqbench/reports/regression"
+	"github.com/mqbench/mqbench/workloads/result"
+)
+
+// ComparisonFormats names the formats that WriteComparison takes, the default first.
+func ComparisonFormats() []string { return []string{"text", "markdown", "json"} }
+
+// WriteComparison writes c in the named format, in one call to w.
+func WriteComparison(w io.Writer, format string, c *regression.Comparison) error {
+	return emit(w, format, map[string]func(*bytes.Buffer, *regression.Comparison) error{
+		"text":     rendered(describeComparison, document.text),
+		"markdown": rendered(describeComparison, document.markdown),
+		"json":     writeComparisonJSON,
+	}[format], c)
+}
+
+func describeComparison(c *regression.Comparison) document {
+	d := document{title: fmt.Sprintf("mqbench: %s compared, with a tolerance of %s",
+		units.Plural(len(c.Pairs), "cell", "cells"), units.Percent(c.Tolerance))}
+	var params []result.Params
+	for _, p := range c.Pairs {
+		params = append(params, p.Old.Params, p.New.Params)
+	}
+	if params != nil {
+		d.settings = sharedSettings(params, func(p result.Params) result.Params { return p })
+	}
+	d.add(
+		testTable(c, "delivered/s", func(p regression.Pair) regression.Test { return p.Rate }, func(e result.Estimate) string { return units.Number(e.Median) }),
+		testTable(c, "p99", func(p regression.Pair) regression.Test { return p.P99 }, percentile),
+		list("Notes", c.Remarks), list("Untested", c.Obstacles), list("FAILED", c.Failures),
+		section{Title: "Verdict", Text: []string{conclusion(c)}},
+	)
+	return d
+}
+
+func testTable(c *regression.Comparison, name string, of func(regression.Pair) regression.Test, write func(result.Estimate) string) section {
+	type pair = regression.Pair
+	return section{Table: newTable(append(settingColumns(c.Swept, c.Pairs, func(p pair) result.Params { return p.New.Params }),
+		figures(fmt.Sprintf("%15s", "old "+name), c.Pairs, func(p pair) string { return write(of(p).Old) }),
+		figures("     ", c.Pairs, func(p pair) string { return plusMinus(of(p).Old) }),
+		figures(fmt.Sprintf("%15s", "new "+name), c.Pairs, func(p pair) string { return write(of(p).New) }),
+		figures("     ", c.Pairs, func(p pair) string { return plusMinus(of(p).New) }),
+		figures(" change", c.Pairs, func(p pair) string { return fmt.Sprintf("%+.1f%%", 100*of(p).Change) }),
+		figures("p", c.Pairs, func(p pair) string { return fmt.Sprintf("%.3f", of(p).P) }),
+		words("", c.Pairs, func(p pair) string {
+			if of(p).Outcome == regression.Regressed {
+				return "REGRESSED"
+			}
+			return string(of(p).Outcome)
+		}),
+	)...)}
+}
+
+func conclusion(c *regression.Comparison) string {
+	regressed, improved := 0, 0
+	for _, p := range c.Pairs {
+		if p.Rate.Outcome == regression.Regressed || p.P99.Outcome == regression.Regressed {
+			regressed++
+		} else if p.Rate.Outcome == regression.Improved || p.P99.Outcome == regression.Improved {
+			improved++
+		}
+	}
+	cells := units.Plural(len(c.Pairs), "cell", "cells")
+	switch {
+	case regressed > 0:
+		return fmt.Sprintf("Regression in %d of %s.", regressed, cells)
+	case len(c.Failures) > 0:
+		return "The new result fails: its audit found faults."
+	case len(c.Obstacles) > 0:
+		return "Cannot tell whether anything regressed."
+	case improved > 0:
+		return fmt.Sprintf("No regression found, and %d of %s improved.", improved, cells)
+	}
+	return "No regression found."
+}
+
+func writeComparisonJSON(out *bytes.Buffer, c *regression.Comparison) error {
+	type test struct {
+		Old     float64            `json:"old"`
+		New     float64            `json:"new"`
+		Change  float64            `json:"change"`
+		P       float64            `json:"p"`
+		Outcome regression.Outcome `json:"outcome"`
+	}
+	type cell struct {
+		Params result.Params `json:"params"`
+		Rate   test          `json:"deliver_rate"`
+		P99    test          `json:"p99_ns"`
+	}
+	medians := func(t regression.Test) test { return test{t.Old.Median, t.New.Median, t.Change, t.P, t.Outcome} }
+	cells := make([]cell, len(c.Pairs))
+	for i, p := range c.Pairs {
+		cells[i] = cell{p.New.Params, medians(p.Rate), medians(p.P99)}
+	}
+	return writeJSON(out, struct {
+		Verdict   string   `json:"verdict"`
+		Tolerance float64  `json:"tolerance"`
+		Cells     []cell   `json:"cells"`
+		Failures  []string `json:"failures,omitempty"`
+		Untested  []string `json:"untested,omitempty"`
+		Notes     []string `json:"notes,omitempty"`
+	}{conclusion(c), c.Tolerance, cells, c.Failures, c.Obstacles, c.Remarks})
+}

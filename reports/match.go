@@ -1,0 +1,36 @@
+package reports
+
+import (
+	"fmt"
+
+	"github.com/mqbench/mqbench/internal/units"
+	"github.com/mqbench/mqbench/reports/verdict"
+	"github.com/mqbench/mqbench/workloads/result"
+)
+
+func describeMatch(f *result.MatchFile) document {
+	type cell = *result.MatchCell
+	cells := f.Cells()
+	params := func(c cell) result.Params { return c.Params }
+	v, marks := verdict.OfMatch(f.Swept, cells)
+	d := document{title: "mqbench: topic matchers alone", settings: sharedSettings(cells, params)}
+	if repeats := len(cells[0].NsPerMatch.Values); repeats > 1 {
+		d.title += fmt.Sprintf(", medians of %d runs", repeats)
+	}
+	swept := f.Swept
+	if len(swept) == 0 {
+		swept = []string{"matcher"}
+	}
+	d.add(section{Table: newTable(append(settingColumns(swept, cells, params),
+		figures("ns/match", cells, func(c cell) string { return units.Number(c.NsPerMatch.Median) }),
+		figures("", cells, func(c cell) string { return plusMinus(c.NsPerMatch) }),
+		figures("allocs", cells, func(c cell) string { return fmt.Sprintf("%.2f", c.AllocsPerMatch) }),
+		figures("B/binding", cells, func(c cell) string { return units.Number(c.BytesPerBinding) }),
+		figures("bind", cells, func(c cell) string { return units.Nanoseconds(c.NsPerBind) }),
+		figures("unbind", cells, func(c cell) string { return units.Nanoseconds(c.NsPerUnbind) }),
+		figures("hits/key", cells, func(c cell) string { return units.Number(c.MatchesPerKey) }),
+		words("", cells, func(c cell) string { return pointer(marks[c]) }),
+	)...)})
+	d.add(verdictSection("Verdict", v))
+	return d
+}

@@ -1,0 +1,127 @@
+package reports
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mqbench/mqbench/internal/units"
+	"github.com/mqbench/mqbench/reports/verdict"
+	"github.com/mqbench/mqbench/workloads/result"
+)
+
+// The sections that show several cells side by side.
+
+func settingColumns[T any](swept []string, items []T, params func(T) result.Params) []column {
+	var columns []column
+	for _, name := range swept {
+		c := figures(name, items, func(item T) string { return cmp.Or(clip(params(item)[name].Text, maxNameWidth), absent) })
+		c.Words = !slices.ContainsFunc(items, func(item T) bool { return params(item)[name].Bare })
+		columns = append(columns, c)
+	}
+	return columns
+}
+
+func (r report) anyCell(test func(*result.Cell) bool) bool { return slices.ContainsFunc(r.cells, test) }
+
+// latencyName returns what the report's percentiles measure.
+func (r report) latencyName() string {
+	if r.anyCell(func(c *result.Cell) bool { return !c.Typical.Lateness }) {
+		return "latency"
+	}
+	return "lateness"
+}
+
+func (r report) matrix() section {
+	// column writes a figure of each cell if shown holds, and else nothing.
+	column := func(shown bool, title string, cell func(*result.Cell) string) column {
+		if !shown {
+			return column{}
+		}
+		return figures(title, r.cells, cell)
+	}
+	search := r.Answer != nil
+	fansOut := r.anyCell(func(c *result.Cell) bool {
+		copies := verdict.FanOut(c)
+		return copies > 0 && (copies < 0.95 || copies > 1.05)
+	})
+	works := r.anyCell(func(c *result.Cell) bool { return c.FairBusy.Median != c.FairMessages.Median })
+	repeated := r.anyCell(func(c *result.Cell) bool { return len(c.Counted) > 1 })
+	late := ""
+	if r.latencyName() == "lateness" {
+		late = " late"
+	}
+	fairness := column(true, "fairness", func(c *result.Cell) string { return units.Index(c.FairMessages.Median) })
+	if works {
+		fairness = column(true, "fair msg/busy", func(c *result.Cell) string {
+			return fmt.Sprintf("%.2f / %.2f", c.FairMessages.Median, c.FairBusy.Median)
+		})
+	}
+	s := section{Table: newTable(append(settingColumns(r.Swept, r.cells, func(c *result.Cell) result.Params { return c.Params }),
+		column(search, "probes", func(c *result.Cell) string {
+			return fmt.Sprintf("%d × %s", len(c.Runs), units.Seconds(c.Typical.Measured))
+		}),
+		column(fansOut && !search, "published/s", func(c *result.Cell) string { return units.Number(c.PublishRate.Median) }),
+		column(true, "delivered/s", func(c *result.Cell) string { return units.Number(c.DeliverRate.Median) }),
+		column(!search, "", func(c *result.Cell) string { return plusMinus(c.DeliverRate) }),
+		column(search, "predicted/s", func(c *result.Cell) string {
+			if c.Typical.PredictedRate == 0 {
+				return absent
+			}
+			return units.Number(c.Typical.PredictedRate)
+		}),
+		column(true, "p50"+late, func(c *result.Cell) string { return percentile(c.Latency.P50) }),
+		column(true, "p99"+late, func(c *result.Cell) string { return percentile(c.Latency.P99) }),
+		column(!search, "", func(c *result.Cell) string { return plusMinus(c.Latency.P99) }),
+		column(true, "confirm p99", func(c *result.Cell) string { return percentile(c.Confirm.P99) }),
+		fairness,
+		words("", r.cells, r.status),
+	)...)}
+	if repeated && !search {
+		spread := "how far the repeats ranged"
+		if !r.anyCell(func(c *result.Cell) bool { return len(c.Counted) < result.RepeatsForInterval }) {
+			spread = "their 95% confidence interval"
+		}
+		s.say("Figures are medians, and ± is " + spread + ".")
+	}
+	if r.anyCell(func(c *result.Cell) bool { return c.Typical.Lateness }) {
+		s.say(latenessRemark)
+	}
+	if r.anyCell(func(c *result.Cell) bool { return c.Latency.P99.LowerBound || c.Confirm.P99.LowerBound }) {
+		s.say(lowerBoundRemark)
+	}
+	if r.anyCell(func(c *result.Cell) bool { return !c.OpenLoop() }) {
+		s.say(closedLoopRemark)
+	}
+	return s
+}
+
+// status names what stands out about a cell.
+func (r report) status(c *result.Cell) string {
+	var marks []string
+	if mark := r.marks[c]; mark != "" {
+		marks = append(marks, pointer(mark))
+	}
+	switch overloads := len(c.Overloads); {
+	case c.Audit.Faults() > 0:
+		marks = append(marks, "FAULTS")
+	case c.Incomplete != "":
+		marks = append(marks, "incomplete")
+	case overloads == len(c.Counted):
+		marks = append(marks, "overloaded")
+	case overloads > 0:
+		marks = append(marks, fmt.Sprintf("overloaded %d/%d", overloads, len(c.Counted)))
+	case len(r.Missed(c)) > 0:
+		marks = append(marks, "FAILED")
+	}
+	return strings.Join(marks, ", ")
+}
+
+func (r report) matrixAudit() section {
+	var audits []result.Audit
+	for _, c := range r.cells {
+		audits = append(audits, c.Audit)
+	}
+	return audit(result.SumAudits(audits), len(r.Runs))
+}

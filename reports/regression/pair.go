@@ -1,0 +1,111 @@
+package regression
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mqbench/mqbench/internal/units"
+	"github.com/mqbench/mqbench/workloads/result"
+)
+
+// maxNamed bounds the cells that one remark names.
+const maxNamed = 5
+
+// pair matches cells with equal settings. Where there are none, it matches
+// cells of one workload that agree in every swept setting, so that the effect
+// of changing another setting can be tested.
+func (c *Comparison) pair(before, after *result.File, newCells []*result.Cell) {
+	c.Swept = slices.Clone(after.Swept)
+	for _, name := range before.Swept {
+		if !slices.Contains(c.Swept, name) {
+			c.Swept = append(c.Swept, name)
+		}
+	}
+	oldCells := before.Cells()
+	oldOnly, newOnly := c.match(oldCells, newCells, result.Params.Key)
+	if len(c.Pairs) == 0 {
+		identity := append(slices.Clone(c.Swept), "workload")
+		oldOnly, newOnly = c.match(oldCells, newCells, func(p result.Params) string { return p.Only(identity).Key() })
+	}
+	if len(c.Pairs) > 0 {
+		c.remarkOnSettings("The settings differ", c.Pairs[0].Old, c.Pairs[0].New)
+	} else {
+		c.remarkOnSettings("The first cells differ", oldCells[0], newCells[0])
+	}
+	c.remarkOnUnpaired("old", oldOnly)
+	c.remarkOnUnpaired("new", newOnly)
+}
+
+// match pairs the cells whose keys are equal, and returns those left over.
+func (c *Comparison) match(oldCells, newCells []*result.Cell, key func(result.Params) string) (oldOnly, newOnly []*result.Cell) {
+	waiting := map[string]*result.Cell{}
+	for _, cell := range slices.Backward(oldCells) {
+		waiting[key(cell.Params)] = cell
+	}
+	paired := map[*result.Cell]bool{}
+	for _, cell := range newCells {
+		old := waiting[key(cell.Params)]
+		if old == nil || paired[old] {
+			newOnly = append(newOnly, cell)
+			continue
+		}
+		paired[old] = true
+		c.Pairs = append(c.Pairs, Pair{Label: cell.Params.Label(c.Swept), Old: old, New: cell})
+	}
+	return slices.DeleteFunc(slices.Clone(oldCells), func(cell *result.Cell) bool { return paired[cell] }), newOnly
+}
+
+func (c *Comparison) remarkOnSettings(opening string, before, after *result.Cell) {
+	var changes []string
+	for _, name := range before.Params.Differing(after.Params) {
+		changes = append(changes, change(name, before.Params[name].Text, after.Params[name].Text))
+	}
+	if changes != nil {
+		c.Remarks = append(c.Remarks, opening+": "+strings.Join(changes, "; ")+".")
+	}
+}
+
+func (c *Comparison) remarkOnUnpaired(side string, cells []*result.Cell) {
+	var names []string
+	for _, cell := range cells[:min(len(cells), maxNamed)] {
+		names = append(names, cmp.Or(cell.Params.Label(c.Swept), "its one cell"))
+	}
+	if more := len(cells) - maxNamed; more > 0 {
+		names = append(names, "and "+units.Count(more)+" more")
+	}
+	if names != nil {
+		c.Remarks = append(c.Remarks, fmt.Sprintf("Only in the %s file, and so not compared: %s.", side, strings.Join(names, ", ")))
+	}
+}
+
+func change(name, before, after string) string {
+	return fmt.Sprintf("%s was %s and is %s", name, cmp.Or(before, "unset"), cmp.Or(after, "unset"))
+}
+
+// environments points out what differs besides the settings.
+func environments(before, after *result.File) []string {
+	share := func(f *result.File) string {
+		if f.Instance != nil && f.Instance.Count > 1 {
+			return "that of instance " + f.Instance.String()
+		}
+		return "that of " + units.Plural(max(f.Merged, 1), "process", "processes")
+	}
+	x, y := before.Environment, after.Environment
+	var changes []string
+	for _, fact := range [][3]string{
+		{"the broker", x.Broker, y.Broker}, {"the processor", x.CPU, y.CPU},
+		{"the number of cores", units.Count(x.Cores), units.Count(y.Cores)},
+		{"the system", x.OS + "/" + x.Arch, y.OS + "/" + y.Arch},
+		{"mqbench", x.Version, y.Version}, {"Go", x.Go, y.Go}, {"the load", share(before), share(after)},
+	} {
+		if fact[1] != fact[2] {
+			changes = append(changes, change(fact[0], fact[1], fact[2]))
+		}
+	}
+	if changes == nil {
+		return nil
+	}
+	return []string{"The environments differ: " + strings.Join(changes, "; ") + "."}
+}

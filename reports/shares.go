@@ -1,0 +1,158 @@
+package reports
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/mqbench/mqbench/internal/units"
+	"github.com/mqbench/mqbench/workloads/result"
+)
+
+const (
+	maxShares = 16 // consumers shown
+	barWidth  = 20
+)
+
+// A share is one consumer's part of the deliveries.
+type share struct {
+	*result.Consumer
+	number   int // within its queue, from 1; 0 for a queue's only consumer
+	fraction float64
+}
+
+func (s share) queue() string {
+	if s.Instance > 0 {
+		return fmt.Sprintf("%d: %s", s.Instance, s.Queue)
+	}
+	return s.Queue
+}
+
+// A sharing is the most telling consumers of a run.
+type sharing struct {
+	shares  []share
+	whole   string // what the fractions are parts of
+	omitted string // says which consumers were left out, if any
+}
+
+func newSharing(consumers []result.Consumer) sharing {
+	queues := result.Queues(consumers)
+	competing := len(queues) < len(consumers)
+	var total int64
+	for _, q := range queues {
+		total += q.Delivered
+	}
+	s := sharing{whole: "all"}
+	if competing && len(queues) > 1 {
+		s.whole = "its queue"
+	}
+	if competing && len(consumers) > maxShares {
+		evenness := func(q result.Queue) float64 { return math.Round(100 * min(q.Fairness.Busy, q.Fairness.Messages)) }
+		slices.SortStableFunc(queues, func(a, b result.Queue) int {
+			return cmp.Or(cmp.Compare(evenness(a), evenness(b)), cmp.Compare(b.Delivered, a.Delivered))
+		})
+	}
+	chosen := "the busiest and the idlest"
+	for _, q := range queues {
+		if competing {
+			if len(s.shares) > 0 && len(s.shares)+len(q.Consumers) > maxShares {
+				break
+			}
+			total = q.Delivered
+		}
+		for i, c := range q.Consumers {
+			s.shares = append(s.shares, share{c, i + 1, float64(c.Delivered) / float64(max(total, 1))})
+		}
+	}
+	switch {
+	case competing && len(s.shares) <= maxShares:
+		chosen = "those of the least even, then the busiest, queues"
+	case competing && len(queues) > 1:
+		chosen += " of the least even queue"
+	}
+	if n := len(s.shares); n > maxShares {
+		slices.SortStableFunc(s.shares, func(a, b share) int { return cmp.Compare(b.Delivered, a.Delivered) })
+		s.shares = slices.Delete(s.shares, maxShares/2, n-maxShares/2)
+	}
+	if !competing {
+		for i := range s.shares {
+			s.shares[i].number = 0
+		}
+	}
+	if len(s.shares) < len(consumers) {
+		idle := len(slices.DeleteFunc(slices.Clone(consumers), func(c result.Consumer) bool { return c.Delivered > 0 }))
+		s.omitted = fmt.Sprintf("%d of %s consumers on %s: %s.", len(s.shares), units.Count(len(consumers)), units.Plural(len(queues), "queue", "queues"), chosen)
+		if idle > 0 {
+			s.omitted += " " + units.Count(idle) + " received nothing."
+		}
+	}
+	return s
+}
+
+// fullBar returns the fraction that fills a bar: the whole, unless all shares are slivers of it.
+func (s sharing) fullBar() float64 {
+	largest := 0.0
+	for _, share := range s.shares {
+		largest = max(largest, share.fraction)
+	}
+	if largest == 0 || largest >= 0.2 {
+		return 1
+	}
+	return largest
+}
+
+func shares(c *result.Cell) section {
+	sharing := newSharing(c.Typical.Consumers)
+	s := section{Title: "Consumers", Table: sharing.table()}
+	if sharing.omitted != "" {
+		s.say(sharing.omitted)
+	}
+	if len(c.Counted) > 1 && s.Table != nil {
+		s.say("These are from the run with the middle delivery rate.")
+	}
+	return s
+}
+
+func (s sharing) table() table {
+	works := slices.ContainsFunc(s.shares, func(s share) bool { return s.Work > 0 })
+	ifWorks := func(write func(share) string) func(share) string {
+		return func(s share) string {
+			if !works {
+				return ""
+			}
+			return write(s)
+		}
+	}
+	nameWidth, full := maxNameWidth-4, s.fullBar()
+	if works {
+		nameWidth -= 14
+	}
+	return newTable(
+		words("queue", s.shares, func(s share) string { return clip(s.queue(), nameWidth) }),
+		figures("#", s.shares, func(s share) string { return strings.TrimPrefix(fmt.Sprint(s.number), "0") }),
+		figures("work", s.shares, ifWorks(func(s share) string { return s.Work.String() })),
+		figures("delivered", s.shares, func(s share) string { return units.Count(s.Delivered) }),
+		words("share of "+s.whole, s.shares, func(s share) string { return bar(s.fraction/full) + fmt.Sprintf(" %5s", units.Percent(s.fraction)) }),
+		figures("busy", s.shares, ifWorks(func(s share) string { return units.Percent(s.Utilization) })),
+		figures("p99", s.shares, func(s share) string {
+			if s.Latency == nil || s.Latency.Count == 0 {
+				return absent
+			}
+			p99 := float64(s.Latency.P99)
+			return percentile(result.Estimate{Values: []float64{p99}, Median: p99, LowerBound: s.Latency.IsLowerBound(s.Latency.P99)})
+		}),
+	)
+}
+
+// bar draws a fraction, with at least one mark for any above zero.
+func bar(fraction float64) string {
+	filled := int(math.Round(min(fraction, 1) * barWidth))
+	if fraction > 0 {
+		filled = max(filled, 1)
+	} else {
+		filled = 0
+	}
+	return strings.Repeat("█", filled) + strings.Repeat("░", barWidth-filled)
+}

@@ -1,0 +1,109 @@
+package reports
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/mattn/go-runewidth"
+
+	"github.com/mqbench/mqbench/internal/text"
+)
+
+const (
+	pageWidth = 100
+	gutter    = 11 // holds a section's title
+)
+
+// terminal measures text the same way in every locale.
+var terminal = &runewidth.Condition{StrictEmojiNeutral: true}
+
+func (d document) text(out *bytes.Buffer) {
+	for _, line := range slices.Concat(wrap(d.title, pageWidth), wrap(strings.Join(d.settings, " "), pageWidth)) {
+		out.WriteString(line + "\n")
+	}
+	for _, s := range d.sections {
+		indent := 0
+		if s.Title != "" {
+			indent = gutter
+		}
+		lines := s.Table.lines()
+		if indent == 0 && len(lines) > 0 && len(s.Text) > 0 {
+			lines = append(lines, "")
+		}
+		for _, paragraph := range s.Text {
+			lines = append(lines, wrap(paragraph, pageWidth-indent)...)
+		}
+		out.WriteByte('\n')
+		margin := s.Title
+		for _, line := range lines {
+			out.WriteString(strings.TrimRight(terminal.FillRight(margin, indent)+line, " ") + "\n")
+			margin = ""
+		}
+	}
+}
+
+func (t table) lines() []string {
+	if len(t) == 0 {
+		return nil
+	}
+	lines := make([]string, 1+len(t[0].Cells))
+	for i, c := range t {
+		for row, cell := range c.padded(text.Printable) {
+			if i > 0 {
+				lines[row] += "  "
+			}
+			lines[row] += cell
+		}
+	}
+	return lines
+}
+
+// padded returns the escaped title and cells, all of one width.
+func (c column) padded(escape func(string) string) []string {
+	cells := append([]string{c.Title}, c.Cells...)
+	width := 0
+	for i, cell := range cells {
+		cells[i] = escape(cell)
+		width = max(width, terminal.StringWidth(cells[i]))
+	}
+	for i, cell := range cells {
+		if c.Words {
+			cells[i] = terminal.FillRight(cell, width)
+		} else {
+			cells[i] = terminal.FillLeft(cell, width)
+		}
+	}
+	return cells
+}
+
+// bullet starts a paragraph that is an item of a list.
+const bullet = "- "
+
+// wrap breaks a paragraph between words, keeping each figure with its unit.
+func wrap(paragraph string, width int) []string {
+	hang := ""
+	if strings.HasPrefix(paragraph, bullet) {
+		hang = "  "
+	}
+	var lines []string
+	line, used := "", 0
+	for rest := strings.Fields(text.Printable(paragraph)); len(rest) > 0; rest = rest[1:] {
+		word := rest[0]
+		if len(rest) > 1 && slices.Contains([]string{"ns", "µs", "ms", "s", "msg/s"}, strings.TrimRight(rest[1], ".,;:)")) {
+			word, rest = word+" "+rest[1], rest[1:]
+		}
+		switch size := terminal.StringWidth(word); {
+		case line == "":
+			line, used = word, size
+		case used+1+size > width:
+			lines, line, used = append(lines, line), hang+word, len(hang)+size
+		default:
+			line, used = line+" "+word, used+1+size
+		}
+	}
+	if line != "" {
+		lines = append(lines, line)
+	}
+	return lines
+}

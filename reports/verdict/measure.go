@@ -1,0 +1,118 @@
+package verdict
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/mqbench/mqbench/internal/units"
+	"github.com/mqbench/mqbench/workloads/result"
+)
+
+// A measure is a figure that cells of type T are ranked by.
+type measure[T any] struct {
+	name  string
+	of    func(T) result.Estimate
+	lower bool // less is better
+	// untested is the factor that a gap must exceed where repeats are too few for a test.
+	untested float64
+	// floor is the least difference that counts without a test.
+	floor float64
+	// margin describes untested and floor.
+	margin string
+}
+
+// negligible is the factor below which even a significant gap is of no use to anyone.
+const negligible = 1.02
+
+var (
+	throughput = measure[*result.Cell]{
+		of:   func(c *result.Cell) result.Estimate { return c.DeliverRate },
+		name: "throughput", untested: 1.1, margin: "a gap under 10%",
+	}
+	tail = measure[*result.Cell]{
+		of:   func(c *result.Cell) result.Estimate { return c.Latency.P99 },
+		name: "p99", lower: true, untested: 1.5, floor: 1e6, margin: "a gap in p99 under 50% or 1 ms",
+	}
+	matchTime = measure[*result.MatchCell]{
+		of:    func(c *result.MatchCell) result.Estimate { return c.NsPerMatch },
+		lower: true, untested: 1.1, margin: "a gap under 10%",
+	}
+)
+
+// score is the figure in a form where more is better, and above zero.
+func (m measure[T]) score(c T) float64 {
+	if m.lower {
+		return 1 / max(m.of(c).Median, 1e-3)
+	}
+	return m.of(c).Median
+}
+
+// lead returns by what factor a is better than b.
+func (m measure[T]) lead(a, b T) float64 { return m.score(a) / m.score(b) }
+
+// beats reports whether a is clearly better than b.
+func (m measure[T]) beats(a, b T) bool {
+	x, y := m.of(a), m.of(b)
+	switch {
+	case x.LowerBound || m.lead(a, b) < negligible:
+		return false
+	case min(len(x.Values), len(y.Values)) >= result.RepeatsForTest:
+		return x.P(y) < result.Significance
+	}
+	return m.lead(a, b) > m.untested && max(x.Low-y.High, y.Low-x.High) > m.floor
+}
+
+// A ranking is cells from best to worst, split where the best one's lead becomes clear.
+type ranking[T any] struct {
+	leaders, rest []T
+}
+
+func rank[T any](cells []T, m measure[T]) ranking[T] {
+	sorted := slices.SortedStableFunc(slices.Values(cells), func(a, b T) int { return cmp.Compare(m.score(b), m.score(a)) })
+	r := ranking[T]{leaders: sorted[:1:1]}
+	for _, c := range sorted[1:] {
+		if m.beats(sorted[0], c) {
+			r.rest = append(r.rest, c)
+		} else {
+			r.leaders = append(r.leaders, c)
+		}
+	}
+	return r
+}
+
+func (r ranking[T]) best() T { return r.leaders[0] }
+
+// mark marks the leaders, unless that would be every cell.
+func mark[T comparable](marks map[T]Mark, r ranking[T], repeats int) {
+	if len(r.rest) == 0 {
+		return
+	}
+	for _, c := range r.leaders {
+		marks[c] = Tied
+	}
+	if len(r.leaders) == 1 {
+		marks[r.best()] = Best
+		if undecided(repeats) {
+			marks[r.best()] = Ahead
+		}
+	}
+}
+
+// undecided reports whether a test was asked for with too few repeats to pass it.
+func undecided(repeats int) bool { return repeats > 1 && repeats < result.RepeatsForTest }
+
+// wins returns the verb for a clear lead, as strong as the repeats allow.
+func wins(repeats int) string {
+	if repeats < result.RepeatsForTest {
+		return "leads"
+	}
+	return "wins"
+}
+
+// times writes a factor above 1 to stand before a noun: "35% more than" or "2.4 times".
+func times(factor float64, more string) string {
+	if factor < 2 {
+		return units.Percent(factor-1) + " " + more + " than"
+	}
+	return units.Factor(factor)
+}

@@ -1,0 +1,154 @@
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mqbench/mqbench/internal/units"
+	"github.com/mqbench/mqbench/workloads/result"
+)
+
+// fairnessMargin is the least loss of fairness that counts as a cost.
+const fairnessMargin = 0.02
+
+// byRate ranks cells that each ran as fast as they could.
+func (j *judge) byRate(cells []*result.Cell) {
+	r := rank(cells, throughput)
+	best, repeats := r.best(), fewestRepeats(cells)
+	rate := func(c *result.Cell) string { return units.Rate(c.DeliverRate.Median) }
+	j.margin = throughput.margin
+	mark(j.marks, r, repeats)
+	switch last := r.leaders[len(r.leaders)-1]; {
+	case len(cells) == 1:
+		j.Headline = fmt.Sprintf("Only %s can be ranked: it delivered %s.", best.Label, rate(best))
+		return
+	case len(r.rest) == 0:
+		j.Headline = fmt.Sprintf("No clear winner: the cells delivered %s to %s.", units.Number(last.DeliverRate.Median), rate(best))
+	case len(r.leaders) == 1:
+		j.Headline = fmt.Sprintf("%s %s with %s, %s.", best.Label, wins(repeats), rate(best), gaps(throughput, r, "more", "the slowest"))
+	default:
+		j.Headline = fmt.Sprintf("%s tie for the lead, at %s to %s.", j.leaders(r.leaders), units.Number(last.DeliverRate.Median), rate(best))
+		j.detail("The fastest of them delivered %s.", gaps(throughput, r, "more", "the slowest"))
+	}
+	pick := best
+	if quickest := rank(r.leaders, tail); len(quickest.rest) > 0 {
+		pick = quickest.best()
+		j.detail("Among the tied cells, %s has the lowest latency: %s, against up to %s.",
+			pick.Label, p99(pick), units.Nanoseconds(quickest.rest[len(quickest.rest)-1].Latency.P99.Median))
+	}
+	j.cost(pick, cells, true)
+	j.fanOut(cells)
+	j.effects(cells, throughput)
+}
+
+// leaders names tied cells, by their settings alone if there are only a few.
+func (j *judge) leaders(cells []*result.Cell) string {
+	if len(cells) <= 3 {
+		return labels(cells)
+	}
+	shared := slices.DeleteFunc(slices.Clone(j.swept), func(name string) bool {
+		return slices.ContainsFunc(cells, func(c *result.Cell) bool { return c.Params[name] != cells[0].Params[name] })
+	})
+	if label := cells[0].Params.Label(shared); label != "" {
+		return fmt.Sprintf("%d cells with %s", len(cells), label)
+	}
+	return fmt.Sprintf("%d cells", len(cells))
+}
+
+// gaps compares the best cell with the next one that it beats, and with the last.
+func gaps(m measure[*result.Cell], r ranking[*result.Cell], more, worst string) string {
+	next, last := r.rest[0], r.rest[len(r.rest)-1]
+	words := times(m.lead(r.best(), next), more) + " " + next.Label
+	if last != next {
+		words += fmt.Sprintf(" and %s %s (%s)", times(m.lead(r.best(), last), more), worst, last.Label)
+	}
+	return words
+}
+
+// byLatency ranks cells that were offered the same load.
+func (j *judge) byLatency(cells []*result.Cell) {
+	held := slices.DeleteFunc(slices.Clone(cells), (*result.Cell).Overloaded)
+	overloaded := slices.DeleteFunc(slices.Clone(cells), func(c *result.Cell) bool { return !c.Overloaded() })
+	offered := units.Rate(cells[0].Typical.Load.Offered)
+	if len(held) == 0 {
+		j.byRate(cells)
+		j.Details = slices.Insert(j.Details, 0, j.Headline)
+		j.Headline = fmt.Sprintf("No cell held %s, so they are ranked by what they delivered.", offered)
+		return
+	}
+	r := rank(held, tail)
+	best, repeats := r.best(), fewestRepeats(cells)
+	j.margin = tail.margin
+	mark(j.marks, ranking[*result.Cell]{r.leaders, slices.Concat(r.rest, overloaded)}, repeats)
+	switch last := r.leaders[len(r.leaders)-1]; {
+	case len(held) == 1:
+		j.Headline = fmt.Sprintf("Only %s held %s, with %s.", best.Label, offered, p99(best))
+	case len(r.rest) == 0 && len(overloaded) == 0:
+		j.Headline = fmt.Sprintf("No clear winner: every cell held %s, with %s to %s.", offered, p99(best), units.Nanoseconds(last.Latency.P99.Median))
+	case len(r.leaders) == 1:
+		j.Headline = fmt.Sprintf("At %s, %s %s with %s.", offered, best.Label, wins(repeats), p99(best))
+	default:
+		j.Headline = fmt.Sprintf("At %s, %s tie for the lead, with %s to %s.", offered, j.leaders(r.leaders), p99(best), units.Nanoseconds(last.Latency.P99.Median))
+	}
+	j.slowerTails(r)
+	if len(overloaded) > 0 {
+		j.detail("Overloaded at that rate: %s.", labels(overloaded))
+	}
+	if len(r.rest)+len(overloaded) > 0 {
+		j.cost(best, held, false)
+	}
+	j.effects(cells, tail)
+}
+
+// slowerTails compares the next and the last cell with the best.
+func (j *judge) slowerTails(r ranking[*result.Cell]) {
+	if len(r.rest) == 0 {
+		return
+	}
+	against := func(c *result.Cell) string {
+		return fmt.Sprintf("%s has %s, %s", c.Label, p99(c), worse(tail, tail.lead(r.best(), c)))
+	}
+	if len(r.rest) == 1 {
+		j.detail("%s.", against(r.rest[0]))
+	} else {
+		j.detail("Next, %s. Last, %s.", against(r.rest[0]), against(r.rest[len(r.rest)-1]))
+	}
+}
+
+// cost says what choosing the cell gives up against the others.
+func (j *judge) cost(chosen *result.Cell, cells []*result.Cell, inLatency bool) {
+	var costs []string
+	if quickest := rank(cells, tail).best(); inLatency && tail.beats(quickest, chosen) {
+		costs = append(costs, fmt.Sprintf("%s, against %s with %s", p99(chosen), units.Nanoseconds(quickest.Latency.P99.Median), quickest.Label))
+	}
+	fairest := slices.MaxFunc(cells, func(a, b *result.Cell) int { return cmp.Compare(a.FairBusy.Median, b.FairBusy.Median) })
+	if fairest.FairBusy.Median-chosen.FairBusy.Median > fairnessMargin {
+		costs = append(costs, fmt.Sprintf("fairness %s, against %s with %s", units.Index(chosen.FairBusy.Median), units.Index(fairest.FairBusy.Median), fairest.Label))
+	}
+	if a := chosen.Audit; a.Dropped > 0 && a.Expected > 0 {
+		costs = append(costs, units.Percent(float64(a.Dropped)/float64(a.Expected))+" of its copies were dropped")
+	}
+	switch fairness := units.Index(chosen.FairBusy.Median); {
+	case costs != nil:
+		j.detail("The cost of %s: %s.", chosen.Label, strings.Join(costs, "; "))
+	case len(cells) == 1:
+	case inLatency:
+		j.detail("%s has no clear cost in latency (%s) or fairness (%s).", chosen.Label, p99(chosen), fairness)
+	default:
+		j.detail("%s has no clear cost in fairness (%s).", chosen.Label, fairness)
+	}
+}
+
+// fanOut warns where cells deliver different numbers of copies for each message.
+func (j *judge) fanOut(cells []*result.Cell) {
+	copies := result.Estimated(cells, FanOut).Values
+	least, most := copies[0], copies[len(copies)-1]
+	if most <= 1.05*least {
+		return
+	}
+	top := slices.MaxFunc(cells, func(a, b *result.Cell) int { return cmp.Compare(a.PublishRate.Median, b.PublishRate.Median) })
+	j.detail("Fan-out inflates deliveries: these cells make %s to %s copies of a message. By messages published, %s is highest, at %s.",
+		units.Number(least), units.Number(most), top.Label, units.Rate(top.PublishRate.Median))
+}

@@ -1,0 +1,221 @@
+// Package verdict says in plain words what a result shows: what won, by how much
+// and at what cost, and how far that can be trusted.
+//
+// Closed-loop cells are ranked by delivery rate, and cells at one offered rate
+// by p99. A sweep of the rate itself is judged by the highest rate that held.
+// A cell that ended early, has audit faults or delivered nothing is not ranked.
+package verdict
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/mqbench/mqbench/internal/units"
+	"github.com/mqbench/mqbench/workloads/result"
+)
+
+// A Verdict is whole sentences, with users' text unescaped.
+type Verdict struct {
+	Headline string
+	Details  []string
+	// Effects say what each swept setting did, or how each group of cells fared.
+	Effects []string
+	// Caveats say what was left out and how sure the rest is.
+	Caveats []string
+}
+
+// A Mark singles out a cell.
+type Mark string
+
+// The marks that a verdict gives.
+const (
+	Best    Mark = "best"    // ahead of every other cell
+	Ahead   Mark = "ahead"   // as Best, but the repeats are too few to test it
+	Tied    Mark = "tied"    // among the leaders, which cannot be told apart
+	Highest Mark = "highest" // the highest offered rate that was held
+	Answer  Mark = "answer"  // what a search chose
+)
+
+// maxListed bounds the cells or values that one sentence or list names.
+const maxListed = 6
+
+// Of judges f, whose cells are given.
+func Of(f *result.File, cells []*result.Cell) (Verdict, map[*result.Cell]Mark) {
+	j := judge{swept: f.Swept, marks: map[*result.Cell]Mark{}}
+	switch {
+	case f.Answer != nil:
+		j.search(f.Answer, cells)
+	case len(cells) == 1:
+		j.single(cells[0])
+	default:
+		j.matrix(cells)
+	}
+	return j.Verdict, j.marks
+}
+
+// A judge builds one verdict.
+type judge struct {
+	Verdict
+	swept  []string
+	margin string // of the measure that decided
+	marks  map[*result.Cell]Mark
+}
+
+func (j *judge) detail(format string, args ...any) {
+	j.Details = append(j.Details, fmt.Sprintf(format, args...))
+}
+
+func (j *judge) search(answer *result.Answer, cells []*result.Cell) {
+	j.Headline = answer.Summary
+	name, found := "rate", answer.Rate
+	if answer.Prefetch > 0 {
+		name, found = "prefetch", float64(answer.Prefetch)
+	}
+	for _, c := range cells {
+		if value, ok := c.Params[name].Number(); ok && found > 0 && value == found {
+			j.marks[c] = Answer
+		}
+	}
+}
+
+func (j *judge) single(c *result.Cell) {
+	switch {
+	case !c.OpenLoop():
+		j.Headline = fmt.Sprintf("Delivered %s in closed loop, with %s.", units.Rate(c.DeliverRate.Median), p99(c))
+	case c.Overloaded():
+		j.Headline = fmt.Sprintf("%s was not held: %s.", units.Rate(c.Typical.Load.Offered), overload(c))
+	default:
+		j.Headline = fmt.Sprintf("Held %s with %s.", units.Rate(c.Typical.Load.Offered), p99(c))
+	}
+	if faults := c.Audit.FaultList(); faults != "" {
+		j.Details, j.Headline = []string{j.Headline}, "The audit found faults: "+faults+"."
+	} else if c.Incomplete != "" {
+		j.Details, j.Headline = []string{j.Headline}, "The run ended early: "+c.Incomplete
+	}
+	if c.FairBusy.Median < 0.9 {
+		j.detail("The work was shared unevenly: fairness is %s by busy time.", units.Index(c.FairBusy.Median))
+	}
+}
+
+func (j *judge) matrix(cells []*result.Cell) {
+	var closed, open []*result.Cell
+	var excluded []string
+	for _, c := range cells {
+		switch reason := unranked(c); {
+		case reason != "":
+			excluded = append(excluded, c.Label+" ("+reason+")")
+		case c.OpenLoop():
+			open = append(open, c)
+		default:
+			closed = append(closed, c)
+		}
+	}
+	if excluded != nil {
+		j.Caveats = append(j.Caveats, "Not ranked: "+enumerate(excluded)+".")
+	}
+	switch {
+	case len(open)+len(closed) == 0:
+		j.Headline = "No cell can be ranked."
+		return
+	case len(open) == 0:
+		j.byRate(closed)
+	case slices.ContainsFunc(open, func(c *result.Cell) bool { return c.Params["rate"] != open[0].Params["rate"] }):
+		j.byLoad(open)
+	default:
+		j.byLatency(open)
+	}
+	if len(open) > 0 && len(closed) > 0 {
+		fastest := rank(closed, throughput).best()
+		j.detail("In closed loop, which is not ranked with these, %s delivered %s.", fastest.Label, units.Rate(fastest.DeliverRate.Median))
+	}
+	j.Caveats = append(j.Caveats, certainty(fewestRepeats(slices.Concat(open, closed)), j.margin))
+}
+
+func unranked(c *result.Cell) string {
+	switch {
+	case c.Audit.Faults() > 0:
+		return "audit faults"
+	case c.Incomplete != "":
+		return "ended early"
+	case len(c.Latency.P99.Values) == 0 || c.DeliverRate.Median == 0:
+		return "delivered nothing"
+	}
+	return ""
+}
+
+func fewestRepeats(cells []*result.Cell) int {
+	fewest := math.MaxInt
+	for _, c := range cells {
+		fewest = min(fewest, len(c.Counted))
+	}
+	return fewest
+}
+
+// certainty says how far a verdict from so many repeats can be trusted. The
+// margin is that of the measure that decided, or empty if nothing was ranked.
+func certainty(repeats int, margin string) string {
+	switch {
+	case margin == "" && repeats == 1:
+		return "This rests on a single run of each cell. Add --repeat 6 to test it."
+	case margin == "":
+		return fmt.Sprintf("A rate counts as held if most of its %d repeats held it.", repeats)
+	case repeats == 1:
+		return "This rests on a single run of each cell, so " + margin + " counts as a tie, and a larger gap may still be noise. Add --repeat 6 to test it."
+	case repeats < result.RepeatsForTest:
+		return fmt.Sprintf("%d repeats are too few to tell a difference from noise, so no winner is named. Use --repeat 6.", repeats)
+	}
+	return fmt.Sprintf("A difference counts only if it is beyond the noise of %d repeats (Mann-Whitney U test, p < %v).", repeats, result.Significance)
+}
+
+// FanOut returns how many copies a cell's average message made, or 0 if none was published.
+func FanOut(c *result.Cell) float64 {
+	if c.Audit.Published == 0 {
+		return 0
+	}
+	return float64(c.Audit.Expected) / float64(c.Audit.Published)
+}
+
+// p99 writes "p99 3 ms", saying so if that is lateness or a lower bound.
+func p99(c *result.Cell) string {
+	e, words := c.Latency.P99, "p99 "
+	if len(e.Values) == 0 {
+		return "no latency measured"
+	}
+	if c.Typical.Lateness {
+		words += "lateness "
+	}
+	if e.LowerBound {
+		words += "at least "
+	}
+	return words + units.Nanoseconds(e.Median)
+}
+
+// overload says what gave way in an overloaded cell.
+func overload(c *result.Cell) string {
+	delivered := units.Rate(c.DeliverRate.Median) + " were delivered"
+	if limit := c.Overloads[0].Load.Limit; limit != "" {
+		return fmt.Sprintf("the %s could not keep up, and %s", limit, delivered)
+	}
+	return delivered
+}
+
+// enumerate writes "a, b and c", cut short after maxListed items.
+func enumerate(items []string) string {
+	if len(items) > maxListed {
+		items = append(slices.Clone(items[:maxListed-1]), units.Count(len(items)-maxListed+1)+" more")
+	}
+	if len(items) < 2 {
+		return strings.Join(items, "")
+	}
+	return strings.Join(items[:len(items)-1], ", ") + " and " + items[len(items)-1]
+}
+
+func labels(cells []*result.Cell) string {
+	names := make([]string, len(cells))
+	for i, c := range cells {
+		names[i] = c.Label
+	}
+	return enumerate(names)
+}
