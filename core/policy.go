@@ -72,6 +72,12 @@ func isBuiltin(name string) bool {
 	return slices.ContainsFunc(BuiltinExchanges(), func(x Exchange) bool { return x.Name == name })
 }
 
+// Validate returns the error that setting p would give for its pattern or definition.
+func (p Policy) Validate() error {
+	_, err := newRule(p)
+	return err
+}
+
 // A rule is a Policy, checked and ready to apply.
 type rule struct {
 	name      string
