@@ -1,0 +1,116 @@
+package matchers
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// A piece labels an edge of the trie. It is up to 16 bytes of a word and the
+// dot that ends it, padded with zeros, so that two pieces compare as two pairs
+// of integers. A longer word is a chain of pieces.
+type piece struct{ lo, hi uint64 }
+
+// The lo of a wildcard's piece holds two dots, which that of no word does.
+const (
+	anyWord  = '*'<<16 | '.'<<8 | '.'
+	anyWords = '#'<<16 | '.'<<8 | '.'
+)
+
+// A topic is a key or pattern, read eight bytes at a time as if a dot followed it.
+type topic struct {
+	text string
+	tail uint64 // the last seven bytes of text, and the dot
+}
+
+// open returns the offset of the first word. Any offset past len(text) means
+// that no word is left.
+func (t *topic) open(text string) (at int) {
+	t.text, t.tail = text, '.'<<56
+	if len(text) >= 8 {
+		t.tail |= load64(text[len(text)-8:]) >> 8
+		return 0
+	}
+	for i := range len(text) {
+		t.tail |= uint64(text[i]) << (8 * (7 - len(text) + i))
+	}
+	if text == "" {
+		return 1
+	}
+	return 0
+}
+
+func (t *topic) load(at int) uint64 {
+	if at+8 <= len(t.text) {
+		return load64(t.text[at : at+8])
+	}
+	return t.tail >> (8 * (at + 7 - len(t.text)) & 63)
+}
+
+// piece returns the piece at an offset, and the offset of the next one.
+func (t *topic) piece(at int) (p piece, next int) {
+	p.lo = t.load(at)
+	if dots := findByte(p.lo, '.'); dots != 0 {
+		return piece{lo: throughFirst(p.lo, dots)}, at + firstByte(dots) + 1
+	}
+	p.hi = t.load(at + 8)
+	dots := findByte(p.hi, '.')
+	return piece{p.lo, throughFirst(p.hi, dots)}, at + firstByte(dots|1<<63) + 9
+}
+
+// nextWord returns the offset just past the first dot from at on.
+func (t *topic) nextWord(at int) int {
+	for ; ; at += 8 {
+		if dots := findByte(t.load(at), '.'); dots != 0 {
+			return at + firstByte(dots) + 1
+		}
+	}
+}
+
+// An ending says what a pattern accepts after its last edge.
+type ending uint8
+
+const (
+	exact ending = iota // nothing more
+	rest                // any words: a final "#", which needs no edge of its own
+)
+
+// usualPieces is how many pieces of a pattern fit on the stack.
+const usualPieces = 12
+
+// parsePattern appends the edges that spell pattern.
+func parsePattern(edges []piece, pattern string) ([]piece, ending) {
+	var t topic
+	for at := t.open(pattern); at <= len(pattern); {
+		p, next := t.piece(at)
+		if startsWord := at == 0 || pattern[at-1] == '.'; startsWord {
+			switch p.lo {
+			case '.'<<8 | '*':
+				p.lo = anyWord
+			case '.'<<8 | '#':
+				if next > len(pattern) {
+					return edges, rest
+				}
+				p.lo = anyWords
+			}
+		}
+		edges, at = append(edges, p), next
+	}
+	return edges, exact
+}
+
+// findByte sets the top bit of each byte of x that equals b. Above the lowest
+// such byte it may mark others too.
+func findByte(x uint64, b byte) uint64 {
+	const ones = 0x0101010101010101
+	x ^= ones * uint64(b)
+	return (x - ones) &^ x & (ones << 7)
+}
+
+// firstByte returns the index of the lowest byte that findByte marked.
+func firstByte(marks uint64) int { return bits.TrailingZeros64(marks) >> 3 }
+
+// throughFirst clears the bytes of x above the lowest marked one, if any is marked.
+func throughFirst(x, marks uint64) uint64 { return x & (marks ^ (marks - 1)) }
+
+// load64 compiles to one little-endian load.
+func load64(s string) uint64 { return binary.LittleEndian.Uint64([]byte(s)) }

@@ -1,0 +1,45 @@
+package matchers
+
+import (
+	"hash/maphash"
+	"iter"
+	"strings"
+)
+
+var hashSeed = maphash.MakeSeed()
+
+func hashWord(word string) uint32 { return uint32(maphash.String(hashSeed, word)) }
+
+// words yields the words of a key or pattern. The empty string has none.
+func words(s string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for more := s != ""; more; {
+			var word string
+			if word, s, more = strings.Cut(s, "."); !yield(word) {
+				return
+			}
+		}
+	}
+}
+
+func isWildcard(word string) bool { return word == "*" || word == "#" }
+
+func hasWildcard(pattern string) bool {
+	for word := range words(pattern) {
+		if isWildcard(word) {
+			return true
+		}
+	}
+	return false
+}
+
+// literalHashes yields hashWord of each word that a key must have to match pattern.
+func literalHashes(pattern string) iter.Seq[uint32] {
+	return func(yield func(uint32) bool) {
+		for word := range words(pattern) {
+			if !isWildcard(word) && !yield(hashWord(word)) {
+				return
+			}
+		}
+	}
+}
