@@ -113,16 +113,23 @@ func (b *builder) writeNotes(declared core.Topology) {
 	if len(foreign) > 0 {
 		b.Caveats = append(b.Caveats, fmt.Sprintf("queue arguments and policy keys that are not modelled: %v", foreign))
 	}
-	b.Notes = slices.Clone(b.Caveats)
+	b.Notes = b.RoutingNotes()
 	if len(own) > 0 {
 		b.Notes = append(b.Notes, fmt.Sprintf("queue settings that the embedded broker ignores: %v", own))
 	}
-	if count := len(b.Dangling); count > 0 {
-		b.Notes = append(b.Notes, fmt.Sprintf("left out %s, as one end is not declared%s", Describe(b.Dangling[0]), andMore(count-1)))
+}
+
+// RoutingNotes returns the Notes that bear on which queues get a message: the
+// Caveats, and one each for Dangling and Faults.
+func (m *Model) RoutingNotes() []string {
+	notes := slices.Clone(m.Caveats)
+	if count := len(m.Dangling); count > 0 {
+		notes = append(notes, fmt.Sprintf("left out %s, as one end is not declared%s", Describe(m.Dangling[0]), andMore(count-1)))
 	}
-	if count := len(b.Faults); count > 0 {
-		b.Notes = append(b.Notes, b.Faults[0].Problem+andMore(count-1))
+	if count := len(m.Faults); count > 0 {
+		notes = append(notes, "invalid, so left out: "+m.Faults[0].Problem+andMore(count-1))
 	}
+	return notes
 }
 
 func andMore(count int) string {

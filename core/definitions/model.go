@@ -89,6 +89,27 @@ func (m *Model) Queue(name string) (q core.Queue, found bool) {
 	return q, found
 }
 
+// OnlyExchange returns the one declared exchange that takes publishes, or the
+// default exchange if there is none. Otherwise its error names the choices.
+func (m *Model) OnlyExchange() (string, error) {
+	choices := nameSet{}
+	only := ""
+	for _, x := range m.Topology.Exchanges {
+		if !x.Internal && !IsReserved(x.Name) {
+			choices[x.Name], only = true, x.Name
+		}
+	}
+	for _, b := range m.Topology.Bindings {
+		if IsReserved(b.Source) && !m.exchanges[b.Source].Internal {
+			choices[b.Source], only = true, b.Source
+		}
+	}
+	if len(choices) > 1 {
+		return "", fmt.Errorf(`the topology has %v, and "" is the default exchange`, choices)
+	}
+	return only, nil
+}
+
 // HasUnmodelled reports whether any exchange is a stand-in. If not, Unmodelled always returns nil.
 func (m *Model) HasUnmodelled() bool { return len(m.unmodelled) > 0 }
 

@@ -9,6 +9,7 @@ package inspect
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/mqbench/mqbench/core"
@@ -121,6 +122,17 @@ func (in *Inspector) Route(line traffic.Line) Answer {
 		}
 	}
 	return answer
+}
+
+// Routes yields the Route of each line in turn.
+func (in *Inspector) Routes(lines []traffic.Line) iter.Seq[*Answer] {
+	return func(yield func(*Answer) bool) {
+		for _, line := range lines {
+			if answer := in.Route(line); !yield(&answer) {
+				return
+			}
+		}
+	}
 }
 
 // trace is Route without comparisons and near misses.

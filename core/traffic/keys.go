@@ -9,9 +9,28 @@ import (
 	"github.com/mqbench/mqbench/internal/amqpjson"
 )
 
-// ParseHeaders reads headers as they are typed on a command line: name=text is
-// a string, and name:=JSON is any value, typed as in a traffic file.
-func ParseHeaders(items []string) (core.Table, error) {
+// FromKeys returns a line for each key, or one with the empty key if there is
+// none. Headers are as typed on a command line: name=text is a string, and
+// name:=JSON is any value, typed as in a traffic file.
+func FromKeys(exchange string, keys, headers []string) ([]Line, error) {
+	table, err := parseHeaders(headers)
+	if err != nil {
+		return nil, err
+	}
+	lines := make([]Line, max(1, len(keys)))
+	for i := range lines {
+		lines[i] = Line{Message: core.Message{Exchange: exchange, Headers: table}, Weight: 1}
+	}
+	for i, key := range keys {
+		if err := amqpjson.CheckName("a routing key", key); err != nil {
+			return nil, err
+		}
+		lines[i].Message.RoutingKey = key
+	}
+	return lines, nil
+}
+
+func parseHeaders(items []string) (core.Table, error) {
 	var headers core.Table
 	for _, item := range items {
 		name, value, err := parseHeader(item)

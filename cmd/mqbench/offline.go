@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/mqbench/mqbench/core/definitions"
+	"github.com/mqbench/mqbench/workloads/plan"
+	"github.com/mqbench/mqbench/workloads/scenario"
+)
+
+// offlineFlags are those that route, check and list share.
+type offlineFlags struct {
+	*settingFlags
+	format  string
+	formats []string
+}
+
+func declareOffline(flags *pflag.FlagSet, formats []string, settings ...string) *offlineFlags {
+	f := &offlineFlags{settingFlags: topologyFlags(flags, settings...), formats: formats}
+	flags.StringVar(&f.format, "format", formats[0], "`NAME` of the format: "+strings.Join(formats, ", "))
+	return f
+}
+
+// action checks the flags and then calls run, which an interrupt abandons: it has nothing to save or undo.
+func (f *offlineFlags) action(run func(std streams, s scenario.Scenario, operands []string) error) action {
+	return func(ctx context.Context, std streams, operands []string) error {
+		if !f.flags.Changed("definitions") && !f.flags.Changed("workload") {
+			return errors.New("give a topology with --definitions FILE or --workload NAME")
+		}
+		if err := checkFormat(f.format, f.formats); err != nil {
+			return err
+		}
+		s, err := f.single()
+		if err != nil {
+			return err
+		}
+		done := make(chan error, 1)
+		go func() { done <- run(std, s, operands) }()
+		select {
+		case err := <-done:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func loadTopology(std streams, s scenario.Scenario) (*definitions.File, error) {
+	file, err := plan.Declared(s, std.in)
+	if err == nil {
+		printNotes(std, file.Notes)
+	}
+	return file, err
+}
+
+func loadModel(std streams, s scenario.Scenario) (*definitions.Model, error) {
+	file, err := loadTopology(std, s)
+	if err != nil {
+		return nil, err
+	}
+	return definitions.NewModel(file.Topology)
+}
+
+func printNotes(std streams, notes []string) {
+	for _, note := range notes {
+		fmt.Fprintln(std.err, "note:", note)
+	}
+}
+
+// unwritten marks an error from writing to stdout, if there is one.
+func unwritten(err error) error {
+	if err == nil {
+		return nil
+	}
+	return unfinished(fmt.Errorf("cannot write the output: %w", err))
+}

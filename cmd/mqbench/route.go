@@ -1,0 +1,94 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/pflag"
+
+	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/core/inspect"
+	"github.com/mqbench/mqbench/core/traffic"
+	"github.com/mqbench/mqbench/internal/units"
+	"github.com/mqbench/mqbench/matchers"
+	"github.com/mqbench/mqbench/reports/topology"
+	"github.com/mqbench/mqbench/workloads/scenario"
+)
+
+var routeCommand = command{
+	name:     "route",
+	operands: "[KEY...]",
+	summary:  "Show which queues get a message, and why",
+	details: "Give routing keys, or a --traffic file. --exchange may be left out if the topology has only one.\n" +
+		"The exit status is 1 if a message is unroutable or refused. A traffic line that gives\n" +
+		"\"queues\" is verified instead, and only a mismatch counts. The status is 2 if nothing\n" +
+		"failed but a route passes an exchange that is not modelled.",
+	examples: []string{
+		"mqbench route --definitions examples/shop.json --exchange orders order.eu.paid",
+		"mqbench route --definitions examples/shop.json --exchange shipping -H region=eu -H express:=true",
+		"mqbench route --definitions examples/shop.json --traffic examples/shop-traffic.jsonl --quiet",
+	},
+	declare: func(flags *pflag.FlagSet) action {
+		r := &router{offlineFlags: declareOffline(flags, []string{topology.Text, topology.JSON}, "traffic", "exchange", "matcher")}
+		flags.StringArrayVarP(&r.headers, "header", "H", nil, "add a string header, `NAME=TEXT`, or a typed one, NAME:=JSON; repeatable")
+		flags.BoolVar(&r.quiet, "quiet", false, "show only the messages that fail")
+		return r.action(r.run)
+	},
+}
+
+type router struct {
+	*offlineFlags
+	headers []string
+	quiet   bool
+}
+
+func (r *router) run(std streams, s scenario.Scenario, keys []string) error {
+	lines, err := r.lines(std, s, keys)
+	if err != nil {
+		return err
+	}
+	model, err := loadModel(std, s)
+	if err != nil {
+		return err
+	}
+	if s.Traffic == "" && !r.flags.Changed("exchange") {
+		exchange, err := model.OnlyExchange()
+		if err != nil {
+			return fmt.Errorf("give --exchange: %w", err)
+		}
+		for i := range lines {
+			lines[i].Message.Exchange = exchange
+		}
+	}
+	printNotes(std, model.RoutingNotes())
+	inspector, err := inspect.New(model, core.Options{NewMatcher: func() matchers.Matcher {
+		matcher, _ := matchers.New(s.Matcher) // the scenario has checked the name
+		return matcher
+	}})
+	if err != nil {
+		return err
+	}
+	defer inspector.Close()
+	tally, err := topology.WriteRoutes(std.out, r.format, inspector.Routes(lines), r.quiet)
+	switch unknown := tally.Outcomes[inspect.Unknown]; {
+	case err != nil:
+		return unwritten(err)
+	case tally.Failed > 0:
+		return errFinding
+	case unknown > 0:
+		return fmt.Errorf("%s an exchange that is not modelled", units.Plural(unknown, "message passes", "messages pass"))
+	}
+	return nil
+}
+
+func (r *router) lines(std streams, s scenario.Scenario, keys []string) ([]traffic.Line, error) {
+	switch onCommandLine := len(keys)+len(r.headers) > 0; {
+	case s.Traffic != "" && onCommandLine:
+		return nil, errors.New("--traffic cannot be used with keys or --header")
+	case s.Traffic != "":
+		return traffic.Load(s.Traffic, s.Exchange, std.in)
+	case !onCommandLine:
+		return nil, errors.New(`give one or more routing keys ("" is the empty key), --header, or --traffic FILE`)
+	}
+	return traffic.FromKeys(s.Exchange, keys, r.headers)
+}
