@@ -3,11 +3,16 @@
 // [URL] names the broker that all packages' tests share. Run them with
 //
 //	MQBENCH_TEST_URL=$(scripts/rabbitmq.sh start) go test ./...
+//
+// A test that breaks connections puts a [Proxy] before that broker. One that
+// touches a whole broker, with an alarm or a restart, starts a [Node] of its own.
 package brokertest
 
 import (
 	"os"
 	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 )
 
 // URL returns MQBENCH_TEST_URL. Without it the test is skipped, or fails if
@@ -16,11 +21,30 @@ func URL(t testing.TB) string {
 	t.Helper()
 	url := os.Getenv("MQBENCH_TEST_URL")
 	if url == "" {
-		const reason = "needs RabbitMQ: set MQBENCH_TEST_URL=$(scripts/rabbitmq.sh start)"
-		if os.Getenv("MQBENCH_REQUIRE_BROKER") == "1" {
-			t.Fatal(reason)
-		}
-		t.Skip(reason)
+		unavailable(t, "needs RabbitMQ: set MQBENCH_TEST_URL=$(scripts/rabbitmq.sh start)")
 	}
 	return url
+}
+
+func unavailable(t testing.TB, reason string) {
+	t.Helper()
+	if os.Getenv("MQBENCH_REQUIRE_BROKER") == "1" {
+		t.Fatal(reason)
+	}
+	t.Skip(reason)
+}
+
+// Channel returns a channel on a connection of its own, which ends with the test.
+func Channel(t testing.TB, url string) *amqp.Channel {
+	t.Helper()
+	conn, err := amqp.Dial(url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = conn.Close() })
+	ch, err := conn.Channel()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return ch
 }

@@ -1,0 +1,152 @@
+package brokertest
+
+import (
+	"cmp"
+	"crypto/tls"
+	"net"
+	"net/url"
+	"slices"
+	"sync"
+	"testing"
+)
+
+// A Proxy stands on loopback between a test and a broker, and can break what passes through it.
+type Proxy struct {
+	// URL is the broker's, with the proxy's address.
+	URL string
+
+	listener net.Listener
+	tasks    sync.WaitGroup
+
+	mu      sync.Mutex
+	changed sync.Cond
+	pairs   []*pair // in the order of their arrival
+	frozen  bool    // also for connections to come
+	closed  bool
+}
+
+type pair struct {
+	client, broker net.Conn
+	frozen         bool
+}
+
+// NewProxy returns a proxy for an amqp:// URL, which ends with the test. With
+// a config, it speaks TLS to its clients.
+func NewProxy(t testing.TB, brokerURL string, config *tls.Config) *Proxy {
+	t.Helper()
+	u, err := url.Parse(brokerURL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if config != nil {
+		listener, u.Scheme = tls.NewListener(listener, config), "amqps"
+	}
+	upstream := net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "5672"))
+	u.Host = listener.Addr().String()
+	p := &Proxy{URL: u.String(), listener: listener}
+	p.changed.L = &p.mu
+	p.tasks.Go(func() { p.serve(upstream) })
+	t.Cleanup(p.Close)
+	return p
+}
+
+func (p *Proxy) serve(upstream string) {
+	for {
+		client, err := p.listener.Accept()
+		if err != nil {
+			return
+		}
+		broker, err := net.Dial("tcp", upstream)
+		if err != nil {
+			client.Close()
+			continue
+		}
+		c := &pair{client: client, broker: broker}
+		p.update(func() {
+			c.frozen, p.pairs = p.frozen, append(p.pairs, c)
+			if p.closed {
+				c.close()
+			}
+		})
+		p.tasks.Go(func() { p.carry(c, client, broker) })
+		p.tasks.Go(func() { p.carry(c, broker, client) })
+	}
+}
+
+func (p *Proxy) carry(c *pair, from, to net.Conn) {
+	defer c.close()
+	buf := make([]byte, 32<<10)
+	for {
+		n, err := from.Read(buf)
+		p.mu.Lock()
+		for c.frozen {
+			p.changed.Wait()
+		}
+		p.mu.Unlock()
+		if _, writeErr := to.Write(buf[:n]); err != nil || writeErr != nil {
+			return
+		}
+	}
+}
+
+func (c *pair) close() {
+	c.client.Close()
+	c.broker.Close()
+}
+
+func (p *Proxy) update(change func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change()
+	p.changed.Broadcast()
+}
+
+// Connections returns how many connections the proxy has taken.
+func (p *Proxy) Connections() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.pairs)
+}
+
+// Freeze holds up all bytes, on new connections too, until Thaw.
+func (p *Proxy) Freeze() { p.setFrozen(true) }
+
+// Thaw lets all bytes pass again.
+func (p *Proxy) Thaw() { p.setFrozen(false) }
+
+func (p *Proxy) setFrozen(frozen bool) {
+	p.update(func() {
+		p.frozen = frozen
+		for _, c := range p.pairs {
+			c.frozen = frozen
+		}
+	})
+}
+
+// FreezeNewest holds up the bytes of the latest connection alone, until Thaw.
+func (p *Proxy) FreezeNewest() {
+	p.update(func() { p.pairs[len(p.pairs)-1].frozen = true })
+}
+
+// Drop cuts every connection. New ones are still accepted.
+func (p *Proxy) Drop() {
+	p.mu.Lock()
+	pairs := slices.Clone(p.pairs)
+	p.mu.Unlock()
+	for _, c := range pairs {
+		c.close()
+	}
+}
+
+// Close cuts every connection and accepts no more.
+func (p *Proxy) Close() {
+	p.listener.Close()
+	p.update(func() { p.closed = true })
+	p.Drop()
+	p.Thaw()
+	p.tasks.Wait()
+}

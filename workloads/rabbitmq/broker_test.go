@@ -1,0 +1,496 @@
+package rabbitmq
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+	"go.uber.org/goleak"
+
+	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/internal/brokertest"
+	"github.com/mqbench/mqbench/workloads/target"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// patience only ends a test that has failed, so it is generous.
+const patience = 30 * time.Second
+
+// journal keeps events as text, by message.
+type journal struct {
+	mu    sync.Mutex
+	paths []string
+	fates map[uint64][]string
+}
+
+func (j *journal) note(stamp target.Stamp, fate string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.fates[stamp.Sequence()] = append(j.fates[stamp.Sequence()], fate)
+}
+
+func (j *journal) of(sequence uint64) string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return strings.Join(slices.Sorted(slices.Values(j.fates[sequence])), ", ")
+}
+
+func (j *journal) Via(path []int) target.Via {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.paths = append(j.paths, fmt.Sprint(path))
+	return target.Via(len(j.paths))
+}
+
+func (j *journal) path(via target.Via) string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return append([]string{"[]"}, j.paths...)[via]
+}
+
+func (j *journal) Dropped(queue int, via target.Via, stamp target.Stamp) {
+	j.note(stamp, fmt.Sprintf("dropped in %d after %s", queue, j.path(via)))
+}
+
+func (j *journal) Confirmed(stamps []target.Stamp) {
+	for _, stamp := range stamps {
+		j.note(stamp, "confirmed")
+	}
+}
+
+func (j *journal) Refused(_ int, _ target.Via, stamp target.Stamp) { j.note(stamp, "refused") }
+func (j *journal) Nacked(stamp target.Stamp)                       { j.note(stamp, "nacked") }
+func (j *journal) Unconfirmed(stamp target.Stamp)                  { j.note(stamp, "unconfirmed") }
+func (j *journal) Returned(stamp target.Stamp)                     { j.note(stamp, "returned") }
+
+// A rig is an open target and a record of its events. Its methods fail the test on an error.
+type rig struct {
+	*broker
+	journal
+	t    *testing.T
+	ctx  context.Context
+	next uint64 // the sequence of the next message
+}
+
+// queues returns a setup with one queue for each table of arguments. Message i
+// goes to queue i, and one more to no queue.
+func queues(arguments ...core.Table) target.Setup {
+	s := target.Setup{Size: target.StampSize}
+	for i, table := range arguments {
+		s.Topology.Queues = append(s.Topology.Queues, core.Queue{Name: fmt.Sprint("q", i), Durable: true, Arguments: table})
+		s.Messages = append(s.Messages, core.Message{RoutingKey: fmt.Sprint("q", i)})
+	}
+	s.Messages = append(s.Messages, core.Message{RoutingKey: "none"})
+	return s
+}
+
+func open(t *testing.T, o Options, setup target.Setup) *rig {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	r := &rig{t: t, ctx: ctx, journal: journal{fates: map[uint64][]string{}}}
+	setup.Events = &r.journal
+	opened, err := o.Open(ctx, setup)
+	r.check(err)
+	r.broker = opened.(*broker)
+	t.Cleanup(func() {
+		r.halt()
+		var err error
+		if r.endpoints, err = (Options{URLs: []string{brokertest.URL(t)}}).endpoints(); err == nil {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+			defer cancel()
+			_, err = r.cleanUp(ctx)
+		}
+		r.check(err)
+	})
+	return r
+}
+
+// proxied is open behind a proxy. query is added to the URL.
+func proxied(t *testing.T, o Options, query string, setup target.Setup) (*rig, *brokertest.Proxy) {
+	t.Helper()
+	proxy := brokertest.NewProxy(t, brokertest.URL(t), nil)
+	o.URLs = []string{proxy.URL + query}
+	return open(t, o, setup), proxy
+}
+
+func (r *rig) check(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r *rig) publisher() target.Publisher {
+	r.t.Helper()
+	p, err := r.Publisher(r.ctx, len(r.publishers))
+	r.check(err)
+	return p
+}
+
+func (r *rig) subscribe(queue, prefetch int) target.Subscription {
+	r.t.Helper()
+	s, err := r.Subscribe(r.ctx, queue, target.SubscribeOptions{Prefetch: prefetch})
+	r.check(err)
+	return s
+}
+
+func (r *rig) batch(messages ...uint32) (batch []target.Send) {
+	for _, m := range messages {
+		batch = append(batch, target.Send{Stamp: target.NewStamp(0, r.next, 0), Message: m})
+		r.next++
+	}
+	return batch
+}
+
+func (r *rig) publish(p target.Publisher, messages ...uint32) {
+	r.t.Helper()
+	_, err := p.Publish(r.ctx, r.batch(messages...))
+	r.check(err)
+}
+
+func (r *rig) receive(s target.Subscription, count int) []target.Delivery {
+	r.t.Helper()
+	deliveries := make([]target.Delivery, count)
+	for got := 0; got < count; {
+		n, err := s.Receive(r.ctx, deliveries[got:])
+		r.check(err)
+		got += n
+	}
+	return deliveries
+}
+
+func (r *rig) waitFor(what string, done func() bool) {
+	r.t.Helper()
+	for !done() {
+		if time.Sleep(10 * time.Millisecond); r.ctx.Err() != nil {
+			r.t.Fatalf("gave up waiting for %s; events: %v", what, r.fates)
+		}
+	}
+}
+
+// settle waits until nothing is in transit.
+func (r *rig) settle() (status target.Status) {
+	r.t.Helper()
+	r.waitFor("rest", func() bool {
+		var err error
+		status, err = r.Status(r.ctx)
+		return err == nil && !status.InTransit
+	})
+	return status
+}
+
+func (r *rig) close() target.Report {
+	r.t.Helper()
+	report, err := r.Close(r.ctx)
+	r.check(err)
+	return report
+}
+
+func (r *rig) expectFates(want ...string) {
+	r.t.Helper()
+	for i, fate := range want {
+		r.waitFor(fmt.Sprintf("message %d to be %q", i, fate), func() bool { return r.of(uint64(i)) == fate })
+	}
+}
+
+func shortly(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func TestDeliverAcknowledgeAndCleanUp(t *testing.T) {
+	for _, queueType := range []string{classic, quorum} {
+		t.Run(queueType, func(t *testing.T) {
+			t.Parallel()
+			r := open(t, Options{URLs: []string{brokertest.URL(t)}, QueueType: queueType, Confirm: 2}, queues(nil, nil))
+			s := r.subscribe(0, 3)
+			r.publish(r.publisher(), 2, 1, 0, 0, 0, 0, 0)
+			r.expectFates("confirmed, returned", "confirmed", "confirmed")
+			first := r.receive(s, 3)
+			if status := r.settle(); !slices.Equal(status.Ready, []int{2, 1}) || status.Unacked != 3 {
+				t.Errorf("with a full consumer: %+v", status)
+			}
+			r.check(s.Ack([]uint64{first[1].Tag}, true))
+			for i, d := range append(first, r.receive(s, 2)...) {
+				if d.Stamp.Sequence() != uint64(i+2) || d.Via != target.Direct || d.Redelivered {
+					t.Errorf("delivery %d is %+v", i, d)
+				}
+			}
+			r.check(s.Ack([]uint64{first[2].Tag}, false))
+			if status := r.settle(); !slices.Equal(status.Ready, []int{0, 1}) || status.Unacked != 2 {
+				t.Errorf("after three acknowledgements: %+v", status)
+			}
+
+			if report := r.close(); !strings.HasPrefix(report.Broker, "RabbitMQ ") || report.Outages != nil || report.Warnings != nil {
+				t.Errorf("report: %+v", report)
+			}
+			for _, q := range r.layout.queues {
+				if _, err := q.inspect(brokertest.Channel(t, brokertest.URL(t))); !missing(err) {
+					t.Errorf("queue %s after Close: %v", q.name, err)
+				}
+			}
+			for _, x := range r.layout.exchanges {
+				if err := brokertest.Channel(t, brokertest.URL(t)).ExchangeDeclarePassive(x.name, "direct", true, true, false, false, nil); !missing(err) {
+					t.Errorf("exchange %s after Close: %v", x.name, err)
+				}
+			}
+		})
+	}
+}
+
+func TestEveryDropIsReportedWithItsPath(t *testing.T) {
+	t.Parallel()
+	onwardTo := func(queue string) core.Table {
+		return core.Table{"x-message-ttl": 0, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": queue}
+	}
+	setup := queues(
+		nil, onwardTo("q0"), onwardTo("q1"), // two hops to a consumer
+		core.Table{"x-max-length": 0}, onwardTo("q3"), onwardTo("none"),
+		core.Table{"x-max-length": 1, "x-overflow": "reject-publish"},
+	)
+	setup.Discards = []int{3, 5, 6}
+	r := open(t, Options{URLs: []string{brokertest.URL(t)}, Confirm: 10}, setup)
+	s := r.subscribe(0, 1)
+	r.publish(r.publisher(), 2, 3, 4, 5, 6, 6)
+	if path := r.path(r.receive(s, 1)[0].Via); path != "[2 1]" {
+		t.Errorf("the dead letter came through %s, want [2 1]", path)
+	}
+	r.expectFates("confirmed", "confirmed, dropped in 3 after []", "confirmed, dropped in 3 after [4]", "confirmed, dropped in 5 after []",
+		"confirmed", "dropped in 6 after [], nacked")
+	if report := r.close(); report.Warnings != nil {
+		t.Errorf("warnings: %q", report.Warnings)
+	}
+}
+
+func TestReconnect(t *testing.T) {
+	t.Parallel()
+	r, proxy := proxied(t, Options{Confirm: 10}, "", queues(nil))
+	s, p := r.subscribe(0, 10), r.publisher()
+	r.publish(p, 0)
+	before := r.receive(s, 1)[0]
+	r.expectFates("confirmed")
+	proxy.Freeze()
+	r.publish(p, 0)
+	proxy.Drop()
+	proxy.Thaw()
+	r.expectFates("confirmed", "unconfirmed")
+
+	again := r.receive(s, 1)[0]
+	if again.Stamp != before.Stamp || !again.Redelivered || again.Tag <= before.Tag {
+		t.Errorf("%+v came again as %+v", before, again)
+	}
+	r.check(s.Ack([]uint64{before.Tag}, false))
+	if status := r.settle(); status.Unacked != 1 {
+		t.Errorf("a tag from before the outage was not ignored: %+v", status)
+	}
+	r.publish(p, 0)
+	if d := r.receive(s, 1)[0]; d.Stamp.Sequence() != 2 {
+		t.Errorf("got %+v, want message 2", d)
+	}
+	r.expectFates("confirmed", "unconfirmed", "confirmed")
+	if outages := r.close().Outages; len(outages) != 1 || outages[0].End.IsZero() || !strings.Contains(outages[0].Cause, "lost") {
+		t.Errorf("outages: %+v", outages)
+	}
+}
+
+func TestConnectionsSpreadOverURLsAndFailOver(t *testing.T) {
+	for connections, want := range map[int]int{0: 8, 1: 2} {
+		t.Run(fmt.Sprint("connections=", connections), func(t *testing.T) {
+			t.Parallel()
+			first, second := brokertest.NewProxy(t, brokertest.URL(t), nil), brokertest.NewProxy(t, brokertest.URL(t), nil)
+			r := open(t, Options{URLs: []string{first.URL, second.URL}, Connections: connections}, queues(nil))
+			var p target.Publisher
+			var subscriptions []target.Subscription
+			for range 4 {
+				p, subscriptions = r.publisher(), append(subscriptions, r.subscribe(0, 1))
+			}
+			// Each URL has had one more, from Open.
+			if a, b := first.Connections()-1, second.Connections()-1; a != want/2 || b != want/2 {
+				t.Errorf("got %d and %d connections, want %d on each", a, b, want/2)
+			}
+			first.Close()
+			r.waitFor("the outage", func() bool { return len(r.faults.report().Outages) > 0 })
+			r.settle()
+			r.publish(p, 0, 0, 0, 0)
+			for _, s := range subscriptions {
+				r.receive(s, 1)
+			}
+			r.close()
+		})
+	}
+}
+
+func TestDeletedQueueIsDeclaredAgain(t *testing.T) {
+	t.Parallel()
+	r := open(t, Options{URLs: []string{brokertest.URL(t)}}, queues(nil, nil))
+	s, p := r.subscribe(0, 1), r.publisher()
+	for _, q := range r.layout.queues[:2] {
+		_, err := brokertest.Channel(t, brokertest.URL(t)).QueueDelete(q.name, false, false, false)
+		r.check(err)
+		r.settle()
+	}
+	r.publish(p, 0, 1)
+	r.receive(s, 1)
+	r.waitFor("the queue without a consumer", func() bool { return r.settle().Ready[1] == 1 })
+	if report := r.close(); len(report.Warnings) != 1 || !strings.Contains(report.Warnings[0], "declared again") {
+		t.Errorf("report: %+v", report)
+	}
+}
+
+func TestMessagesInAStalledConnectionAreInTransit(t *testing.T) {
+	for _, stalled := range []string{"producer", "consumer"} {
+		t.Run(stalled, func(t *testing.T) {
+			t.Parallel()
+			r, proxy := proxied(t, Options{}, "", queues(nil))
+			p := r.publisher()
+			if stalled == "producer" {
+				proxy.FreezeNewest()
+			}
+			s := r.subscribe(0, 1)
+			if stalled == "consumer" {
+				proxy.FreezeNewest()
+			}
+			r.publish(p, 0)
+			for range 8 {
+				if status, err := r.Status(r.ctx); err != nil || !status.InTransit {
+					t.Fatalf("got %+v, %v", status, err)
+				}
+				time.Sleep(quietBeforeSweep / 2)
+			}
+			proxy.Thaw()
+			r.receive(s, 1)
+			r.settle()
+		})
+	}
+}
+
+func TestNothingOutlivesItsContextOnAFrozenBroker(t *testing.T) {
+	t.Parallel()
+	setup := queues(nil)
+	setup.Size = 1 << 20
+	r, proxy := proxied(t, Options{Confirm: 1000}, "", setup)
+	s, p := r.subscribe(0, 1), r.publisher()
+	proxy.Freeze()
+
+	sent, publishErr := p.Publish(shortly(t), r.batch(make([]uint32, 1000)...))
+	_, receiveErr := s.Receive(shortly(t), make([]target.Delivery, 1))
+	_, statusErr := r.Status(shortly(t))
+	_, subscribeErr := r.Subscribe(shortly(t), 0, target.SubscribeOptions{})
+	bindErr := r.Bind(shortly(t), core.Binding{Source: "amq.direct", Destination: "q0"})
+	_, openErr := r.options.Open(shortly(t), setup)
+	for i, err := range []error{publishErr, receiveErr, statusErr, subscribeErr, bindErr, openErr} {
+		if !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("call %d: got %v, want the context's error", i, err)
+		}
+	}
+	if _, err := r.Close(shortly(t)); err == nil || !strings.Contains(err.Error(), "the broker is gone") {
+		t.Errorf("Close: %v", err)
+	}
+	if sent == 0 || sent > 100 || len(r.fates) != sent || r.of(0) != "unconfirmed" {
+		t.Errorf("%d messages were handed over, with the fates %v", sent, r.fates)
+	}
+}
+
+func TestSilentBrokerIsAnOutageFromItsLastWord(t *testing.T) {
+	t.Parallel()
+	r, proxy := proxied(t, Options{}, "?heartbeat=1", queues(nil))
+	r.settle()
+	proxy.Freeze()
+	frozen := time.Now()
+	r.waitFor("the outage", r.faults.ongoing)
+	report, err := r.Close(shortly(t))
+	if err == nil || len(report.Outages) != 1 {
+		t.Fatalf("got %+v, %v", report, err)
+	}
+	if o := report.Outages[0]; !strings.Contains(o.Cause, "no word") || o.Start.After(frozen.Add(time.Second)) || !o.End.IsZero() {
+		t.Errorf("frozen at %v: %+v", frozen, o)
+	}
+}
+
+func TestRefusedMessageEndsPublishing(t *testing.T) {
+	t.Parallel()
+	setup := queues(nil)
+	setup.Messages[0].Expiration = "soon"
+	r := open(t, Options{URLs: []string{brokertest.URL(t)}}, setup)
+	p := r.publisher()
+	var err error
+	r.waitFor("the refusal", func() bool {
+		_, err = p.Publish(r.ctx, r.batch(0))
+		return err != nil
+	})
+	if !strings.Contains(err.Error(), "invalid expiration") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestLeaseRenewalKeepsMessagesInPlace(t *testing.T) {
+	t.Parallel()
+	r := open(t, Options{URLs: []string{brokertest.URL(t)}, QueueType: quorum, Confirm: 2}, queues(core.Table{"x-delivery-limit": 5}))
+	r.publish(r.publisher(), 0, 0)
+	r.settle()
+	r.check(r.control.live().call(r.layout.queues[0].renew))
+	r.waitFor("the requeue", func() bool { return r.settle().Ready[0] == 2 })
+	if d := r.receive(r.subscribe(0, 2), 2); d[0].Stamp.Sequence() != 0 || d[1].Stamp.Sequence() != 1 {
+		t.Errorf("got %+v", d)
+	}
+}
+
+func TestOpenFailsInOneClearLine(t *testing.T) {
+	changed := func(change func(*url.URL)) []string {
+		u, err := url.Parse(brokertest.URL(t))
+		if err != nil {
+			t.Fatal(err)
+		}
+		change(u)
+		return []string{u.String()}
+	}
+	gone := brokertest.NewProxy(t, brokertest.URL(t), nil)
+	gone.Close()
+	for want, c := range map[string]struct {
+		urls      []string
+		arguments core.Table
+	}{
+		"refused":                {urls: []string{brokertest.URL(t), gone.URL}},
+		`login as "nobody"`:      {urls: changed(func(u *url.URL) { u.User = url.UserPassword("nobody", "s3cret") })},
+		"no-such-vhost":          {urls: changed(func(u *url.URL) { u.Path = "/no-such-vhost" })},
+		"does not speak TLS":     {urls: changed(func(u *url.URL) { u.Scheme = "amqps" })},
+		"cannot declare a queue": {urls: []string{brokertest.URL(t)}, arguments: core.Table{"x-max-priority": "high"}},
+	} {
+		t.Run(want, func(t *testing.T) {
+			t.Parallel()
+			_, err := Options{URLs: c.urls}.Open(t.Context(), queues(c.arguments))
+			if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret") || strings.Contains(err.Error(), "\n") {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}
+
+func TestDelayedExchangeWorksOrNamesThePlugin(t *testing.T) {
+	t.Parallel()
+	setup := queues(nil)
+	setup.Topology.Exchanges = []core.Exchange{{Name: "x", Type: core.Delayed, Arguments: core.Table{"x-delayed-type": "fanout"}}}
+	setup.Topology.Bindings = []core.Binding{{Source: "x", Destination: "q0"}}
+	setup.Messages = []core.Message{{Exchange: "x", Headers: core.Table{"x-delay": 500}}}
+	o := Options{URLs: []string{brokertest.URL(t)}}
+	if brokertest.Channel(t, o.URLs[0]).ExchangeDeclare("mqbench-test-delayed", string(core.Delayed), false, true, false, false, amqp.Table{"x-delayed-type": "fanout"}) != nil {
+		if _, err := o.Open(t.Context(), setup); err == nil || !strings.Contains(err.Error(), "rabbitmq_delayed_message_exchange") {
+			t.Errorf("got %v", err)
+		}
+		return
+	}
+	r := open(t, o, setup)
+	r.check(brokertest.Channel(t, o.URLs[0]).ExchangeDelete("mqbench-test-delayed", false, false))
+	r.publish(r.publisher(), 0)
+	r.waitFor("the delayed message", func() bool { return r.settle().Ready[0] == 1 })
+}
