@@ -1,7 +1,6 @@
 package reports
 
 import (
-	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -14,8 +13,8 @@ import (
 // The sections that show one cell in full.
 
 const (
-	lowerBoundRemark = "≥ marks a lower bound: messages that were still waiting at the end count at their age then."
-	closedLoopRemark = "In closed loop, latency mostly reflects the in-flight window. Set --rate to see it at a given load."
+	lowerBoundRemark = "≥ marks a lower bound: a message still waiting at the end counts at its age then."
+	closedLoopRemark = "Closed loop: latency mostly reflects the in-flight window. Set --rate to measure it."
 	latenessRemark   = "Lateness is the time beyond each message's requested delay."
 )
 
@@ -39,7 +38,7 @@ func rates(c *result.Cell) section {
 	}
 	rows = append(rows, published, delivered)
 	if run.PredictedRate > 0 {
-		rows = append(rows, row{"predicted", result.Estimate{Median: run.PredictedRate}, "what queuing theory gives these consumers"})
+		rows = append(rows, row{"predicted", result.Estimate{Median: run.PredictedRate}, "by queuing theory"})
 	}
 	if run.Churned > 0 {
 		rows = append(rows, row{"churn", result.Estimate{Median: run.Churned}, "binds and unbinds"})
@@ -61,10 +60,7 @@ func loadRemark(c *result.Cell) string {
 		remark += fmt.Sprintf(" in %d of %d runs", len(c.Overloads), len(c.Counted))
 	}
 	if load.Limit != "" {
-		remark += ", limited by the " + string(load.Limit)
-	}
-	if load.BacklogGrowth > 0 && len(c.Counted) == 1 {
-		remark += "; backlog +" + units.Number(load.BacklogGrowth) + "/s"
+		remark += "; limit: " + string(load.Limit)
 	}
 	return remark
 }
@@ -224,23 +220,28 @@ func generator(f *result.File, c *result.Cell) section {
 	return s
 }
 
+// outages sums up the time without a connection or under an alarm. The warnings give each one's cause.
 func outages(c *result.Cell) section {
-	var items []string
-	for i, run := range c.Runs {
-		prefix := ""
-		if len(c.Runs) > 1 {
-			prefix = fmt.Sprintf("run %d: ", i+1)
-		}
+	var number, unrecovered int
+	var down, blocked float64
+	for _, run := range c.Runs {
+		number, blocked = number+len(run.Outages), blocked+run.Blocked
 		for _, o := range run.Outages {
-			end := "for " + units.Seconds(o.Duration)
-			if !o.Recovered {
-				end = "to the end"
+			if down += o.Duration; !o.Recovered {
+				unrecovered++
 			}
-			items = append(items, fmt.Sprintf("%sno connection from %.2f s %s: %s", prefix, o.Start, end, cmp.Or(o.Cause, "cause unknown")))
-		}
-		if run.Blocked > 0 {
-			items = append(items, prefix+"publishers blocked by a resource alarm for "+units.Seconds(run.Blocked))
 		}
 	}
-	return list("Outages", items)
+	s := section{Title: "Outages"}
+	if number > 0 {
+		end := "recovered"
+		if unrecovered > 0 {
+			end = units.Count(unrecovered) + " NOT RECOVERED"
+		}
+		s.say(fmt.Sprintf("%s, %s in all, %s", units.Plural(number, "outage", "outages"), units.Seconds(down), end))
+	}
+	if blocked > 0 {
+		s.say("publishers blocked by a resource alarm for " + units.Seconds(blocked))
+	}
+	return s
 }

@@ -130,12 +130,14 @@ func verdictSection(title string, v verdict.Verdict) section {
 	return s
 }
 
+const arrow = "◄ "
+
 // pointer marks a row of a table.
 func pointer(mark verdict.Mark) string {
 	if mark == "" {
 		return ""
 	}
-	return "◄ " + string(mark)
+	return arrow + string(mark)
 }
 
 func (r report) notes() section {

@@ -41,6 +41,8 @@ type column struct {
 	Title string
 	Words bool // aligned left; figures are aligned right
 	Cells []string
+	// Bars, if set, are fractions to draw before the cells.
+	Bars []float64
 }
 
 // absent stands for a figure or setting that a row does not have.
@@ -82,6 +84,9 @@ func (t table) Rows() [][]string {
 	}
 	return rows
 }
+
+// Marked reports whether a verdict singles out the row.
+func (t table) Marked(row int) bool { return strings.HasPrefix(t[len(t)-1].Cells[row], arrow) }
 
 // maxNameWidth bounds a user's name in a table, in terminal columns.
 const maxNameWidth = 36

@@ -38,6 +38,7 @@ func Formats() []Format {
 		{"csv", []string{".csv"}, writeCSV, writeMatchCSV},
 		{"markdown", []string{".md", ".markdown"}, rendered(describe, document.markdown), rendered(describeMatch, document.markdown)},
 		{"benchstat", []string{".bench", ".benchstat"}, writeBenchmarks, writeMatchBenchmarks},
+		{"html", []string{".html", ".htm"}, writeHTML, nil},
 		{"hlog", []string{".hlog"}, writeIntervalLog, nil},
 		{"hgrm", []string{".hgrm"}, writeDistributions, nil},
 	}

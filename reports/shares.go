@@ -11,10 +11,8 @@ import (
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
-const (
-	maxShares = 16 // consumers shown
-	barWidth  = 20
-)
+// maxShares bounds the consumers that are shown.
+const maxShares = 16
 
 // A share is one consumer's part of the deliveries.
 type share struct {
@@ -129,12 +127,16 @@ func (s sharing) table() table {
 	if works {
 		nameWidth -= 14
 	}
+	parts := words("share of "+s.whole, s.shares, func(s share) string { return units.Percent(s.fraction) })
+	for _, share := range s.shares {
+		parts.Bars = append(parts.Bars, share.fraction/full)
+	}
 	return newTable(
 		words("queue", s.shares, func(s share) string { return clip(s.queue(), nameWidth) }),
 		figures("#", s.shares, func(s share) string { return strings.TrimPrefix(fmt.Sprint(s.number), "0") }),
 		figures("work", s.shares, ifWorks(func(s share) string { return s.Work.String() })),
 		figures("delivered", s.shares, func(s share) string { return units.Count(s.Delivered) }),
-		words("share of "+s.whole, s.shares, func(s share) string { return bar(s.fraction/full) + fmt.Sprintf(" %5s", units.Percent(s.fraction)) }),
+		parts,
 		figures("busy", s.shares, ifWorks(func(s share) string { return units.Percent(s.Utilization) })),
 		figures("p99", s.shares, func(s share) string {
 			if s.Latency == nil || s.Latency.Count == 0 {
@@ -144,15 +146,4 @@ func (s sharing) table() table {
 			return percentile(result.Estimate{Values: []float64{p99}, Median: p99, LowerBound: s.Latency.IsLowerBound(s.Latency.P99)})
 		}),
 	)
-}
-
-// bar draws a fraction, with at least one mark for any above zero.
-func bar(fraction float64) string {
-	filled := int(math.Round(min(fraction, 1) * barWidth))
-	if fraction > 0 {
-		filled = max(filled, 1)
-	} else {
-		filled = 0
-	}
-	return strings.Repeat("█", filled) + strings.Repeat("░", barWidth-filled)
 }

@@ -2,6 +2,7 @@ package reports
 
 import (
 	"bytes"
+	"math"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 
 const (
 	pageWidth = 100
+	barWidth  = 20
 	gutter    = 11 // holds a section's title
 )
 
@@ -64,7 +66,9 @@ func (c column) padded(escape func(string) string) []string {
 	cells := append([]string{c.Title}, c.Cells...)
 	width := 0
 	for i, cell := range cells {
-		cells[i] = escape(cell)
+		if cells[i] = escape(cell); i > 0 && c.Bars != nil {
+			cells[i] = bar(c.Bars[i-1]) + " " + terminal.FillLeft(cells[i], len("<0.1%"))
+		}
 		width = max(width, terminal.StringWidth(cells[i]))
 	}
 	for i, cell := range cells {
@@ -75,6 +79,15 @@ func (c column) padded(escape func(string) string) []string {
 		}
 	}
 	return cells
+}
+
+// bar draws a fraction, with at least one mark for any above zero.
+func bar(fraction float64) string {
+	filled := 0
+	if fraction > 0 {
+		filled = max(1, int(math.Round(min(fraction, 1)*barWidth)))
+	}
+	return strings.Repeat("█", filled) + strings.Repeat("░", barWidth-filled)
 }
 
 // bullet starts a paragraph that is an item of a list.

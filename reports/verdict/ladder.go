@@ -19,6 +19,7 @@ func (j *judge) byLoad(cells []*result.Cell) {
 	}
 	slices.SortStableFunc(ladders, func(a, b ladder) int { return cmp.Compare(b.height(), a.height()) })
 	top := ladders[0]
+	j.Chosen = top.held
 	if len(ladders) == 1 {
 		j.Headline = strings.TrimSpace(top.label+" "+top.String()) + "."
 		if top.label == "" {
@@ -51,7 +52,7 @@ func (j *judge) byLoad(cells []*result.Cell) {
 		j.marks[top.held] = Highest
 	default:
 		r := rank(highest, tail)
-		j.margin = tail.margin
+		j.Chosen, j.margin = r.best(), tail.margin
 		j.Headline = fmt.Sprintf("The highest rate held is %s, by %d of %d settings.", units.Rate(top.height()), len(highest), len(ladders))
 		for _, c := range highest {
 			j.marks[c] = Highest

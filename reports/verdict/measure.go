@@ -27,15 +27,17 @@ const negligible = 1.02
 var (
 	throughput = measure[*result.Cell]{
 		of:   func(c *result.Cell) result.Estimate { return c.DeliverRate },
-		name: "throughput", untested: 1.1, margin: "a gap under 10%",
+		name: "throughput", untested: 1.2, margin: "a gap under 20%",
 	}
-	tail = measure[*result.Cell]{
+	// pacedThroughput is for cells that simulated time holds back, which repeat far more closely than a busy processor.
+	pacedThroughput = measure[*result.Cell]{of: throughput.of, name: throughput.name, untested: 1.05, margin: "a gap under 5%"}
+	tail            = measure[*result.Cell]{
 		of:   func(c *result.Cell) result.Estimate { return c.Latency.P99 },
 		name: "p99", lower: true, untested: 1.5, floor: 1e6, margin: "a gap in p99 under 50% or 1 ms",
 	}
 	matchTime = measure[*result.MatchCell]{
 		of:    func(c *result.MatchCell) result.Estimate { return c.NsPerMatch },
-		lower: true, untested: 1.1, margin: "a gap under 10%",
+		lower: true, untested: 1.2, margin: "a gap under 20%",
 	}
 )
 
@@ -92,14 +94,11 @@ func mark[T comparable](marks map[T]Mark, r ranking[T], repeats int) {
 	}
 	if len(r.leaders) == 1 {
 		marks[r.best()] = Best
-		if undecided(repeats) {
+		if repeats < result.RepeatsForTest {
 			marks[r.best()] = Ahead
 		}
 	}
 }
-
-// undecided reports whether a test was asked for with too few repeats to pass it.
-func undecided(repeats int) bool { return repeats > 1 && repeats < result.RepeatsForTest }
 
 // wins returns the verb for a clear lead, as strong as the repeats allow.
 func wins(repeats int) string {
@@ -109,10 +108,10 @@ func wins(repeats int) string {
 	return "wins"
 }
 
-// times writes a factor above 1 to stand before a noun: "35% more than" or "2.4 times".
-func times(factor float64, more string) string {
+// times writes a factor above 1 to stand before a noun: "35% more than" or "2.4× as much as".
+func times(factor float64) string {
 	if factor < 2 {
-		return units.Percent(factor-1) + " " + more + " than"
+		return units.Percent(factor-1) + " more than"
 	}
-	return units.Factor(factor)
+	return units.Factor(factor) + " as much as"
 }

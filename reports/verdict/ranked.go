@@ -13,12 +13,21 @@ import (
 // fairnessMargin is the least loss of fairness that counts as a cost.
 const fairnessMargin = 0.02
 
+// nearPrediction is the part of its predicted rate that a cell reaches if simulated time is its limit.
+const nearPrediction = 0.8
+
 // byRate ranks cells that each ran as fast as they could.
 func (j *judge) byRate(cells []*result.Cell) {
-	r := rank(cells, throughput)
+	m := pacedThroughput
+	if slices.ContainsFunc(cells, func(c *result.Cell) bool {
+		return c.Typical.PredictedRate == 0 || c.DeliverRate.Median < nearPrediction*c.Typical.PredictedRate
+	}) {
+		m = throughput
+	}
+	r := rank(cells, m)
 	best, repeats := r.best(), fewestRepeats(cells)
 	rate := func(c *result.Cell) string { return units.Rate(c.DeliverRate.Median) }
-	j.margin = throughput.margin
+	j.margin = m.margin
 	mark(j.marks, r, repeats)
 	switch last := r.leaders[len(r.leaders)-1]; {
 	case len(cells) == 1:
@@ -27,10 +36,10 @@ func (j *judge) byRate(cells []*result.Cell) {
 	case len(r.rest) == 0:
 		j.Headline = fmt.Sprintf("No clear winner: the cells delivered %s to %s.", units.Number(last.DeliverRate.Median), rate(best))
 	case len(r.leaders) == 1:
-		j.Headline = fmt.Sprintf("%s %s with %s, %s.", best.Label, wins(repeats), rate(best), gaps(throughput, r, "more", "the slowest"))
+		j.Headline = fmt.Sprintf("%s %s with %s, %s.", best.Label, wins(repeats), rate(best), gaps(r))
 	default:
 		j.Headline = fmt.Sprintf("%s tie for the lead, at %s to %s.", j.leaders(r.leaders), units.Number(last.DeliverRate.Median), rate(best))
-		j.detail("The fastest of them delivered %s.", gaps(throughput, r, "more", "the slowest"))
+		j.detail("The fastest of them delivered %s.", gaps(r))
 	}
 	pick := best
 	if quickest := rank(r.leaders, tail); len(quickest.rest) > 0 {
@@ -38,9 +47,12 @@ func (j *judge) byRate(cells []*result.Cell) {
 		j.detail("Among the tied cells, %s has the lowest latency: %s, against up to %s.",
 			pick.Label, p99(pick), units.Nanoseconds(quickest.rest[len(quickest.rest)-1].Latency.P99.Median))
 	}
-	j.cost(pick, cells, true)
+	if len(r.rest) > 0 || pick != best {
+		j.Chosen = pick
+		j.cost(pick, cells, true)
+	}
 	j.fanOut(cells)
-	j.effects(cells, throughput)
+	j.effects(cells, m)
 }
 
 // leaders names tied cells, by their settings alone if there are only a few.
@@ -58,13 +70,13 @@ func (j *judge) leaders(cells []*result.Cell) string {
 }
 
 // gaps compares the best cell with the next one that it beats, and with the last.
-func gaps(m measure[*result.Cell], r ranking[*result.Cell], more, worst string) string {
+func gaps(r ranking[*result.Cell]) string {
+	against := func(c *result.Cell) string { return times(throughput.lead(r.best(), c)) }
 	next, last := r.rest[0], r.rest[len(r.rest)-1]
-	words := times(m.lead(r.best(), next), more) + " " + next.Label
-	if last != next {
-		words += fmt.Sprintf(" and %s %s (%s)", times(m.lead(r.best(), last), more), worst, last.Label)
+	if next == last {
+		return against(next) + " " + next.Label
 	}
-	return words
+	return fmt.Sprintf("%s the next (%s) and %s the slowest (%s)", against(next), next.Label, against(last), last.Label)
 }
 
 // byLatency ranks cells that were offered the same load.
@@ -97,6 +109,7 @@ func (j *judge) byLatency(cells []*result.Cell) {
 		j.detail("Overloaded at that rate: %s.", labels(overloaded))
 	}
 	if len(r.rest)+len(overloaded) > 0 {
+		j.Chosen = best
 		j.cost(best, held, false)
 	}
 	j.effects(cells, tail)
@@ -125,7 +138,7 @@ func (j *judge) cost(chosen *result.Cell, cells []*result.Cell, inLatency bool) 
 	}
 	fairest := slices.MaxFunc(cells, func(a, b *result.Cell) int { return cmp.Compare(a.FairBusy.Median, b.FairBusy.Median) })
 	if fairest.FairBusy.Median-chosen.FairBusy.Median > fairnessMargin {
-		costs = append(costs, fmt.Sprintf("fairness %s, against %s with %s", units.Index(chosen.FairBusy.Median), units.Index(fairest.FairBusy.Median), fairest.Label))
+		costs = append(costs, fmt.Sprintf("busy-time fairness %s, against %s with %s", units.Index(chosen.FairBusy.Median), units.Index(fairest.FairBusy.Median), fairest.Label))
 	}
 	if a := chosen.Audit; a.Dropped > 0 && a.Expected > 0 {
 		costs = append(costs, units.Percent(float64(a.Dropped)/float64(a.Expected))+" of its copies were dropped")
@@ -135,9 +148,9 @@ func (j *judge) cost(chosen *result.Cell, cells []*result.Cell, inLatency bool) 
 		j.detail("The cost of %s: %s.", chosen.Label, strings.Join(costs, "; "))
 	case len(cells) == 1:
 	case inLatency:
-		j.detail("%s has no clear cost in latency (%s) or fairness (%s).", chosen.Label, p99(chosen), fairness)
+		j.detail("%s has no clear cost in latency (%s) or busy-time fairness (%s).", chosen.Label, p99(chosen), fairness)
 	default:
-		j.detail("%s has no clear cost in fairness (%s).", chosen.Label, fairness)
+		j.detail("%s has no clear cost in busy-time fairness (%s).", chosen.Label, fairness)
 	}
 }
 

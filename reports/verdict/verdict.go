@@ -24,6 +24,8 @@ type Verdict struct {
 	Effects []string
 	// Caveats say what was left out and how sure the rest is.
 	Caveats []string
+	// Chosen is the cell to take, if the verdict favours one of several.
+	Chosen *result.Cell
 }
 
 // A Mark singles out a cell.
@@ -31,8 +33,8 @@ type Mark string
 
 // The marks that a verdict gives.
 const (
-	Best    Mark = "best"    // ahead of every other cell
-	Ahead   Mark = "ahead"   // as Best, but the repeats are too few to test it
+	Best    Mark = "best"    // ahead of every other cell, beyond noise
+	Ahead   Mark = "ahead"   // as Best, but with too few repeats for a test
 	Tied    Mark = "tied"    // among the leaders, which cannot be told apart
 	Highest Mark = "highest" // the highest offered rate that was held
 	Answer  Mark = "answer"  // what a search chose
@@ -76,6 +78,9 @@ func (j *judge) search(answer *result.Answer, cells []*result.Cell) {
 	for _, c := range cells {
 		if value, ok := c.Params[name].Number(); ok && found > 0 && value == found {
 			j.marks[c] = Answer
+			if j.Chosen == nil || c.Typical.Measured > j.Chosen.Typical.Measured {
+				j.Chosen = c
+			}
 		}
 	}
 }

@@ -1,0 +1,167 @@
+package reports
+
+import (
+	"bytes"
+	_ "embed"
+	"fmt"
+	"html/template"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/mqbench/mqbench/internal/text"
+	"github.com/mqbench/mqbench/internal/units"
+	"github.com/mqbench/mqbench/reports/verdict"
+	"github.com/mqbench/mqbench/workloads/result"
+)
+
+//go:embed page.html
+var pageSource string
+
+var pageTemplate = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("page").Funcs(template.FuncMap{
+		"text":   text.Printable,
+		"listed": func(paragraph string) bool { return strings.HasPrefix(paragraph, bullet) },
+		"item":   func(paragraph string) string { return text.Printable(strings.TrimPrefix(paragraph, bullet)) },
+		"width":  func(fraction float64) string { return fmt.Sprintf("%.1f%%", 100*fraction) },
+	}).Parse(pageSource))
+})
+
+// maxPanels bounds the cells that a page shows in detail.
+const maxPanels = 100
+
+// A page is what page.html shows.
+type page struct {
+	Title, Date string
+	Settings    []string
+	Verdict     verdict.Verdict
+	Failed      bool
+	// Tiles give the main figures of the cell that Featured names.
+	Featured string
+	Tiles    []tile
+
+	Findings, Warnings, Notes section
+
+	Latency   *figure
+	Percents  []section // of a single cell
+	SweepName string
+	Sweeps    [][]figure
+	SweepNote string
+	Matrix    section
+
+	Single     bool
+	Panels     []panel
+	PanelsNote string
+
+	Audit       section
+	Environment [][2]string
+	Command     string
+}
+
+type tile struct{ Name, Value, Note string }
+
+// A panel shows one cell in detail.
+type panel struct {
+	Label, Summary string
+	Open           bool
+	Shares         section
+	Sections       []section
+	Figures        []figure
+}
+
+func writeHTML(out *bytes.Buffer, f *result.File) error {
+	r := newReport(f)
+	p := page{
+		Title: strings.TrimPrefix(r.title(), "mqbench: "), Settings: r.settings(), Verdict: r.verdict, Single: r.single(),
+		Findings: r.findings(), Warnings: r.warnings(), Notes: r.notes(), Failed: len(f.Findings()) > 0,
+		Audit: r.matrixAudit(), Environment: environment(f), Command: shellLine(f.Command),
+	}
+	if started := f.Runs[0].Started; !started.IsZero() {
+		p.Date = started.UTC().Format("2 January 2006, 15:04 MST")
+	}
+	featured := r.featured()
+	if featured != nil {
+		p.Featured, p.Tiles = featured.Label, tiles(featured)
+	}
+	var err error
+	if p.Latency, err = r.latencyFigure(featured); err != nil {
+		return err
+	}
+	if c := r.cells[0]; p.Single {
+		p.Percents = []section{latency(c), confirms(c)}
+	} else {
+		p.Matrix = r.matrix()
+		p.SweepName, p.Sweeps, p.SweepNote = r.sweepFigures()
+	}
+	shown := r.cells
+	if len(shown) > maxPanels {
+		shown = slices.Clone(shown[:maxPanels])
+		if featured != nil && !slices.Contains(shown, featured) {
+			shown[maxPanels-1] = featured
+		}
+		p.PanelsNote = fmt.Sprintf("%d of %s cells are shown in detail.", maxPanels, units.Count(len(r.cells)))
+	}
+	for _, c := range shown {
+		p.Panels = append(p.Panels, r.panel(c, c == featured || featured == nil && c == shown[0]))
+	}
+	return pageTemplate().Execute(out, p)
+}
+
+// featured returns the cell that the verdict is about, if there is one.
+func (r report) featured() *result.Cell {
+	if r.single() {
+		return r.cells[0]
+	}
+	return r.verdict.Chosen
+}
+
+func tiles(c *result.Cell) []tile {
+	delivered := tile{"Delivered", units.Number(c.DeliverRate.Median), "msg/s " + plusMinus(c.DeliverRate)}
+	tail := tile{"p99 latency", percentile(c.Latency.P99), "p50 " + percentile(c.Latency.P50)}
+	if c.Typical.Lateness {
+		tail.Name = "p99 lateness"
+	}
+	fair := tile{"Fairness", units.Index(c.FairBusy.Median), "by busy time; " + units.Index(c.FairMessages.Median) + " by messages"}
+	books := tile{"Audit", "Clean", units.Plural(c.Audit.Expected, "copy", "copies") + " accounted for"}
+	if faults := c.Audit.FaultList(); faults != "" {
+		books.Value, books.Note = "Faults", faults
+	} else if c.Audit.Unroutable > 0 {
+		books.Note = units.Plural(c.Audit.Unroutable, "message", "messages") + " reached no queue"
+	}
+	return []tile{delivered, tail, fair, books}
+}
+
+func (r report) panel(c *result.Cell, open bool) panel {
+	p := panel{
+		Label: c.Label, Open: open, Shares: shares(c), Figures: r.timeFigures(c.Typical),
+		Summary:  strings.TrimSpace(fmt.Sprintf("%s, p99 %s  %s", units.Rate(c.DeliverRate.Median), percentile(c.Latency.P99), r.status(c))),
+		Sections: []section{rates(c), fairness(c), generator(r.File, c), outages(c)},
+	}
+	if !r.single() {
+		p.Sections = slices.Insert(p.Sections, 1, latency(c), confirms(c))
+		p.Sections = append(p.Sections, audit(c.Audit, len(c.Runs)))
+	}
+	return p
+}
+
+func environment(f *result.File) [][2]string {
+	e := f.Environment
+	return [][2]string{
+		{"Broker", e.Broker}, {"Processor", e.CPU + ", " + units.Plural(e.Cores, "core", "cores")},
+		{"System", e.OS + "/" + e.Arch}, {"mqbench", e.Version + ", built with " + e.Go},
+	}
+}
+
+var plainWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w@%+=:,./-]+$`) })
+
+// shellLine quotes words for a POSIX shell.
+func shellLine(words []string) string {
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		if !plainWord().MatchString(word) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}
