@@ -11,7 +11,7 @@ type events struct {
 	run *run
 
 	mu       sync.Mutex
-	confirms latencies // has a histogram only if the scenario uses confirms
+	confirms latencies
 }
 
 func (e *events) Via(path []int) target.Via { return e.run.ledger.Via(path) }

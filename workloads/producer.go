@@ -168,6 +168,7 @@ func (p *producer) sendDue(ctx context.Context, batch []target.Send, now time.Du
 		n := r.window.tryAcquire(len(batch), p.cost)
 		if n == 0 {
 			full := r.now()
+			p.dueSince.Store(int64(batch[0].Stamp.Time))
 			if n = r.window.acquire(len(batch), p.cost); n == 0 {
 				break
 			}

@@ -50,10 +50,7 @@ type run struct {
 func newRun(s scenario.Scenario, p *plan.Plan) *run {
 	r := &run{scenario: s, plan: p, timers: timer.Precise, progress: func(Progress) {}, base: time.Now()}
 	r.timeline.Store(&notStarted)
-	r.events.run = r
-	if s.Confirm > 0 {
-		r.events.confirms = newLatencies()
-	}
+	r.events.run, r.events.confirms = r, newLatencies()
 	wakeAt := s.InFlight - 1
 	if s.OpenLoop() {
 		r.schedule = newSchedule(s)
@@ -211,9 +208,11 @@ func (r *run) subscribe(ctx context.Context, pools *pools) error {
 // drive takes a run from the start of its load to the end of its drain.
 func (r *run) drive(ctx context.Context, pools *pools) {
 	s := &r.scenario
-	r.sampler.lastTick = tally{time: r.now(), published: r.activity().published}
+	published := r.activity().published
+	cpu, cpuFrom := machine.CPUTime(), r.now()
+	t := newTimeline(*s, r.plan, cpuFrom)
+	r.sampler.lastTick = tally{time: t.start, published: published}
 	r.sampler.lastPoint = r.sampler.lastTick
-	t := newTimeline(*s, r.plan, r.now())
 	r.timeline.Store(t)
 	drained := r.launch(pools)
 
@@ -222,8 +221,10 @@ func (r *run) drive(ctx context.Context, pools *pools) {
 	defer stop()
 	defer context.AfterFunc(pools.receiving, stop)()
 
-	r.sampleUntil(stopped, "warming up", t.start, t.from, nil)
-	cpu, cpuFrom := machine.CPUTime(), r.now()
+	if s.Warmup > 0 {
+		r.sampleUntil(stopped, "warming up", t.start, t.from, nil)
+		cpu, cpuFrom = machine.CPUTime(), r.now()
+	}
 	var counted <-chan struct{}
 	if s.Count > 0 {
 		counted = drained

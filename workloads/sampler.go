@@ -27,7 +27,6 @@ type sampler struct {
 
 	lastTick, lastPoint       tally
 	tickLatency, pointLatency *hdrhistogram.Histogram
-	throughput                *hdrhistogram.Histogram
 
 	points []result.Point
 	// backlogs has, for each point, the fewest copies that were due and unconsumed at any of its ticks.
@@ -38,7 +37,7 @@ type sampler struct {
 func newSampler(r *run) *sampler {
 	s := &sampler{
 		run: r, tick: pollInterval, stride: 1, backlog: math.Inf(1), points: []result.Point{},
-		tickLatency: newCoarseHistogram(), pointLatency: newCoarseHistogram(), throughput: hdrhistogram.New(1, maxThroughput, 3),
+		tickLatency: newCoarseHistogram(), pointLatency: newCoarseHistogram(),
 	}
 	if length := r.scenario.Duration; length > 0 {
 		s.tick = min(s.tick, max(length/10, 5*time.Millisecond))
@@ -56,20 +55,15 @@ func (s *sampler) sample(phase string, measured, last bool) {
 	}
 	now := tally{r.now(), r.activity().published, s.lastTick.delivered + s.tickLatency.TotalCount()}
 	tick := s.point(s.lastTick, now, s.tickLatency)
-	// A sliver of a tick would give a rate that means nothing.
-	whole := now.time-s.lastTick.time >= s.tick/2 || s.throughput.TotalCount() == 0
 	s.lastTick = now
 	r.progress(Progress{Phase: phase, Point: tick, Published: now.published, Delivered: now.delivered})
 	if !measured {
 		s.lastPoint = now
 		return
 	}
-	if whole {
-		_ = s.throughput.RecordValue(int64(min(math.Round(tick.DeliverRate), maxThroughput)))
-	}
 	s.pointLatency.Merge(s.tickLatency)
 	s.backlog = min(s.backlog, r.backlog(now.time))
-	if s.ticks++; s.ticks < s.stride && !last || !whole && s.ticks == 1 {
+	if s.ticks++; s.ticks < s.stride && !last {
 		return
 	}
 	if len(s.points) == result.MaxPoints {
@@ -106,11 +100,39 @@ func (s *sampler) halve() {
 	s.points, s.backlogs, s.stride = s.points[:len(s.points)/2], s.backlogs[:len(s.backlogs)/2], 2*s.stride
 }
 
-func (s *sampler) throughputSummary() (summary result.Throughput, err error) {
-	if h := s.throughput; h.TotalCount() > 0 {
-		summary = result.Throughput{Min: h.Min(), P50: h.ValueAtQuantile(50), Max: h.Max()}
-		summary.Histogram, err = result.Encode(h)
+// endAt ends the series with the window. A count run is sampled on past its
+// last message, and the final interval of any run may be a sliver whose rate means nothing.
+func (s *sampler) endAt(length time.Duration) {
+	for n := len(s.points); n > 0; n-- {
+		last, start := &s.points[n-1], 0.0
+		if n > 1 {
+			start = s.points[n-2].Time
+		}
+		span := min(last.Time, length.Seconds()) - start
+		if span < s.tick.Seconds()/2 && n > 1 || span <= 0 {
+			s.points = s.points[:n-1]
+			continue
+		}
+		if s.run.scenario.Count > 0 {
+			squeeze := (last.Time - start) / span
+			last.Time, last.PublishRate, last.DeliverRate = start+span, last.PublishRate*squeeze, last.DeliverRate*squeeze
+		}
+		break
 	}
+	s.backlogs = s.backlogs[:len(s.points)]
+}
+
+// throughput sums up the delivery rates of the series.
+func (s *sampler) throughput() (summary result.Throughput, err error) {
+	if len(s.points) == 0 {
+		return summary, nil
+	}
+	h := hdrhistogram.New(1, maxThroughput, 3)
+	for _, point := range s.points {
+		_ = h.RecordValue(int64(min(math.Round(point.DeliverRate), maxThroughput))) // fails only out of range
+	}
+	summary = result.Throughput{Min: h.Min(), P50: h.ValueAtQuantile(50), Max: h.Max()}
+	summary.Histogram, err = result.Encode(h)
 	return summary, err
 }
 

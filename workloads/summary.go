@@ -13,6 +13,10 @@ import (
 func (r *run) summarize(failure error) (*result.Run, error) {
 	s, t := &r.scenario, r.timeline.Load()
 	length := r.measuredLength(failure == nil)
+	r.sampler.endAt(length)
+	if s.Count > 0 {
+		r.cpuSpan = length
+	}
 	out := &result.Run{
 		Params: s.Params(), Started: r.base.Add(t.from).UTC(), Measured: length.Seconds(), Lateness: r.plan.Delays != nil,
 		Churned: perSecond(r.churned, length), Series: r.sampler.points, Blocked: r.report.Blocked.Seconds(), Outages: r.outages(),
@@ -43,7 +47,7 @@ func (r *run) summarize(failure error) (*result.Run, error) {
 	out.Audit = r.closeBooks(&all)
 	var errs [3]error
 	out.Latency, errs[0] = all.stored()
-	out.Throughput, errs[1] = r.sampler.throughputSummary()
+	out.Throughput, errs[1] = r.sampler.throughput()
 	if s.Confirm > 0 {
 		out.Confirm = new(result.Latency)
 		*out.Confirm, errs[2] = r.events.confirms.stored()

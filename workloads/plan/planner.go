@@ -108,7 +108,7 @@ func (pl *Planner) build(s scenario.Scenario) (*Plan, error) {
 		return nil, err
 	}
 	if pl.model != nil {
-		p.Notes = slices.Clone(pl.model.Notes)
+		p.Notes = slices.Concat(pl.file.Notes, pl.model.Notes)
 	}
 	if pl.model != nil && s.Holding == nil {
 		r.markDelayQueues(pl.file.Topology.Queues)

@@ -1,0 +1,169 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/matchers"
+	"github.com/mqbench/mqbench/workloads/preset"
+	"github.com/mqbench/mqbench/workloads/scenario"
+)
+
+func tryPlan(t *testing.T, settings, stdin string) (*Plan, error) {
+	t.Helper()
+	values, err := scenario.Parse(strings.Fields(settings)...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, err := values.Single()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return (&Planner{Stdin: strings.NewReader(stdin)}).Plan(s)
+}
+
+func planOf(t *testing.T, settings, stdin string) *Plan {
+	t.Helper()
+	p, err := tryPlan(t, settings, stdin)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+func TestEveryPresetRoutesEveryKeyAndFeedsEveryQueue(t *testing.T) {
+	for _, name := range preset.Names() {
+		for _, queues := range []string{"1", "4", "50"} {
+			p := planOf(t, "workload="+name+" queues="+queues, "")
+			for i := range p.Messages {
+				if len(p.Route(uint32(i))) == 0 {
+					t.Fatalf("%s: %+v is unroutable", name, p.Messages[i])
+				}
+			}
+			for _, queue := range p.Consumed() {
+				if !slices.ContainsFunc(p.Lanes, func(l Lane) bool { return int(l.Queue) == queue && l.Share() > 0 }) {
+					t.Errorf("%s with %s queues: nothing reaches queue %d", name, queues, queue)
+				}
+			}
+		}
+	}
+}
+
+func TestSameSeedGivesTheSameTraffic(t *testing.T) {
+	a, b, other := planOf(t, "seed=1", ""), planOf(t, "seed=1", ""), planOf(t, "seed=2", "")
+	if !slices.Equal(a.Stream, b.Stream) || a.Messages[7].RoutingKey != b.Messages[7].RoutingKey || slices.Equal(a.Stream, other.Stream) {
+		t.Error("the traffic does not follow the seed")
+	}
+}
+
+func TestLanesAndCopiesAgreeWithTheRoutes(t *testing.T) {
+	p := planOf(t, "bindings=50 keys=200", "")
+	ranks, copies := make([]uint64, len(p.Lanes)), int64(0)
+	for sequence := range uint64(2*len(p.Stream) + 100) {
+		route := p.Route(p.MessageAt(sequence))
+		for queue := range p.Lanes {
+			rank, takes := p.Lanes[queue].Rank(sequence)
+			if rank != ranks[queue] || takes != slices.Contains(route, int32(queue)) || takes && p.Lanes[queue].Sequence(rank) != sequence {
+				t.Fatalf("queue %d has rank %d, %v for message %d", queue, rank, takes, sequence)
+			}
+			if takes {
+				ranks[queue]++
+			}
+		}
+		if copies += int64(len(route)); p.Copies(0, int(sequence)+1) != copies {
+			t.Fatalf("the copies up to message %d differ", sequence)
+		}
+	}
+}
+
+func TestWeightsAreMetEvenlyThroughTheStream(t *testing.T) {
+	stream := weightedStream([]float64{7, 0, 2, 1, 1e-9}, 1000, 1)
+	counts := make([]int, 5)
+	for _, message := range stream[:100] {
+		counts[message]++
+	}
+	if counts[0] < 68 || counts[0] > 72 || counts[3] < 9 || counts[3] > 11 || slices.Contains(stream, 1) || !slices.Contains(stream, 4) {
+		t.Errorf("the first hundred have %v", counts)
+	}
+}
+
+func TestTrafficFaultsNameTheirLine(t *testing.T) {
+	_, err := tryPlan(t, "traffic=-", `{"exchange":"events","routing_key":"a"}`+"\n\n"+`{"exchange":"evnts","routing_key":"a"}`)
+	if err == nil || !strings.Contains(err.Error(), "line 3") || !strings.Contains(err.Error(), "evnts") {
+		t.Errorf("got %v", err)
+	}
+}
+
+const queuesOfEveryKind = `{"exchanges": [{"name": "jobs", "type": "direct"}, {"name": "dlx", "type": "fanout"}], "queues": [
+	{"name": "work", "arguments": {"x-message-ttl": 60000, "x-dead-letter-exchange": "dlx"}},
+	{"name": "work.retry", "arguments": {"x-message-ttl": 3600000, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "work"}},
+	{"name": "in-5s", "arguments": {"x-message-ttl": 5000, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "work"}},
+	{"name": "cache", "arguments": {"x-message-ttl": 100}},
+	{"name": "by-policy"}, {"name": "graveyard"}],
+	"policies": [{"name": "p", "pattern": "^by-", "definition": {"message-ttl": 1000, "dead-letter-exchange": "jobs"}}],
+	"bindings": [{"source": "jobs", "destination": "work", "routing_key": "now", "destination_type": "queue"},
+		{"source": "jobs", "destination": "in-5s", "routing_key": "soon", "destination_type": "queue"},
+		{"source": "dlx", "destination": "graveyard", "destination_type": "queue"}]}`
+
+func TestHoldingQueuesAreGuessedOrChosen(t *testing.T) {
+	for settings, want := range map[string][]int{"": {1, 2}, "holding=": nil, "holding=cache holding=work": {0, 3}} {
+		if got := planOf(t, "definitions=- "+settings, queuesOfEveryKind).Holding(); !slices.Equal(got, want) {
+			t.Errorf("%q: holding %v, want %v", settings, got, want)
+		}
+	}
+	if _, err := tryPlan(t, "definitions=- holding=cahce", queuesOfEveryKind); err == nil || !strings.Contains(err.Error(), `"cache"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestDerivedTrafficLeavesOutLongWaitsAndSaysSo(t *testing.T) {
+	p := planOf(t, "definitions=-", queuesOfEveryKind)
+	if slices.ContainsFunc(p.Messages, func(m core.Message) bool { return m.RoutingKey == "soon" }) || !strings.Contains(strings.Join(p.Notes, " "), "jobs soon") {
+		t.Errorf("messages %v, notes %q", p.Messages, p.Notes)
+	}
+}
+
+// deaf is a matcher that misses every binding with a wildcard.
+type deaf struct{ matchers.Matcher }
+
+func (d deaf) Bind(pattern string, dest uint32) {
+	if !strings.Contains(pattern, "*") {
+		d.Matcher.Bind(pattern, dest)
+	}
+}
+
+func TestCrossCheckCatchesAWrongMatcher(t *testing.T) {
+	trie, _ := matchers.New("trie")
+	check := newCrossCheck(2, 2)
+	m := check.wrap(deaf{trie})
+	m.Bind("a.b", 1)
+	m.Bind("c.*", 2)
+	if m.Match("a.b", nil); check.err != nil {
+		t.Fatal(check.err)
+	}
+	if m.Match("c.d", nil); check.err == nil {
+		t.Error("a missed match went unnoticed")
+	}
+}
+
+func TestChurnRemovesOnlyWhatItMadeAndStaysBounded(t *testing.T) {
+	churn, err := planOf(t, "", "").Churn()
+	if err != nil {
+		t.Fatal(err)
+	}
+	live := map[string]bool{}
+	for n := range uint64(1000) {
+		binding, bind := churn.Step(n)
+		if live[binding.RoutingKey] == bind {
+			t.Fatalf("step %d: bind=%v for %s", n, bind, binding.RoutingKey)
+		}
+		if live[binding.RoutingKey] = true; !bind {
+			delete(live, binding.RoutingKey)
+		}
+	}
+	if len(live) != churnLive {
+		t.Errorf("%d bindings are live", len(live))
+	}
+}
