@@ -101,7 +101,7 @@ func runPlain(b *testing.B, url string, l load) figures {
 	defer in.Close()
 	defer out.Close()
 	check(in.Qos(window, 0, false))
-	deliveries, err := in.Consume(queue.Name, "", false, false, false, false, nil)
+	deliveries, err := in.Consume(queue.Name, "plain", false, false, false, false, nil)
 	check(err)
 	check(out.Confirm(false))
 	confirms := out.NotifyPublish(make(chan amqp.Confirmation, window))
@@ -136,14 +136,16 @@ func runPlain(b *testing.B, url string, l load) figures {
 				return err
 			}
 		}
-		return in.Close()
+		return in.Cancel("plain", false)
 	})
 	group.Go(func() error {
 		for d := range deliveries {
 			if due := target.ReadStamp(d.Body).Time; due >= warmup && due < warmup+duration {
 				_ = latencies.RecordValue(int64(time.Since(base) - due)) // always in range
 			}
-			_ = d.Ack(false) // fails once the producer has closed the channel
+			if err := d.Ack(false); err != nil {
+				return err
+			}
 			delivered.Add(1)
 			<-unconsumed
 		}
