@@ -17,6 +17,9 @@ const (
 	resolution = 1.025
 	// confirmFactor is how many times longer than a probe the confirming run is.
 	confirmFactor = 4
+	// creep is the share of the deliveries that may pile up in the confirming run.
+	// A probe is too short to tell so little growth from noise.
+	creep = 0.002
 	// fewestMessages is the smallest probe whose p99 means anything.
 	fewestMessages = 10
 )
@@ -54,7 +57,7 @@ func (c *climber) search(ctx context.Context) (*result.Answer, error) {
 			if err != nil {
 				return nil, err
 			}
-			if meets(run, c.scenario.Thresholds) {
+			if c.passes(run) {
 				return c.found(rate, failing, run), nil
 			}
 		}
@@ -75,9 +78,15 @@ func (c *climber) rates() []float64 {
 	return slices.DeleteFunc(c.tried(), func(rate float64) bool { return rate == 0 })
 }
 
+func (c *climber) passes(run *result.Run) bool {
+	confirming, growth := run.Measured > c.scenario.Duration.Seconds(), run.Load.BacklogGrowth
+	creeping := growth > creep*run.DeliverRate && growth*run.Measured > fewestMessages
+	return meets(run, c.scenario.Thresholds) && (!confirming || !creeping)
+}
+
 func (c *climber) votes(rate float64) (passes, fails int) {
 	for i := range c.runs[rate] {
-		if meets(&c.runs[rate][i], c.scenario.Thresholds) {
+		if c.passes(&c.runs[rate][i]) {
 			passes++
 		}
 	}

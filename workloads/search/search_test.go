@@ -37,7 +37,7 @@ func model(noisy int, factor float64) Probe {
 		run := &result.Run{Params: s.Params(), Measured: s.Duration.Seconds(), PublishRate: capacity, DeliverRate: capacity, Fairness: result.Fairness{Busy: 1}}
 		run.Latency = result.Latency{Count: 1, P99: 2 * time.Duration(s.Prefetch) * work}
 		if s.OpenLoop() {
-			run.Load = &result.Load{Offered: s.Rate, Overloaded: s.Rate > capacity}
+			run.Load = &result.Load{Offered: s.Rate, Overloaded: s.Rate > 1.01*capacity, BacklogGrowth: max(0, s.Rate-capacity)}
 			run.PublishRate, run.DeliverRate = s.Rate, min(s.Rate, capacity)
 			run.Latency.P99 = s.RTT/2 + time.Duration(float64(work)/max(0.001, 1-s.Rate/capacity))
 		}
@@ -104,5 +104,12 @@ func TestSearchCutShortKeepsItsProbesAndGivesNoAnswer(t *testing.T) {
 	})
 	if !errors.Is(err, context.Canceled) || len(outcome.Runs) != 3 || outcome.Answer != nil {
 		t.Errorf("got %d runs, %+v, %v", len(outcome.Runs), outcome.Answer, err)
+	}
+}
+
+func TestCapacityRejectsARateWhoseBacklogCreepsUp(t *testing.T) {
+	outcome, _ := Capacity(t.Context(), base(t, "rate", "work=1ms max-p99=10s"), model(0, 1))
+	if rate := outcome.Answer.Rate; rate > 1000 || rate < 950 {
+		t.Errorf("got %+v for a consumer that takes 1,000 a second", outcome.Answer)
 	}
 }
