@@ -22,6 +22,7 @@ const (
 // A figure is a chart with the text around it. Its fields are exported for the HTML template.
 type figure struct {
 	Title, Note string
+	OwnLegend   bool
 	chart.Chart
 }
 
@@ -93,13 +94,13 @@ func (r report) latencyFigure(featured *result.Cell) (*figure, error) {
 
 // distribution returns a cell's latency against "one in so many", split where lower bounds begin.
 func distribution(c *result.Cell) (exact, bounds []chart.Point, err error) {
-	h, unfinished, err := pooled(c)
+	h, _, err := pooled(c)
 	if err != nil {
 		return nil, nil, err
 	}
 	boundsFrom := math.Inf(1)
 	for _, run := range c.Counted {
-		if unfinished > 0 && run.Latency.Unfinished > 0 {
+		if run.Latency.Unfinished > 0 {
 			boundsFrom = min(boundsFrom, float64(run.Latency.UnfinishedFrom))
 		}
 	}
@@ -139,7 +140,7 @@ func (r report) timeFigures(run *result.Run) []figure {
 		base.Bands = append(base.Bands, [2]float64{o.Start, o.Start + o.Duration})
 	}
 	over := func(title string, y chart.Axis, series ...chart.Series) figure {
-		f := figure{Title: title, Chart: base}
+		f := figure{Title: title, OwnLegend: true, Chart: base}
 		f.Y, f.Series = y, series
 		return f
 	}

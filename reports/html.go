@@ -46,7 +46,7 @@ type page struct {
 	Latency   *figure
 	Percents  []section // of a single cell
 	SweepName string
-	Sweeps    [][]figure
+	Sweeps    []facet
 	SweepNote string
 	Matrix    section
 
@@ -122,7 +122,7 @@ func tiles(c *result.Cell) []tile {
 	if c.Typical.Lateness {
 		tail.Name = "p99 lateness"
 	}
-	fair := tile{"Fairness", units.Index(c.FairBusy.Median), "by busy time; " + units.Index(c.FairMessages.Median) + " by messages"}
+	fair := tile{"Fairness by busy time", units.Index(c.FairBusy.Median), units.Index(c.FairMessages.Median) + " by messages"}
 	books := tile{"Audit", "Clean", units.Plural(c.Audit.Expected, "copy", "copies") + " accounted for"}
 	if faults := c.Audit.FaultList(); faults != "" {
 		books.Value, books.Note = "Faults", faults

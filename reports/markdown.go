@@ -27,7 +27,7 @@ func (d document) markdown(out *bytes.Buffer) {
 			if inList = listed; listed {
 				out.WriteString(bullet)
 			}
-			out.WriteString(escapeMarkdown(strings.TrimSpace(item)) + "\n")
+			out.WriteString(escapeOpening(escapeMarkdown(strings.TrimSpace(item))) + "\n")
 		}
 	}
 }
@@ -65,4 +65,14 @@ func escapeMarkdown(s string) string {
 		out.WriteRune(r)
 	}
 	return out.String()
+}
+
+// escapeOpening keeps the start of a paragraph from being read as a list or a rule.
+func escapeOpening(s string) string {
+	rest := strings.TrimLeft(s, "0123456789")
+	numbered := strings.HasPrefix(rest, ". ") || strings.HasPrefix(rest, ") ")
+	if numbered || rest == s && strings.IndexAny(s, "+-=") == 0 {
+		return s[:len(s)-len(rest)] + `\` + rest
+	}
+	return s
 }

@@ -16,11 +16,18 @@ import (
 func settingColumns[T any](swept []string, items []T, params func(T) result.Params) []column {
 	var columns []column
 	for _, name := range swept {
-		c := figures(name, items, func(item T) string { return cmp.Or(clip(params(item)[name].Text, maxNameWidth), absent) })
+		c := figures(name, items, func(item T) string { return settingText(name, params(item)[name], maxNameWidth) })
 		c.Words = !slices.ContainsFunc(items, func(item T) bool { return params(item)[name].Bare })
 		columns = append(columns, c)
 	}
 	return columns
+}
+
+func settingText(name string, value result.Value, width int) string {
+	if name == "rate" && value.Text == "0" {
+		return "closed"
+	}
+	return cmp.Or(clip(value.Text, width), absent)
 }
 
 func (r report) anyCell(test func(*result.Cell) bool) bool { return slices.ContainsFunc(r.cells, test) }

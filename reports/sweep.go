@@ -26,6 +26,12 @@ type sweep struct {
 	colors            map[string]int // of each series, by its label
 }
 
+// A facet is a row of charts, which share the first one's legend.
+type facet struct {
+	Label   string
+	Figures []figure
+}
+
 // quantity returns a setting's value as a number, if it is one or a duration.
 func quantity(v result.Value) (float64, bool) {
 	if d, err := time.ParseDuration(v.Text); err == nil && !v.Bare {
@@ -66,13 +72,13 @@ func (r report) newSweep(name string) sweep {
 	}
 	for i, v := range values {
 		s.x[v.Text] = float64(i)
-		s.axis.Categories = append(s.axis.Categories, cmp.Or(clip(v.Text, max(7, 60/len(values))), absent))
+		s.axis.Categories = append(s.axis.Categories, settingText(name, v, max(7, 60/len(values))))
 	}
 	return s
 }
 
 // sweepFigures draws throughput and p99 against the setting that has the most to show.
-func (r report) sweepFigures() (name string, rows [][]figure, note string) {
+func (r report) sweepFigures() (name string, rows []facet, note string) {
 	if len(r.Swept) == 0 {
 		return "", nil, ""
 	}
@@ -119,10 +125,16 @@ func (r report) sweepFigures() (name string, rows [][]figure, note string) {
 			}
 			row = append(row, f)
 		}
-		rows = append(rows, row)
+		rows = append(rows, facet{cells[0].Params.Label(s.byFacet), row})
+	}
+	if r.anyCell(func(c *result.Cell) bool { return len(c.Counted) > 1 }) {
+		note = "Whiskers show the spread of the repeats. "
 	}
 	if r.anyCell(doubtful) {
-		note = "Hollow dots and pale bars are cells that were overloaded, ended early or have audit faults. "
+		note += "Hollow dots and pale bars are cells that were overloaded, ended early or have audit faults. "
+	}
+	if r.anyCell(func(c *result.Cell) bool { return c.Latency.P99.LowerBound }) {
+		note += "Where the table shows ≥, the true p99 may be higher than drawn. "
 	}
 	if len(facets) > maxFacets {
 		note += fmt.Sprintf("The charts cover %d of %d combinations of the other settings.", maxFacets, len(facets))
@@ -144,9 +156,6 @@ func doubtful(c *result.Cell) bool {
 
 func (s sweep) figure(cells []*result.Cell, what plotted) figure {
 	f := figure{Title: what.title, Chart: chart.Chart{Width: halfWidth, Height: 260, X: s.axis, Y: what.axis}}
-	if label := cells[0].Params.Label(s.byFacet); label != "" {
-		f.Title += ", " + label
-	}
 	if s.ordered {
 		what.style = chart.DottedLine
 	}

@@ -63,7 +63,7 @@ func Duration(d time.Duration) string { return Nanoseconds(float64(d)) }
 // Seconds writes a time given in seconds as Nanoseconds does.
 func Seconds(s float64) string { return Nanoseconds(s * 1e9) }
 
-// Percent writes a fraction: whole from 10% up, and with one decimal below.
+// Percent writes a fraction: whole from 10% up, and with up to one decimal below.
 func Percent(fraction float64) string {
 	switch size := math.Abs(fraction); {
 	case size >= 0.0995 || size == 0:
@@ -71,7 +71,7 @@ func Percent(fraction float64) string {
 	case size < 0.0005:
 		return "<0.1%"
 	}
-	return strconv.FormatFloat(100*fraction, 'f', 1, 64) + "%"
+	return strings.TrimSuffix(strconv.FormatFloat(100*fraction, 'f', 1, 64), ".0") + "%"
 }
 
 // Index writes a fairness index.

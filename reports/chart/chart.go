@@ -91,7 +91,7 @@ func (c Chart) SVG() ([]byte, error) {
 		for _, p := range s.Points {
 			if c.shows(p) {
 				xs, ys = append(xs, p.X), append(ys, p.Y)
-				if p.High > p.Low && c.Y.shows(p.Low) {
+				if c.showsWhisker(p) {
 					ys = append(ys, p.Low, p.High)
 				}
 			}
@@ -131,6 +131,10 @@ func (c Chart) SVG() ([]byte, error) {
 
 func (c Chart) shows(p Point) bool { return c.X.shows(p.X) && c.Y.shows(p.Y) }
 
+func (c Chart) showsWhisker(p Point) bool {
+	return p.High > p.Low && c.Y.shows(p.Low) && c.Y.shows(p.High)
+}
+
 // A drawing is a Chart as a plot.Plotter.
 type drawing Chart
 
@@ -169,7 +173,7 @@ func (d drawing) Plot(canvas draw.Canvas, p *plot.Plot) {
 				fill(canvas, shade, at.X-slot*0.45, at.X+slot*0.45, canvas.Min.Y, at.Y)
 				whisker.Color = Palette(Colors - 1)
 			}
-			if point.High > point.Low && d.Y.shows(point.Low) {
+			if Chart(d).showsWhisker(point) {
 				low, high := toY(d.Y.place(point.Low)), toY(d.Y.place(point.High))
 				canvas.StrokeLines(whisker, []vg.Point{{X: at.X, Y: low}, {X: at.X, Y: high}},
 					[]vg.Point{{X: at.X - 3, Y: low}, {X: at.X + 3, Y: low}}, []vg.Point{{X: at.X - 3, Y: high}, {X: at.X + 3, Y: high}})

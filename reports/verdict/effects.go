@@ -69,10 +69,12 @@ func effect(name string, others []string, cells []*result.Cell, m measure[*resul
 	if len(beaten) == 0 && exception == nil {
 		return "no clear effect"
 	}
+	margin := result.Estimated(cells, m.margin).Median
 	level, behind := []string{best}, []string(nil)
 	for _, value := range values[1:] {
 		lead := math.Exp(logScores[best] - logScores[value])
-		if beaten[value] == 0 || lead < negligible {
+		mostly := 2*beaten[value] > len(groups)
+		if beaten[value] == 0 || lead < negligible || !mostly && lead < 1+margin {
 			level = append(level, value)
 			continue
 		}
@@ -81,14 +83,18 @@ func effect(name string, others []string, cells []*result.Cell, m measure[*resul
 			gap = "at least " + gap
 		}
 		where := ""
-		if beaten[value] < len(groups) {
-			where = fmt.Sprintf(" (clear in %d of %d pairs)", beaten[value], len(groups))
+		if !mostly {
+			where = fmt.Sprintf(" (clear in only %d of %d pairs)", beaten[value], len(groups))
 		}
 		behind = append(behind, gap+" with "+value+where)
 	}
 	words := "no clear effect on average"
 	if behind != nil {
-		words = fmt.Sprintf("%s did best. On average, %s was %s", enumerate(level), m.name, enumerate(behind))
+		how := "best"
+		if len(level) > 1 {
+			how = "about equally well"
+		}
+		words = fmt.Sprintf("%s did %s. On average, %s was %s", enumerate(level), how, m.name, enumerate(behind))
 	}
 	if exception != nil {
 		words += fmt.Sprintf(". With %s, though, %s beat %s", exception.Params.Label(others), exception.Params[name].Text, best)

@@ -52,7 +52,7 @@ func (j *judge) byLoad(cells []*result.Cell) {
 		j.marks[top.held] = Highest
 	default:
 		r := rank(highest, tail)
-		j.Chosen, j.margin = r.best(), tail.margin
+		j.Chosen, j.tie = r.best(), tail.tie(highest)
 		j.Headline = fmt.Sprintf("The highest rate held is %s, by %d of %d settings.", units.Rate(top.height()), len(highest), len(ladders))
 		for _, c := range highest {
 			j.marks[c] = Highest

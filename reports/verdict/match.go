@@ -27,18 +27,18 @@ func OfMatch(swept []string, cells []*result.MatchCell) (Verdict, map[*result.Ma
 	for _, c := range cells {
 		repeats = min(repeats, len(c.NsPerMatch.Values))
 	}
-	v := Verdict{Caveats: []string{certainty(repeats, matchTime.margin)}}
+	v := Verdict{Caveats: []string{certainty(repeats, matchTime.tie(cells))}}
 	var winners []string
-	won := map[string]int{}
+	won, tied := map[string]int{}, false
 	for _, group := range groups {
 		r := rank(group, matchTime)
 		mark(marks, r, repeats)
-		winner := "none clearly"
-		if len(r.leaders) == 1 {
-			winner = matcher(r.best())
-		}
-		if won[winner]++; won[winner] == 1 {
-			winners = append(winners, winner)
+		if winner := matcher(r.best()); len(r.leaders) == 1 {
+			if won[winner]++; won[winner] == 1 {
+				winners = append(winners, winner)
+			}
+		} else {
+			tied = true
 		}
 		if v.Headline = contest(r, repeats); len(v.Effects) < maxListed*2 {
 			v.Effects = append(v.Effects, group[0].Params.Label(others)+": "+v.Headline)
@@ -52,7 +52,13 @@ func OfMatch(swept []string, cells []*result.MatchCell) (Verdict, map[*result.Ma
 	for i, winner := range winners {
 		winners[i] = fmt.Sprintf("%s in %d", winner, won[winner])
 	}
-	v.Headline = fmt.Sprintf("Fastest over %d cases: %s.", len(groups), enumerate(winners))
+	v.Headline = fmt.Sprintf("No matcher is clearly fastest in any of the %d cases.", len(groups))
+	if winners != nil {
+		v.Headline = fmt.Sprintf("Of %d cases, %s.", len(groups), strings.Replace(enumerate(winners), " in ", " is fastest in ", 1))
+		if tied {
+			v.Headline += " Elsewhere the lead is shared."
+		}
+	}
 	if len(v.Effects) < len(groups) {
 		v.Effects = append(v.Effects, fmt.Sprintf("The table marks the other %d.", len(groups)-len(v.Effects)))
 	}

@@ -3,6 +3,7 @@ package verdict
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/workloads/result"
@@ -13,33 +14,52 @@ type measure[T any] struct {
 	name  string
 	of    func(T) result.Estimate
 	lower bool // less is better
-	// untested is the factor that a gap must exceed where repeats are too few for a test.
-	untested float64
-	// floor is the least difference that counts without a test.
+	// margin is the fraction that a gap must exceed where repeats are too few for a test.
+	margin func(T) float64
+	// floor is the least difference in nanoseconds that counts without a test.
 	floor float64
-	// margin describes untested and floor.
-	margin string
 }
 
 // negligible is the factor below which even a significant gap is of no use to anyone.
 const negligible = 1.02
 
+// processorNoise is how far single runs that keep a processor busy commonly differ.
+const processorNoise = 0.2
+
 var (
 	throughput = measure[*result.Cell]{
-		of:   func(c *result.Cell) result.Estimate { return c.DeliverRate },
-		name: "throughput", untested: 1.2, margin: "a gap under 20%",
+		name: "throughput", of: func(c *result.Cell) result.Estimate { return c.DeliverRate },
+		margin: func(c *result.Cell) float64 {
+			// A cell near its predicted rate is paced by simulated time, which repeats closely.
+			if predicted := c.Typical.PredictedRate; predicted > 0 && c.DeliverRate.Median > 0.8*predicted {
+				return 0.05
+			}
+			return processorNoise
+		},
 	}
-	// pacedThroughput is for cells that simulated time holds back, which repeat far more closely than a busy processor.
-	pacedThroughput = measure[*result.Cell]{of: throughput.of, name: throughput.name, untested: 1.05, margin: "a gap under 5%"}
-	tail            = measure[*result.Cell]{
-		of:   func(c *result.Cell) result.Estimate { return c.Latency.P99 },
-		name: "p99", lower: true, untested: 1.5, floor: 1e6, margin: "a gap in p99 under 50% or 1 ms",
+	tail = measure[*result.Cell]{
+		name: "p99", of: func(c *result.Cell) result.Estimate { return c.Latency.P99 }, lower: true,
+		margin: func(*result.Cell) float64 { return 0.5 }, floor: 2e6,
 	}
 	matchTime = measure[*result.MatchCell]{
-		of:    func(c *result.MatchCell) result.Estimate { return c.NsPerMatch },
-		lower: true, untested: 1.2, margin: "a gap under 20%",
+		name: "time", of: func(c *result.MatchCell) result.Estimate { return c.NsPerMatch }, lower: true,
+		margin: func(*result.MatchCell) float64 { return processorNoise },
 	}
 )
+
+// tie describes the gaps among cells that count for nothing without a test.
+func (m measure[T]) tie(cells []T) string {
+	margins := result.Estimated(cells, m.margin).Values
+	least, most := margins[0], margins[len(margins)-1]
+	words := "a gap in " + m.name + " under " + units.Percent(most)
+	if least < most {
+		words += " (" + units.Percent(least) + " where simulated time sets the pace)"
+	}
+	if m.floor > 0 {
+		words += " or " + time.Duration(m.floor).String()
+	}
+	return words
+}
 
 // score is the figure in a form where more is better, and above zero.
 func (m measure[T]) score(c T) float64 {
@@ -61,7 +81,7 @@ func (m measure[T]) beats(a, b T) bool {
 	case min(len(x.Values), len(y.Values)) >= result.RepeatsForTest:
 		return x.P(y) < result.Significance
 	}
-	return m.lead(a, b) > m.untested && max(x.Low-y.High, y.Low-x.High) > m.floor
+	return m.lead(a, b) > 1+max(m.margin(a), m.margin(b)) && max(x.Low-y.High, y.Low-x.High) > m.floor
 }
 
 // A ranking is cells from best to worst, split where the best one's lead becomes clear.

@@ -13,21 +13,12 @@ import (
 // fairnessMargin is the least loss of fairness that counts as a cost.
 const fairnessMargin = 0.02
 
-// nearPrediction is the part of its predicted rate that a cell reaches if simulated time is its limit.
-const nearPrediction = 0.8
-
 // byRate ranks cells that each ran as fast as they could.
 func (j *judge) byRate(cells []*result.Cell) {
-	m := pacedThroughput
-	if slices.ContainsFunc(cells, func(c *result.Cell) bool {
-		return c.Typical.PredictedRate == 0 || c.DeliverRate.Median < nearPrediction*c.Typical.PredictedRate
-	}) {
-		m = throughput
-	}
-	r := rank(cells, m)
+	r := rank(cells, throughput)
 	best, repeats := r.best(), fewestRepeats(cells)
 	rate := func(c *result.Cell) string { return units.Rate(c.DeliverRate.Median) }
-	j.margin = m.margin
+	j.tie = throughput.tie(cells)
 	mark(j.marks, r, repeats)
 	switch last := r.leaders[len(r.leaders)-1]; {
 	case len(cells) == 1:
@@ -39,20 +30,20 @@ func (j *judge) byRate(cells []*result.Cell) {
 		j.Headline = fmt.Sprintf("%s %s with %s, %s.", best.Label, wins(repeats), rate(best), gaps(r))
 	default:
 		j.Headline = fmt.Sprintf("%s tie for the lead, at %s to %s.", j.leaders(r.leaders), units.Number(last.DeliverRate.Median), rate(best))
-		j.detail("The fastest of them delivered %s.", gaps(r))
+		j.detail("The fastest, %s, delivered %s.", best.Label, gaps(r))
 	}
-	pick := best
-	if quickest := rank(r.leaders, tail); len(quickest.rest) > 0 {
-		pick = quickest.best()
-		j.detail("Among the tied cells, %s has the lowest latency: %s, against up to %s.",
-			pick.Label, p99(pick), units.Nanoseconds(quickest.rest[len(quickest.rest)-1].Latency.P99.Median))
-	}
-	if len(r.rest) > 0 || pick != best {
-		j.Chosen = pick
-		j.cost(pick, cells, true)
+	switch quickest := rank(r.leaders, tail); {
+	case len(quickest.rest) > 0:
+		j.Chosen = quickest.best()
+		slowest := quickest.rest[len(quickest.rest)-1]
+		j.detail("Among the tied cells, %s has the lowest latency, with %s. The highest is %s, with %s.", j.Chosen.Label, p99(j.Chosen), p99(slowest), slowest.Label)
+		j.cost(j.Chosen.Label, cells, true)
+	case len(r.rest) > 0:
+		j.Chosen = best
+		j.cost("It", cells, true)
 	}
 	j.fanOut(cells)
-	j.effects(cells, m)
+	j.effects(cells, throughput)
 }
 
 // leaders names tied cells, by their settings alone if there are only a few.
@@ -92,7 +83,7 @@ func (j *judge) byLatency(cells []*result.Cell) {
 	}
 	r := rank(held, tail)
 	best, repeats := r.best(), fewestRepeats(cells)
-	j.margin = tail.margin
+	j.tie = tail.tie(cells)
 	mark(j.marks, ranking[*result.Cell]{r.leaders, slices.Concat(r.rest, overloaded)}, repeats)
 	switch last := r.leaders[len(r.leaders)-1]; {
 	case len(held) == 1:
@@ -110,7 +101,7 @@ func (j *judge) byLatency(cells []*result.Cell) {
 	}
 	if len(r.rest)+len(overloaded) > 0 {
 		j.Chosen = best
-		j.cost(best, held, false)
+		j.cost(best.Label, held, false)
 	}
 	j.effects(cells, tail)
 }
@@ -130,8 +121,9 @@ func (j *judge) slowerTails(r ranking[*result.Cell]) {
 	}
 }
 
-// cost says what choosing the cell gives up against the others.
-func (j *judge) cost(chosen *result.Cell, cells []*result.Cell, inLatency bool) {
+// cost says what the chosen cell, which subject names, gives up against the others.
+func (j *judge) cost(subject string, cells []*result.Cell, inLatency bool) {
+	chosen := j.Chosen
 	var costs []string
 	if quickest := rank(cells, tail).best(); inLatency && tail.beats(quickest, chosen) {
 		costs = append(costs, fmt.Sprintf("%s, against %s with %s", p99(chosen), units.Nanoseconds(quickest.Latency.P99.Median), quickest.Label))
@@ -145,12 +137,12 @@ func (j *judge) cost(chosen *result.Cell, cells []*result.Cell, inLatency bool) 
 	}
 	switch fairness := units.Index(chosen.FairBusy.Median); {
 	case costs != nil:
-		j.detail("The cost of %s: %s.", chosen.Label, strings.Join(costs, "; "))
+		j.detail("%s comes at a cost: %s.", subject, strings.Join(costs, "; "))
 	case len(cells) == 1:
 	case inLatency:
-		j.detail("%s has no clear cost in latency (%s) or busy-time fairness (%s).", chosen.Label, p99(chosen), fairness)
+		j.detail("%s has no clear cost in latency (%s) or busy-time fairness (%s).", subject, p99(chosen), fairness)
 	default:
-		j.detail("%s has no clear cost in busy-time fairness (%s).", chosen.Label, fairness)
+		j.detail("%s has no clear cost in busy-time fairness (%s).", subject, fairness)
 	}
 }
 

@@ -60,9 +60,9 @@ func Of(f *result.File, cells []*result.Cell) (Verdict, map[*result.Cell]Mark) {
 // A judge builds one verdict.
 type judge struct {
 	Verdict
-	swept  []string
-	margin string // of the measure that decided
-	marks  map[*result.Cell]Mark
+	swept []string
+	tie   string // of the measure that decided
+	marks map[*result.Cell]Mark
 }
 
 func (j *judge) detail(format string, args ...any) {
@@ -71,17 +71,22 @@ func (j *judge) detail(format string, args ...any) {
 
 func (j *judge) search(answer *result.Answer, cells []*result.Cell) {
 	j.Headline = answer.Summary
+	if first, rest, more := strings.Cut(answer.Summary, ". "); more {
+		j.Headline, j.Details = first+".", []string{rest}
+	}
 	name, found := "rate", answer.Rate
 	if answer.Prefetch > 0 {
 		name, found = "prefetch", float64(answer.Prefetch)
 	}
 	for _, c := range cells {
 		if value, ok := c.Params[name].Number(); ok && found > 0 && value == found {
-			j.marks[c] = Answer
 			if j.Chosen == nil || c.Typical.Measured > j.Chosen.Typical.Measured {
 				j.Chosen = c
 			}
 		}
+	}
+	if j.Chosen != nil {
+		j.marks[j.Chosen] = Answer
 	}
 }
 
@@ -135,7 +140,7 @@ func (j *judge) matrix(cells []*result.Cell) {
 		fastest := rank(closed, throughput).best()
 		j.detail("In closed loop, which is not ranked with these, %s delivered %s.", fastest.Label, units.Rate(fastest.DeliverRate.Median))
 	}
-	j.Caveats = append(j.Caveats, certainty(fewestRepeats(slices.Concat(open, closed)), j.margin))
+	j.Caveats = append(j.Caveats, certainty(fewestRepeats(slices.Concat(open, closed)), j.tie))
 }
 
 func unranked(c *result.Cell) string {
@@ -159,19 +164,19 @@ func fewestRepeats(cells []*result.Cell) int {
 }
 
 // certainty says how far a verdict from so many repeats can be trusted. The
-// margin is that of the measure that decided, or empty if nothing was ranked.
-func certainty(repeats int, margin string) string {
+// tie is that of the measure that decided, or empty if nothing was ranked.
+func certainty(repeats int, tie string) string {
 	switch {
-	case margin == "" && repeats == 1:
+	case tie == "" && repeats == 1:
 		return "This rests on a single run of each cell. Add --repeat 6 to test it."
-	case margin == "":
+	case tie == "":
 		return fmt.Sprintf("A rate counts as held if most of its %d repeats held it.", repeats)
 	case repeats == 1:
-		return "This rests on a single run of each cell, so " + margin + " counts as a tie, and a larger gap may still be noise. Add --repeat 6 to test it."
+		return "This rests on a single run of each cell, so " + tie + " counts as a tie, and a larger gap may still be noise. Add --repeat 6 to test it."
 	case repeats < result.RepeatsForTest:
 		return fmt.Sprintf("%d repeats are too few to tell a difference from noise, so no winner is named. Use --repeat 6.", repeats)
 	}
-	return fmt.Sprintf("A difference counts only if it is beyond the noise of %d repeats (Mann-Whitney U test, p < %v).", repeats, result.Significance)
+	return fmt.Sprintf("A difference counts only if it is beyond the noise of %d repeats (Mann-Whitney U test, p<%v).", repeats, result.Significance)
 }
 
 // FanOut returns how many copies a cell's average message made, or 0 if none was published.
