@@ -33,7 +33,8 @@ type consumer struct {
 
 	sleeper  timer.Timer
 	deadline time.Duration // when the latest work nominally ended
-	late     time.Duration // how long after that it really did
+	late     time.Duration // how long after that it really did, up to carry
+	carry    time.Duration
 
 	// These are read once the consumer has ended.
 	measured int64         // deliveries started in the window
@@ -53,7 +54,16 @@ func (c *consumer) consume(ctx, simulating context.Context) (err error) {
 			return err
 		}
 		defer c.sleeper.Close()
+		// Past what a full prefetch buffer would have covered, lateness is a stall and stays lost.
+		buffered := r.scenario.Prefetch
+		if r.scenario.Unlimited() {
+			buffered = receiveBatch
+		}
+		c.carry = max(minCarry, time.Duration(buffered)*c.work)
 	}
+	// Waiting on a context locks its channel, so thousands of consumers must not share one.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	// The buffer grows with use, as most of 10,000 queues' consumers never need a large one.
 	buf := make([]target.Delivery, 8)
 	for {
@@ -92,37 +102,37 @@ func (c *consumer) handle(batch []target.Delivery) error {
 			c.measured += int64(n)
 		}
 		if working {
-			now = c.simulate(max(arrived, batch[0].Stamp.Time))
+			c.simulate(max(arrived, min(batch[0].Stamp.Time, now)))
+		}
+		// Each message gives back its room, and the first any more or less that the audit found.
+		done := settled - min(max(settled, 0), len(batch)-n)
+		r.window.release(done)
+		settled -= done
+		if working {
+			now = r.now()
+			c.late = min(max(now-c.deadline, 0), c.carry)
 		}
 		if err := c.acknowledge(batch[:n]); err != nil {
 			return err
 		}
 		batch = batch[n:]
-		done := settled - min(max(settled, 0), len(batch))
-		r.window.release(done)
-		settled -= done
 	}
 	c.lastDone = now
 	return nil
 }
 
-// simulate waits out one message's work, and returns the time afterwards.
-// Deadlines follow on from each other, so timer overshoot does not add up, and
-// none starts before its message arrived, so idleness banks no credit.
-func (c *consumer) simulate(arrived time.Duration) time.Duration {
+// simulate waits out one message's work. Deadlines follow on from each other, so
+// timer overshoot does not add up, and none starts before its message arrived,
+// so idleness banks no credit.
+func (c *consumer) simulate(arrived time.Duration) {
 	r := c.run
-	begin := max(c.deadline, min(arrived, r.now()))
+	begin := max(c.deadline, arrived)
 	c.deadline = begin + c.work
-	c.sleeper.SleepUntil(r.base.Add(c.deadline))
-	now := r.now()
-	c.busy += r.timeline.Load().overlap(begin, min(c.deadline, now))
-	// Past what a full prefetch buffer would have covered, lateness is a stall and stays lost.
-	buffered := time.Duration(r.scenario.Prefetch)
-	if r.scenario.Unlimited() {
-		buffered = receiveBatch
+	end := c.deadline
+	if !c.sleeper.SleepUntil(r.base.Add(end)) {
+		end = min(end, r.now())
 	}
-	c.late = min(max(now-c.deadline, 0), max(minCarry, buffered*c.work))
-	return now
+	c.busy += r.timeline.Load().overlap(begin, end)
 }
 
 func (c *consumer) acknowledge(batch []target.Delivery) error {

@@ -17,6 +17,9 @@ const (
 	saturated = 0.9
 )
 
+// processors is read once, as a run on a real broker lowers GOMAXPROCS while the load is light.
+var processors = runtime.GOMAXPROCS(0)
+
 // backlog returns the copies that are due and unconsumed, apart from those that wait on purpose.
 func (r *run) backlog(now time.Duration) float64 {
 	copies := float64(r.window.used.Load() - int64(r.watcher.latest.Load().held))
@@ -55,8 +58,7 @@ func (r *run) judgeLoad(out *result.Run, length time.Duration, capacity float64)
 	underWay := r.schedule.peakRate() / instances * r.plan.MeanCopies() * (s.RTT + s.LongestWork() + r.plan.Hold).Seconds()
 	grew := growth > growthShare*scheduled*r.plan.MeanCopies()+underWay+leastInFlight/2
 	behind := r.fellBehind(out)
-	interrupted := out.Incomplete != ""
-	if load.Overloaded = grew || behind || out.Latency.Unfinished > 0 && !interrupted && s.Backlog == 0; load.Overloaded {
+	if load.Overloaded = grew || behind; load.Overloaded {
 		load.Limit = r.limit(out, length, behind, load.Offered*r.plan.MeanCopies() > capacity)
 	}
 	return load
@@ -92,7 +94,8 @@ func (r *run) fellBehind(out *result.Run) bool {
 		return lag > pollInterval/4 && lag.Seconds() > (1-heldShare)*out.Measured
 	}
 	late += out.Audit.Unsent
-	return late > int64(len(r.producers)) && float64(sent) < heldShare*float64(sent+late)
+	gaveUp := out.Audit.Unsent > 0 && out.Incomplete == ""
+	return gaveUp || late > int64(len(r.producers)) && float64(sent) < heldShare*float64(sent+late)
 }
 
 func (r *run) limit(out *result.Run, length time.Duration, behind, pastCapacity bool) result.Limit {
@@ -114,5 +117,5 @@ func (r *run) limit(out *result.Run, length time.Duration, behind, pastCapacity 
 
 // generatorSaturated reports whether this process ran out of processor while driving a real broker.
 func (r *run) generatorSaturated(out *result.Run) bool {
-	return !r.scenario.Embedded() && out.Generator.Cores >= saturated*float64(runtime.GOMAXPROCS(0))
+	return !r.scenario.Embedded() && out.Generator.Cores >= saturated*float64(processors)
 }

@@ -88,7 +88,7 @@ func (r *Runner) RunMatrix(ctx context.Context, m scenario.Matrix) (*result.File
 	}
 	file := r.File(slices.Concat(runs...))
 	file.Swept, file.Thresholds = m.Swept, first.Thresholds
-	if first.Instance.Count > 1 {
+	if m.Share {
 		file.Instance = &first.Instance
 	}
 	return file, err

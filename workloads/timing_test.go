@@ -262,3 +262,11 @@ func TestCountRunsSeriesEndsWithItsLastMessage(t *testing.T) {
 		near(t, "the lowest throughput", float64(run.Throughput.Min), 1000, 20)
 	}
 }
+
+func TestLongButSteadyWaitIsNoOverload(t *testing.T) {
+	// The slow consumer's prefetch buffer holds a second of work, which outlasts the grace period.
+	run := onFakeClock(t, "workload=work-queue work=1ms/1ms/10ms rate=1500 warmup=1s", nil)
+	if run.Load.Overloaded || !run.Latency.IsLowerBound(run.Latency.P99) {
+		t.Errorf("load %+v, latency %+v", run.Load, run.Latency)
+	}
+}

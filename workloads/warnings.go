@@ -2,7 +2,6 @@ package workloads
 
 import (
 	"fmt"
-	"runtime"
 	"slices"
 	"time"
 
@@ -44,7 +43,7 @@ func (r *run) warnings(out *result.Run) []string {
 		add(true, r.overloadWarning(out))
 	}
 	add(r.generatorSaturated(out), fmt.Sprintf("The generator was the bottleneck: it used %s of the %s it has. Spread the load with --instance.",
-		units.Number(out.Generator.Cores), units.Plural(runtime.GOMAXPROCS(0), "core", "cores")))
+		units.Number(out.Generator.Cores), units.Plural(processors, "core", "cores")))
 	add(out.Latency.Unfinished > 0 && s.OpenLoop(), fmt.Sprintf("%s had not reached a consumer by the end, so latencies from %s up are lower bounds.",
 		units.Plural(out.Latency.Unfinished, "copy", "copies"), units.Duration(out.Latency.UnfinishedFrom)))
 	for _, outage := range out.Outages {

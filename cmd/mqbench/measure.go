@@ -13,6 +13,8 @@ import (
 	"github.com/mqbench/mqbench/workloads/scenario"
 )
 
+const metricsFlag = "metrics-addr"
+
 // A measurement is what run, tune and capacity share: their flags, and the way from those to a report.
 type measurement struct {
 	*settingFlags
@@ -22,7 +24,7 @@ type measurement struct {
 
 func measurementFlags(flags *pflag.FlagSet, matrix bool, wanted func(*scenario.Setting) bool) *measurement {
 	m := &measurement{settingFlags: declareSettings(flags, matrix, wanted), outputs: outputFlags(flags)}
-	flags.StringVar(&m.metricsAddr, "metrics-addr", "", "serve live Prometheus metrics at `[HOST:]PORT`; loopback unless a host is given")
+	flags.StringVar(&m.metricsAddr, metricsFlag, "", "serve live Prometheus metrics at `[HOST:]PORT`; loopback unless a host is given")
 	return m
 }
 

@@ -13,6 +13,9 @@ import (
 // mutexSampling is one in how many lock waits a mutex profile records.
 const mutexSampling = 10
 
+// profileFlagNames are flags of every command. They act before a scenario file is read.
+var profileFlagNames = []string{"cpuprofile", "memprofile", "mutexprofile"}
+
 // profiles are the files that profiles of this process go to.
 type profiles struct{ cpu, memory, mutex string }
 
@@ -21,7 +24,7 @@ func profileFlags(flags *pflag.FlagSet) *profiles {
 	flags.StringVar(&p.cpu, "cpuprofile", "", "write a CPU profile of mqbench to `FILE`, for go tool pprof")
 	flags.StringVar(&p.memory, "memprofile", "", "write a profile of its allocations to `FILE`")
 	flags.StringVar(&p.mutex, "mutexprofile", "", "write a profile of its lock contention to `FILE`")
-	for _, name := range commandLineOnly {
+	for _, name := range profileFlagNames {
 		flags.Lookup(name).Annotations = map[string][]string{groupAnnotation: {"Profiling"}}
 	}
 	return p

@@ -1,14 +1,10 @@
 package main
 
 import (
-	"errors"
-	"fmt"
-	"io"
 	"slices"
 
 	"github.com/spf13/pflag"
 
-	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/workloads/rabbitmq"
 	"github.com/mqbench/mqbench/workloads/scenario"
 )
@@ -71,53 +67,6 @@ func (v settingValue) Type() string {
 }
 
 func (f *settingFlags) single() (scenario.Scenario, error) { return f.values.Single() }
-
-// readScenario applies the scenario file among the operands, if there is one,
-// to the flags that the command line neither set nor ruled out. It passes over
-// the settings that the command has no flag for.
-func (f *settingFlags) readScenario(operands []string, stdin io.Reader) error {
-	if len(operands) == 0 {
-		return nil
-	}
-	if len(operands) > 1 {
-		return fmt.Errorf("expected flags and at most one scenario file, but got %q and %q; a list has no spaces after its commas", operands[0], operands[1])
-	}
-	entries, err := scenario.ReadFile(operands[0], stdin)
-	if err != nil {
-		return err
-	}
-	onCommandLine := slices.Clone(f.values.All())
-	for _, entry := range entries {
-		if err := f.apply(entry, onCommandLine); err != nil {
-			return fmt.Errorf("%s: line %d: %w", operands[0], entry.Line, err)
-		}
-	}
-	return nil
-}
-
-// commandLineOnly are the flags that a scenario file cannot set, as they act before it is read.
-var commandLineOnly = []string{"cpuprofile", "memprofile", "mutexprofile"}
-
-func (f *settingFlags) apply(entry scenario.Entry, onCommandLine []scenario.Given) error {
-	flag, setting := f.flags.Lookup(entry.Name), scenario.Find(entry.Name)
-	switch {
-	case flag == nil && setting == nil:
-		return fmt.Errorf("unknown key %q%s", entry.Name, text.Suggestion(entry.Name, flagNames(f.flags)))
-	case slices.Contains(commandLineOnly, entry.Name):
-		return fmt.Errorf("--%s can only be given on the command line", entry.Name)
-	case flag == nil || flag.Changed:
-		return nil
-	case setting != nil && slices.ContainsFunc(onCommandLine, func(g scenario.Given) bool { return scenario.Exclusive(g.Setting, setting) }):
-		return nil
-	}
-	for _, value := range entry.Values {
-		var invalid *pflag.InvalidValueError
-		if err := f.flags.Set(entry.Name, value); errors.As(err, &invalid) {
-			return errors.New(hideSecrets(fmt.Sprintf("%s %q: %v", entry.Name, value, invalid.Unwrap()), entry.Values))
-		}
-	}
-	return nil
-}
 
 // commandLine returns the command that repeats a measurement, with any scenario
 // file spelled out and without passwords.

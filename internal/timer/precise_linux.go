@@ -9,6 +9,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const (
+	// shortestWait outlasts the system calls that start a wait. A shorter one would be
+	// over before the goroutine parks, which spins a core and starves those that it woke.
+	shortestWait = 20 * time.Microsecond
+	// backupDelay keeps the read deadline from waking a second thread when the timerfd is on time.
+	backupDelay = 200 * time.Microsecond
+)
+
 // Precise returns the most exact Timer that the system has: here, a timerfd
 // read through Go's poller, which holds no thread while it waits.
 func Precise(ctx context.Context) (Timer, error) {
@@ -38,8 +46,8 @@ func (t *timerfd) SleepUntil(deadline time.Time) bool {
 		// A process with no idle core polls its files only every 10 ms, but checks
 		// deadlines at each goroutine switch. Whichever comes first ends the read,
 		// so an error from either only leaves the other to do it.
-		_ = unix.TimerfdSettime(t.fd, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(wait))}, nil)
-		_ = t.file.SetReadDeadline(deadline)
+		_ = unix.TimerfdSettime(t.fd, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(max(wait, shortestWait)))}, nil)
+		_ = t.file.SetReadDeadline(deadline.Add(backupDelay))
 		if t.ctx.Err() != nil {
 			return false
 		}

@@ -17,34 +17,33 @@ type Matrix struct {
 	Cells []Scenario
 	// Swept names the settings with several values, the slowest-changing first.
 	Swept []string
+	// Share says that an instance was named, so the result is for merging.
+	Share bool
 }
 
 // Expand returns the matrix that the values describe, or why it cannot be run.
 func (v *Values) Expand() (Matrix, error) {
-	var m Matrix
-	combinations := 1
+	m := Matrix{Share: v.Has("instance")}
 	for i, g := range v.given {
 		for _, earlier := range v.given[:i] {
-			if Exclusive(g.Setting, earlier.Setting) {
+			if exclusive(g.Setting, earlier.Setting) {
 				return m, conflict(earlier.Setting, g.Setting)
 			}
 		}
 		if g.Setting.Kind == Sweep && len(g.Values) > 1 {
 			m.Swept = append(m.Swept, g.Setting.Name)
-			if combinations *= len(g.Values); combinations > MaxCells {
-				return m, fmt.Errorf("the matrix has more than %d cells", MaxCells)
-			}
 		}
 	}
-	for combination := range combinations {
-		cell := v.cell(combination)
+	if m.Cells = v.cells(); len(m.Cells) > MaxCells {
+		return m, fmt.Errorf("the matrix has more than %d cells", MaxCells)
+	}
+	for _, cell := range m.Cells {
 		if err := cell.check(); err != nil {
 			return m, err
 		}
-		m.Cells = append(m.Cells, cell)
 	}
 	for _, g := range v.given {
-		if !slices.ContainsFunc(m.Cells, func(c Scenario) bool { return g.Setting.unusedBy(&c) == "" }) {
+		if !g.Setting.usedBy(m.Cells) {
 			return m, fmt.Errorf("--%s would have no effect: %s", g.Setting.Name, g.Setting.unusedBy(&m.Cells[0]))
 		}
 	}
@@ -87,6 +86,21 @@ func distinct(cells []Scenario) []Scenario {
 		seen[string(identity)] = true
 		return repeated
 	})
+}
+
+// cells returns every combination, unchecked, and stops just past MaxCells.
+func (v *Values) cells() []Scenario {
+	combinations := 1
+	for _, g := range v.given {
+		if g.Setting.Kind == Sweep {
+			combinations = min(combinations*len(g.Values), MaxCells+1)
+		}
+	}
+	cells := make([]Scenario, combinations)
+	for i := range cells {
+		cells[i] = v.cell(i)
+	}
+	return cells
 }
 
 // cell returns the nth combination, with defaults. Set has checked every value.
@@ -192,8 +206,6 @@ func (s *Scenario) check() error {
 		return fmt.Errorf("--ack-every %d would stall at --prefetch %d: a consumer never holds enough messages to acknowledge", s.AckEvery, s.Prefetch)
 	case len(s.Work) > s.Consumers:
 		return fmt.Errorf("--work gives %d speeds, but --consumers is %d for each queue", len(s.Work), s.Consumers)
-	case s.Count > 0 && s.Warmup > 0:
-		return errors.New("--warmup cannot be used with --count, which measures every message")
 	case s.Count > 0 && int64(s.Backlog) > s.Count:
 		return fmt.Errorf("--backlog %d is more than --count %d, which includes it", s.Backlog, s.Count)
 	case s.RateSteps != nil && !slices.ContainsFunc(s.RateSteps, func(step Step) bool { return step.Rate > 0 }):

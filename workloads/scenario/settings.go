@@ -50,6 +50,10 @@ func (s *Setting) unusedBy(cell *Scenario) string {
 	return s.unused(cell)
 }
 
+func (s *Setting) usedBy(cells []Scenario) bool {
+	return slices.ContainsFunc(cells, func(cell Scenario) bool { return s.unusedBy(&cell) == "" })
+}
+
 // Find returns the setting with the given name, or nil.
 func Find(name string) *Setting {
 	if i := slices.IndexFunc(Settings(), func(s *Setting) bool { return s.Name == name }); i >= 0 {
@@ -58,8 +62,8 @@ func Find(name string) *Setting {
 	return nil
 }
 
-// Exclusive reports whether two settings cannot both be given.
-func Exclusive(a, b *Setting) bool {
+// exclusive reports whether two settings cannot both be given.
+func exclusive(a, b *Setting) bool {
 	return slices.Contains(a.excludes, b.Name) || slices.Contains(b.excludes, a.Name)
 }
 
@@ -212,13 +216,15 @@ func consumerSettings() []*Setting {
 }
 
 func lengthSettings() []*Setting {
-	timed := unless(func(s *Scenario) bool { return s.Count == 0 }, "a --count run measures every message")
+	const measuresAll = "a --count run measures every message"
 	return []*Setting{{
 		Name: "duration", Short: "z", Operand: "TIME", Default: "2s", Help: "length of the measured window",
-		field: one(runTime, func(s *Scenario) *time.Duration { return &s.Duration }), unused: timed,
+		field:  one(runTime, func(s *Scenario) *time.Duration { return &s.Duration }),
+		unused: unless(func(s *Scenario) bool { return s.Count == 0 }, measuresAll),
 	}, {
 		Name: "warmup", Operand: "TIME", Help: "unmeasured load before the window (default 500ms; none with --count, --rate-steps or --backlog)",
-		field: one(span(0, MaxDuration), func(s *Scenario) *time.Duration { return &s.Warmup }),
+		field:  one(span(0, MaxDuration), func(s *Scenario) *time.Duration { return &s.Warmup }),
+		unused: unless(func(s *Scenario) bool { return s.Count == 0 || s.Warmup == 0 }, measuresAll),
 	}, {
 		Name: "count", Operand: "N", Help: "send this many messages in all, and end when they are consumed",
 		field: one(whole[int64](1, MaxCount), func(s *Scenario) *int64 { return &s.Count }), excludes: []string{"duration"},

@@ -63,7 +63,7 @@ func (v *Values) Set(name, value string) error {
 		}
 		if setting.Kind == Sweep {
 			if item = setting.field.get(&parsed).Text; slices.Contains(kept, item) {
-				return fmt.Errorf("lists %s twice; to run a cell again, use --repeat", item)
+				return repeatError(name, item)
 			}
 		}
 		kept = append(kept, item)
@@ -74,6 +74,13 @@ func (v *Values) Set(name, value string) error {
 		v.given = append(v.given, Given{setting, kept})
 	}
 	return nil
+}
+
+func repeatError(name, item string) error {
+	if name == "work" {
+		return fmt.Errorf("lists %s twice; a list makes a matrix, while 1ms/1ms/10ms gives consumers different speeds", item)
+	}
+	return fmt.Errorf("lists %s twice; to run a cell again, use --repeat", item)
 }
 
 // Get returns what was given for a setting, or nil.
@@ -89,6 +96,20 @@ func (v *Values) Has(name string) bool { return v.index(name) >= 0 }
 
 // Clone returns a copy that can be set without changing v.
 func (v *Values) Clone() *Values { return &Values{given: slices.Clone(v.given)} }
+
+// Inherit adds the settings of a scenario file that v does not override: by
+// giving them, by ruling them out, or by leaving them without effect.
+func (v *Values) Inherit(file *Values) {
+	own := len(v.given)
+	for _, inherited := range file.given {
+		if !slices.ContainsFunc(v.given[:own], func(g Given) bool { return g.Setting == inherited.Setting || exclusive(g.Setting, inherited.Setting) }) {
+			v.given = append(v.given, inherited)
+		}
+	}
+	before, after := file.cells(), v.cells()
+	kept := slices.DeleteFunc(v.given[own:], func(g Given) bool { return g.Setting.usedBy(before) && !g.Setting.usedBy(after) })
+	v.given = v.given[:own+len(kept)]
+}
 
 // All returns everything that was given.
 func (v *Values) All() []Given { return v.given }
