@@ -81,10 +81,10 @@ func interval(e result.Estimate, write func(float64) string) string {
 
 // plusMinus writes how far an estimate's interval reaches from its median.
 func plusMinus(e result.Estimate) string {
-	if len(e.Values) < 2 || e.Median <= 0 {
+	if len(e.Values) < 2 {
 		return ""
 	}
-	return fmt.Sprintf("±%.0f%%", 100*max(e.High-e.Median, e.Median-e.Low)/e.Median)
+	return fmt.Sprintf("±%.0f%%", 100*e.Spread())
 }
 
 // percentile writes a latency, marked if it is a lower bound.
@@ -213,7 +213,7 @@ func generator(f *result.File, c *result.Cell) section {
 	if rate := c.Typical.PublishRate; rate > 0 {
 		use += ", " + units.Seconds(g.Cores/rate) + " of CPU for each message"
 	}
-	if f.Environment.Broker == "embedded" {
+	if f.Environment.Embedded() {
 		use += ", the embedded broker included"
 	}
 	s.say(use)

@@ -54,7 +54,7 @@ func describe(f *result.File) document {
 
 func (r report) title() string {
 	parts := []string{"embedded broker"}
-	if r.Environment.Broker != "embedded" {
+	if !r.Environment.Embedded() {
 		parts[0] = cmp.Or(r.Environment.Broker, "unknown broker")
 	}
 	if r.Instance != nil && r.Instance.Count > 1 {

@@ -66,7 +66,7 @@ func newSharing(consumers []result.Consumer) sharing {
 	}
 	switch {
 	case competing && len(s.shares) <= maxShares:
-		chosen = "those of the least even, then the busiest, queues"
+		chosen = "the least even queues first, then the busiest"
 	case competing && len(queues) > 1:
 		chosen += " of the least even queue"
 	}
@@ -82,8 +82,11 @@ func newSharing(consumers []result.Consumer) sharing {
 	if len(s.shares) < len(consumers) {
 		idle := len(slices.DeleteFunc(slices.Clone(consumers), func(c result.Consumer) bool { return c.Delivered > 0 }))
 		s.omitted = fmt.Sprintf("%d of %s consumers on %s: %s.", len(s.shares), units.Count(len(consumers)), units.Plural(len(queues), "queue", "queues"), chosen)
+		if s.fullBar() < 1 {
+			s.omitted += " Bars are relative to the largest share."
+		}
 		if idle > 0 {
-			s.omitted += " " + units.Count(idle) + " received nothing."
+			s.omitted += " " + units.Plural(idle, "consumer", "consumers") + " received nothing."
 		}
 	}
 	return s
@@ -95,7 +98,7 @@ func (s sharing) fullBar() float64 {
 	for _, share := range s.shares {
 		largest = max(largest, share.fraction)
 	}
-	if largest == 0 || largest >= 0.2 {
+	if largest == 0 || largest >= 1.0/maxShares {
 		return 1
 	}
 	return largest
@@ -123,9 +126,9 @@ func (s sharing) table() table {
 			return write(s)
 		}
 	}
-	nameWidth, full := maxNameWidth-4, s.fullBar()
+	nameWidth, full := maxNameWidth-len("  ##"), s.fullBar()
 	if works {
-		nameWidth -= 14
+		nameWidth -= len("  work  busy")
 	}
 	parts := words("share of "+s.whole, s.shares, func(s share) string { return units.Percent(s.fraction) })
 	for _, share := range s.shares {

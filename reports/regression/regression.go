@@ -8,8 +8,6 @@ package regression
 
 import (
 	"fmt"
-	"math"
-	"time"
 
 	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/workloads/result"
@@ -17,14 +15,6 @@ import (
 
 // DefaultTolerance is the worsening that is put down to drift between two processes.
 const DefaultTolerance = 0.10
-
-// A p99 that is set by scheduling, not by the scenario, moves by far more than
-// the tolerance from one process to the next. It must rise by jumpyRise instead.
-// That is any p99 in closed loop, and one that rose by less than schedulerNoise.
-const (
-	jumpyRise      = 1.0
-	schedulerNoise = 2 * time.Millisecond
-)
 
 // An Outcome is what a test found.
 type Outcome string
@@ -87,15 +77,24 @@ func Compare(before, after *result.File, tolerance float64) *Comparison {
 		return c
 	}
 	alpha := result.Significance / float64(2*len(c.Pairs))
-	var short []*Pair
+	embedded := before.Environment.Embedded() && after.Environment.Embedded()
+	var short *Pair
+	scatter := 0.0
 	for i := range c.Pairs {
 		p := &c.Pairs[i]
-		p.Rate = test(p.Old.DeliverRate, p.New.DeliverRate, -1, tolerance, alpha)
+		p.Rate = testRate(p.Old, p.New, embedded, tolerance, alpha)
 		p.P99 = testP99(p.Old, p.New, tolerance, alpha)
-		if leastP(len(p.Old.Counted), len(p.New.Counted)) > alpha {
-			short = append(short, p)
+		enough := leastP(len(p.Old.Counted), len(p.New.Counted)) <= alpha
+		if !enough {
+			short = p
+		} else if p.Rate.Outcome != Regressed {
+			scatter = max(scatter, p.Rate.Old.Spread(), p.Rate.New.Spread())
 		}
-		c.judge(p, leastP(len(p.Old.Counted), len(p.New.Counted)) <= alpha)
+		c.judge(p, enough)
+	}
+	if scatter > max(tolerance, DefaultTolerance) {
+		c.Remarks = append(c.Remarks, fmt.Sprintf(
+			"Delivery rates scatter by up to ±%s, so a fall of that size could go unseen. Longer runs or a quieter machine narrow that.", units.Percent(scatter)))
 	}
 	if short != nil {
 		needed := result.RepeatsForInterval
@@ -103,57 +102,9 @@ func Compare(before, after *result.File, tolerance float64) *Comparison {
 			needed++
 		}
 		c.Obstacles = append(c.Obstacles, fmt.Sprintf("%d and %d repeats are too few to tell a change from noise; run both sides with --repeat %d",
-			len(short[0].Old.Counted), len(short[0].New.Counted), needed))
+			len(short.Old.Counted), len(short.New.Counted), needed))
 	}
 	return c
-}
-
-// leastP returns the one-sided p-value of two samples that do not overlap.
-func leastP(n, m int) float64 {
-	p := 1.0
-	for i := 1; i <= min(n, m); i++ {
-		p *= float64(i) / float64(max(n, m)+i)
-	}
-	return p
-}
-
-// test compares a figure for which a change with the sign of worse is a loss.
-func test(before, after result.Estimate, worse, tolerance, alpha float64) Test {
-	t := Test{Old: before, New: after, P: 1, Outcome: Untestable}
-	if len(before.Values) == 0 || len(after.Values) == 0 || before.Median == 0 {
-		return t
-	}
-	t.Change, t.P = after.Median/before.Median-1, before.P(after)/2
-	switch {
-	case leastP(len(before.Values), len(after.Values)) > alpha:
-	case math.Abs(t.Change) <= tolerance:
-		t.Outcome = Same
-	case t.P > alpha:
-		t.Outcome = Noise
-	case t.Change*worse > 0:
-		t.Outcome = Regressed
-	default:
-		t.Outcome = Improved
-	}
-	return t
-}
-
-func testP99(before, after *result.Cell, tolerance, alpha float64) Test {
-	x, y := before.Latency.P99, after.Latency.P99
-	t := test(x, y, +1, tolerance, alpha)
-	jumpy := !after.OpenLoop() || math.Abs(y.Median-x.Median) < float64(schedulerNoise)
-	if jumpy && (t.Outcome == Regressed || t.Outcome == Improved) && max(x.Median, y.Median) <= (1+jumpyRise)*min(x.Median, y.Median) {
-		t.Outcome = Noise
-	}
-	// A lower bound can prove only that its own side is the higher.
-	switch {
-	case t.Outcome == Untestable:
-	case x.LowerBound && y.LowerBound:
-		t.Outcome = Skipped
-	case y.LowerBound && t.Outcome != Regressed, x.LowerBound && t.Change > tolerance:
-		t.Outcome = Untestable
-	}
-	return t
 }
 
 // judge puts a pair's outcomes into words.
@@ -171,7 +122,7 @@ func (c *Comparison) judge(p *Pair, enoughRepeats bool) {
 		say(&c.Failures, "p99 rose by %s, from %s to %s", units.Percent(t.Change), units.Nanoseconds(t.Old.Median), units.Nanoseconds(t.New.Median))
 	}
 	if t := p.Rate; t.Outcome == Noise && t.Change < 0 {
-		say(&c.Remarks, "Deliveries fell by %s, but the repeats scatter too widely to be sure. More or longer runs would tell.", units.Percent(-t.Change))
+		say(&c.Remarks, "Deliveries fell by %s, but the repeats scatter too widely to be sure.", units.Percent(-t.Change))
 	}
 	if p.P99.Outcome == Skipped {
 		say(&c.Remarks, "Both files have only a lower bound for p99, so the delivery rate alone was tested.")

@@ -43,6 +43,14 @@ func NewEstimate(values []float64) Estimate {
 	}
 }
 
+// Spread returns how far the interval reaches from the median, as a fraction of it.
+func (e Estimate) Spread() float64 {
+	if e.Median <= 0 {
+		return 0
+	}
+	return max(e.High-e.Median, e.Median-e.Low) / e.Median
+}
+
 // P returns the chance that noise alone would part the two samples as far as
 // they are, in either direction, by the Mann-Whitney U test.
 func (e Estimate) P(other Estimate) float64 {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/mqbench/mqbench/internal/input"
 	"github.com/mqbench/mqbench/internal/units"
@@ -133,6 +134,9 @@ func explain(data []byte, err error) error {
 			return fmt.Errorf("is not a result file: it holds a JSON %s", mistyped.Value)
 		}
 		return fmt.Errorf("line %d: %s cannot be a JSON %s", line(mistyped.Offset), mistyped.Field, mistyped.Value)
+	}
+	if moment, ok := errors.AsType[*time.ParseError](err); ok {
+		return fmt.Errorf(`"started" is %q, not an RFC 3339 time such as 2026-03-04T05:06:07Z`, moment.Value)
 	}
 	return err
 }

@@ -91,7 +91,7 @@ func mismatch(a, b *File) error {
 		return fmt.Errorf("they hold %d and %d runs", len(a.Runs), len(b.Runs))
 	case a.Thresholds != b.Thresholds:
 		return errors.New("their thresholds differ")
-	case (a.Environment.Broker == "embedded") != (b.Environment.Broker == "embedded"):
+	case a.Environment.Embedded() != b.Environment.Embedded():
 		return fmt.Errorf("their brokers are %q and %q", a.Environment.Broker, b.Environment.Broker)
 	}
 	for i := range a.Runs {

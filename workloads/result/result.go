@@ -43,6 +43,9 @@ type Environment struct {
 	Broker  string `json:"broker"` // "embedded", or product and version
 }
 
+// Embedded reports whether the broker ran in the same process as the load.
+func (e Environment) Embedded() bool { return e.Broker == "embedded" }
+
 // An Instance is share Index of Count, counted from 1.
 type Instance struct {
 	Index int `json:"index"`
