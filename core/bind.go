@@ -93,10 +93,7 @@ func (b *Broker) ends(declared Binding) (source *exchange, dest *node, err error
 	if declared.ToExchange {
 		names = &b.exchanges
 	}
-	if n := names.get(declared.Destination); n != nil {
-		dest = *n
-	}
-	return b.exchange(declared.Source), dest, checkName("binding key", declared.RoutingKey)
+	return b.exchange(declared.Source), names.get(declared.Destination), checkName("binding key", declared.RoutingKey)
 }
 
 // Unbind removes a binding, if it exists. An auto-delete exchange goes with the

@@ -37,8 +37,8 @@ type Broker struct {
 	closed  atomic.Bool
 
 	// Read without a lock, and written under mu.
-	exchanges nameTable[*node]
-	queues    nameTable[*node]
+	exchanges nameTable[node]
+	queues    nameTable[node]
 	nodes     nodeTable
 
 	publishers sync.Pool // of *Publisher, for the calls that bring none
@@ -79,10 +79,10 @@ func (b *Broker) Close() {
 	b.mu.Lock()
 	b.closed.Store(true)
 	for _, n := range b.exchanges.all {
-		(*n).exchange.delays.stop()
+		n.exchange.delays.stop()
 	}
 	for _, n := range b.queues.all {
-		q := (*n).queue
+		q := n.queue
 		q.lock()
 		q.stop(ErrClosed)
 		q.unlock()
@@ -111,7 +111,7 @@ func (b *Broker) change(apply func() error) error {
 // exchange returns the named exchange, or nil.
 func (b *Broker) exchange(name string) *exchange {
 	if n := b.exchanges.get(name); n != nil {
-		return (*n).exchange
+		return n.exchange
 	}
 	return nil
 }
@@ -119,7 +119,7 @@ func (b *Broker) exchange(name string) *exchange {
 // queue returns the named queue, or nil.
 func (b *Broker) queue(name string) *queue {
 	if n := b.queues.get(name); n != nil {
-		return (*n).queue
+		return n.queue
 	}
 	return nil
 }

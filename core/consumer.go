@@ -31,7 +31,7 @@ type Delivery struct {
 type Consumer struct {
 	queue   *queue
 	autoAck bool
-	wakeup  chan struct{} // gets one value for each time that waiting is cleared by another
+	wakeup  chan struct{} // gets one value each time that waiting is cleared
 
 	// Guarded by the lock of the queue's shard.
 	held           ring   // dispatched and not settled, with consecutive tags
@@ -45,6 +45,8 @@ type Consumer struct {
 	closed         bool
 	ended          error // why nothing more is dispatched
 	skipped        skippedList
+	watched        <-chan struct{} // of the context whose end calls interrupt
+	stopWatching   func() bool
 }
 
 var errConcurrentReceive = errors.New("two goroutines are receiving from one consumer")
@@ -93,12 +95,13 @@ func (c *Consumer) wake() {
 
 // Receive waits until a delivery has been dispatched, fills buf with as many as
 // there are, and returns their number. Only when there are none does it return an
-// error: that of ctx, ErrCancelled or ErrClosed. It does not allocate.
+// error: that of ctx, ErrCancelled or ErrClosed. It allocates only when it
+// blocks under another context than the last time.
 func (c *Consumer) Receive(ctx context.Context, buf []Delivery) (int, error) {
 	q := c.queue
 	q.lock()
 	for c.received == c.held.len && len(buf) > 0 {
-		if err := c.wait(ctx); err != nil && c.received == c.held.len {
+		if err := c.wait(ctx); err != nil {
 			q.unlock()
 			return 0, err
 		}
@@ -126,7 +129,7 @@ func deliver(buf []Delivery, entries []entry, firstTag uint64) {
 	}
 }
 
-// wait lets go of the lock until c is woken or ctx is done.
+// wait lets go of the lock until c is woken, unless there is a reason not to wait.
 func (c *Consumer) wait(ctx context.Context) error {
 	switch {
 	case c.ended != nil:
@@ -134,20 +137,32 @@ func (c *Consumer) wait(ctx context.Context) error {
 	case c.receiving:
 		return errConcurrentReceive
 	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	// A select would have all the consumers of one context fight over its channel.
+	if done := ctx.Done(); done != c.watched {
+		c.unwatch()
+		c.watched, c.stopWatching = done, context.AfterFunc(ctx, c.interrupt)
+	}
 	c.waiting, c.receiving = true, true
 	c.queue.unlock()
-	var err error
-	select {
-	case <-c.wakeup:
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
+	<-c.wakeup
 	c.queue.lock()
-	if err != nil && !c.waiting {
-		<-c.wakeup // on its way from a goroutine that needs no lock to send it
+	c.receiving = false
+	return nil
+}
+
+func (c *Consumer) interrupt() {
+	c.queue.lock()
+	c.wake()
+	c.queue.unlock()
+}
+
+func (c *Consumer) unwatch() {
+	if c.stopWatching != nil {
+		c.stopWatching()
 	}
-	c.waiting, c.receiving = false, false
-	return err
 }
 
 // Cancel ends the subscription. What has been dispatched can still be received and
@@ -178,6 +193,7 @@ func (c *Consumer) finish(closing bool) {
 
 func (c *Consumer) end(reason error) {
 	c.ended = reason
+	c.unwatch()
 	delete(c.queue.consumers, c)
 	if c.next != nil {
 		c.queue.leave(c)

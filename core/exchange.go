@@ -80,7 +80,8 @@ type exchange struct {
 
 func (b *Broker) addExchange(declared Exchange) {
 	x := &exchange{declared: declared, internal: declared.Internal, bindings: map[bindingID]*binding{}}
-	x.node = &node{name: declared.Name, exchange: x}
+	entry := &named[node]{name: declared.Name, value: node{name: declared.Name, exchange: x}}
+	x.node = &entry.value
 	switch routing := declared.Routing(); {
 	case declared.Name == "":
 	case routing == Direct:
@@ -98,7 +99,7 @@ func (b *Broker) addExchange(declared Exchange) {
 	}
 	x.applyPolicy(b.policies)
 	b.nodes.add(x.node)
-	b.exchanges.insert(&named[*node]{declared.Name, x.node})
+	b.exchanges.insert(entry)
 }
 
 func (x *exchange) applyPolicy(policies policySet) {

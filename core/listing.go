@@ -67,17 +67,17 @@ func (b *Broker) Bindings() []Binding {
 	var all []*binding
 	b.mu.Lock()
 	for _, n := range b.exchanges.all {
-		all = slices.AppendSeq(all, maps.Values((*n).exchange.bindings))
+		all = slices.AppendSeq(all, maps.Values(n.exchange.bindings))
 	}
 	b.mu.Unlock()
 	return declarations(all)
 }
 
-func (b *Broker) sorted(names *nameTable[*node]) []*node {
+func (b *Broker) sorted(names *nameTable[node]) []*node {
 	var nodes []*node
 	b.mu.Lock()
 	for _, n := range names.all {
-		nodes = append(nodes, *n)
+		nodes = append(nodes, n)
 	}
 	b.mu.Unlock()
 	slices.SortFunc(nodes, func(a, b *node) int { return strings.Compare(a.name, b.name) })

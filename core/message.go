@@ -55,6 +55,9 @@ func (m *Message) dead() bool { return m != nil && m.history != nil && m.history
 // accepted checks a message from a publisher and returns it as queues hold it:
 // itself, or a copy with its CC and BCC keys read and the BCC header removed.
 func (m *Message) accepted() (*Message, error) {
+	if m.plain() {
+		return m, nil
+	}
 	if err := m.check(); err != nil {
 		return nil, err
 	}

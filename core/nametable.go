@@ -1,8 +1,9 @@
 package core
 
 import (
-	"hash/maphash"
+	"encoding/binary"
 	"math/bits"
+	"math/rand/v2"
 	"sync/atomic"
 )
 
@@ -22,16 +23,27 @@ type nameSlot[V any] struct {
 }
 
 type named[V any] struct {
-	name  string
-	value V
+	digest digest
+	name   string
+	value  V
 }
 
-var nameSeed = maphash.MakeSeed()
+// A digest and a length identify a name of up to digestBytes exactly, so that finding
+// one neither calls a hash function nor reads the stored text. Either would cost a
+// quarter of the time that routing a message takes.
+type digest struct{ head, tail uint64 }
 
-// hashName never returns 0.
-func hashName(name string) uint64 {
-	return maphash.String(nameSeed, name) | 1<<63
+const digestBytes = 16
+
+var nameSeed = [2]uint64{rand.Uint64(), rand.Uint64()}
+
+func mix(a, b uint64) uint64 {
+	hi, lo := bits.Mul64(a^nameSeed[0], b^nameSeed[1])
+	return hi ^ lo
 }
+
+func load64(s string) uint64 { return binary.LittleEndian.Uint64([]byte(s)) }
+func load32(s string) uint64 { return uint64(binary.LittleEndian.Uint32([]byte(s))) }
 
 func (t *nameTable[V]) view() []nameSlot[V] {
 	if slots := t.slots.Load(); slots != nil {
@@ -42,22 +54,38 @@ func (t *nameTable[V]) view() []nameSlot[V] {
 
 // get returns the value of name, or nil.
 func (t *nameTable[V]) get(name string) *V {
-	slots := t.view()
-	if len(slots) == 0 {
-		return nil
+	value, _, _ := t.find(name)
+	return value
+}
+
+// find returns the value of name, or nil, and what inserting it would need. The hash
+// is never 0.
+func (t *nameTable[V]) find(name string) (value *V, hash uint64, d digest) {
+	switch n := len(name); {
+	case n >= 8:
+		d = digest{load64(name), load64(name[n-8:])}
+		for i := 8; i < n-8; i += 8 {
+			d.head = mix(d.head, load64(name[i:]))
+		}
+	case n >= 4:
+		d = digest{load32(name), load32(name[n-4:])}
+	case n > 0:
+		d = digest{uint64(name[0]) | uint64(name[n/2])<<8, uint64(name[n-1])}
 	}
-	hash := hashName(name)
-	for i := hash; ; i++ {
+	hash = mix(mix(d.head, d.tail), uint64(len(name))) | 1<<63
+	slots := t.view()
+	for i := hash; len(slots) > 0; i++ {
 		slot := &slots[i&uint64(len(slots)-1)]
 		switch slot.hash.Load() {
 		case hash:
-			if e := slot.entry.Load(); e != nil && e.name == name {
-				return &e.value
+			if e := slot.entry.Load(); e != nil && e.digest == d && len(e.name) == len(name) && (len(name) <= digestBytes || e.name == name) {
+				return &e.value, hash, d
 			}
 		case 0:
-			return nil
+			return nil, hash, d
 		}
 	}
+	return nil, hash, d
 }
 
 // all yields the entries in no particular order.
@@ -72,21 +100,27 @@ func (t *nameTable[V]) all(yield func(string, *V) bool) {
 
 // ensure returns the value of name, adding a zero value if there is none.
 func (t *nameTable[V]) ensure(name string) *V {
-	if value := t.get(name); value != nil {
-		return value
+	value, hash, d := t.find(name)
+	if value == nil {
+		value = t.add(hash, &named[V]{digest: d, name: name})
 	}
-	e := &named[V]{name: name}
-	t.insert(e)
-	return &e.value
+	return value
 }
 
-// insert adds an entry whose name is not in the table.
+// insert adds an entry whose name is not in the table. Readers see it whole.
 func (t *nameTable[V]) insert(e *named[V]) {
+	var hash uint64
+	_, hash, e.digest = t.find(e.name)
+	t.add(hash, e)
+}
+
+func (t *nameTable[V]) add(hash uint64, e *named[V]) *V {
 	if 2*int(t.used) >= len(t.view()) {
 		t.rebuild(int(t.live) + int(t.live)/2)
 	}
-	t.place(t.view(), hashName(e.name), e)
+	t.place(t.view(), hash, e)
 	t.live++
+	return &e.value
 }
 
 func (t *nameTable[V]) place(slots []nameSlot[V], hash uint64, e *named[V]) {
@@ -104,10 +138,11 @@ func (t *nameTable[V]) place(slots []nameSlot[V], hash uint64, e *named[V]) {
 
 // remove deletes a name that is in the table.
 func (t *nameTable[V]) remove(name string) {
-	slots, hash := t.view(), hashName(name)
+	slots := t.view()
+	value, hash, _ := t.find(name)
 	for i := hash; ; i++ {
 		slot := &slots[i&uint64(len(slots)-1)]
-		if e := slot.entry.Load(); e != nil && slot.hash.Load() == hash && e.name == name {
+		if e := slot.entry.Load(); e != nil && &e.value == value {
 			slot.entry.Store(nil)
 			break
 		}

@@ -29,10 +29,10 @@ func (b *Broker) changePolicies(edit func(policySet) (policySet, error)) error {
 		}
 		b.policies = policies
 		for _, n := range b.exchanges.all {
-			(*n).exchange.applyPolicy(policies)
+			n.exchange.applyPolicy(policies)
 		}
 		for _, n := range b.queues.all {
-			q := (*n).queue
+			q := n.queue
 			q.lock()
 			q.applyPolicy(policies)
 			dropping = q.shard.unlock(dropping)

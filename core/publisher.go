@@ -133,23 +133,23 @@ func (p *Publisher) send(batch []Publishing, from origin) (err error) {
 	return err
 }
 
-func (p *Publisher) routeChunk(from origin) error {
+func (p *Publisher) routeChunk(from origin) (err error) {
 	r := &p.router
 	var entry *exchange
 	r.bit = 1
-	for end := min(p.sent+chunkSize, len(p.batch)); p.sent < end; p.sent, r.bit = p.sent+1, r.bit<<1 {
-		m := p.batch[p.sent].Message
-		if !m.plain() || entry == nil || m.Exchange != entry.node.name {
-			var err error
-			if m, entry, err = p.admit(m, entry, from); err != nil {
-				return err
-			}
-			if entry == nil {
-				continue
-			}
-			r.enter(entry)
+	for end := min(p.sent+chunkSize, len(p.batch)); p.sent < end; {
+		var m *Message
+		if m, entry, err = p.admit(p.batch[p.sent].Message, entry, from); err != nil {
+			return err
 		}
-		r.route(m)
+		if entry != nil {
+			r.route(entry, m)
+		}
+		p.sent++
+		r.bit <<= 1
+		if entry != nil && m.plain() {
+			p.sent += r.routePlain(p.batch[p.sent:end])
+		}
 	}
 	return nil
 }

@@ -40,12 +40,13 @@ type queue struct {
 func (b *Broker) addQueue(declared Queue) {
 	q := &queue{broker: b, declared: declared, consumers: map[*Consumer]struct{}{}}
 	q.expiry.ring = q.onAlarm
-	q.node = &node{name: declared.Name, queue: q}
+	entry := &named[node]{name: declared.Name, value: node{name: declared.Name, queue: q}}
+	q.node = &entry.value
 	b.nodes.add(q.node)
 	q.node.shard = q.node.id % uint32(len(b.shards))
 	q.shard = &b.shards[q.node.shard]
 	q.applyPolicy(b.policies)
-	b.queues.insert(&named[*node]{declared.Name, q.node})
+	b.queues.insert(entry)
 }
 
 func (q *queue) depth() int { return q.ready.len + len(q.returned) }

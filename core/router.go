@@ -50,15 +50,38 @@ func (r *router) begin(holding bool) {
 	r.nodes, r.holding = r.broker.nodes.view(), holding
 }
 
-// enter sets the exchange that the next messages start from.
-func (r *router) enter(x *exchange) {
-	r.hops = append(r.hops[:0], hop{exchange: x, from: -1})
+// route marks what m reaches from the exchange that it enters by.
+func (r *router) route(entry *exchange, m *Message) {
+	r.hops = append(r.hops[:0], hop{exchange: entry, from: -1})
+	r.walk(m, 0)
 }
 
-// route marks what m reaches.
-func (r *router) route(m *Message) {
-	r.hops = r.hops[:1]
-	for r.current = 0; r.current < len(r.hops); r.current++ {
+// routePlain routes the leading publishings that are plain and enter where the last
+// message did, and returns their number. It leaves bit at the next one.
+func (r *router) routePlain(batch []Publishing) int {
+	x := r.hops[0].exchange
+	name := x.node.name
+	r.hops, r.current = r.hops[:1], 0
+	for i := range batch {
+		m := batch[i].Message
+		if !m.plain() || len(m.Exchange) != len(name) || name != "" && m.Exchange != name {
+			return i
+		}
+		if !r.match(x, m.RoutingKey, nil) {
+			r.divert(x)
+		}
+		if len(r.hops) > 1 {
+			r.walk(m, 1)
+			r.hops, r.current = r.hops[:1], 0
+		}
+		r.bit <<= 1
+	}
+	return len(batch)
+}
+
+// walk visits the hops from the given one on, adding those that they lead to.
+func (r *router) walk(m *Message, from int) {
+	for r.current = from; r.current < len(r.hops); r.current++ {
 		x := r.hops[r.current].exchange
 		if x.delays != nil && r.holding {
 			if delay := m.Delay(); delay > 0 {
@@ -85,24 +108,27 @@ func (r *router) route(m *Message) {
 func (r *router) match(x *exchange, key string, headers Table) (matched bool) {
 	switch {
 	case x.index == nil:
-		if n := r.broker.queues.get(key); n != nil {
-			r.reach(*n)
-			return true
+		n := r.broker.queues.get(key)
+		if n != nil && !r.reachAgain(n) {
+			r.reach(n)
 		}
-		return false
+		return n != nil
 	case x.matcher != nil:
 		r.ids = x.matcher.Match(key, r.ids[:0])
 		for _, id := range r.ids {
 			if n := r.nodes.get(id); n != nil {
-				r.reach(n)
-				matched = true
+				if matched = true; !r.reachAgain(n) {
+					r.reach(n)
+				}
 			}
 		}
 		return matched
 	default:
 		r.found = x.index.lookup(key, headers, r.found[:0])
 		for _, b := range r.found {
-			r.reach(b.dest)
+			if !r.reachAgain(b.dest) {
+				r.reach(b.dest)
+			}
 		}
 		return len(r.found) > 0
 	}
@@ -115,6 +141,18 @@ func (r *router) divert(x *exchange) {
 			r.visit(alternate, true)
 		}
 	}
+}
+
+// reachAgain is the common case of reach, small enough to be inlined: a queue that
+// the chunk has reached before.
+func (r *router) reachAgain(n *node) bool {
+	if int(n.id) < len(r.marks) {
+		if m := &r.marks[n.id]; m.node == n && n.exchange == nil {
+			m.mask |= r.bit
+			return true
+		}
+	}
+	return false
 }
 
 func (r *router) reach(n *node) {
@@ -134,21 +172,16 @@ func (r *router) visit(x *exchange, alternate bool) {
 }
 
 func (r *router) mark(n *node) *mark {
-	if int(n.id) < len(r.marks) && r.marks[n.id].node == n {
-		return &r.marks[n.id]
-	}
-	return r.newMark(n)
-}
-
-func (r *router) newMark(n *node) *mark {
 	if missing := int(n.id) + 1 - len(r.marks); missing > 0 {
 		r.marks = append(r.marks, make([]mark, missing)...)
 	}
 	m := &r.marks[n.id]
-	if m.node == nil { // or else it is a deleted node that had the same id
+	if m.node == nil {
 		r.reached = append(r.reached, n.id)
 	}
-	*m = mark{node: n}
+	if m.node != n { // unused, or of a deleted node that had the same id
+		*m = mark{node: n}
+	}
 	return m
 }
 
@@ -156,7 +189,7 @@ func (r *router) newMark(n *node) *mark {
 func (r *router) bar(queues []string) {
 	for _, name := range queues {
 		if n := r.broker.queues.get(name); n != nil {
-			r.mark(*n).mask &^= r.bit
+			r.mark(n).mask &^= r.bit
 		}
 	}
 }

@@ -89,8 +89,7 @@ func (r *router) rehearse(m *Message) (_ *Message, err error) {
 		x, err = r.broker.entry(m.Exchange)
 	}
 	if x != nil {
-		r.enter(x)
-		r.route(m)
+		r.route(x, m)
 	}
 	return m, err
 }
