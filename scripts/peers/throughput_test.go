@@ -78,8 +78,8 @@ func reportRate(b *testing.B, run func() float64) {
 	b.ReportMetric(sum/float64(b.N), "msg/s")
 }
 
-// timeEngine runs what "mqbench run" does. Allocations are counted from the
-// run's first report of progress to its last, which leaves set-up out.
+// timeEngine runs what "mqbench run" does. Allocations are counted between
+// the reports of progress in the measured window.
 func timeEngine(b *testing.B, settings string) {
 	values, err := scenario.Parse(strings.Fields(fmt.Sprintf("%s duration=%v warmup=%v", settings, *window, warmup()))...)
 	must(err)
@@ -90,6 +90,9 @@ func timeEngine(b *testing.B, settings string) {
 		objects := []metrics.Sample{{Name: "/gc/heap/allocs:objects"}, {Name: "/gc/heap/tiny/allocs:objects"}}
 		var last struct{ allocations, messages float64 }
 		runner := workloads.Runner{Progress: func(p workloads.Progress) {
+			if p.Phase != "measuring" {
+				return
+			}
 			metrics.Read(objects)
 			now := float64(objects[0].Value.Uint64() + objects[1].Value.Uint64())
 			if last.messages > 0 {
