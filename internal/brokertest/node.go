@@ -41,7 +41,6 @@ func StartNode(t testing.TB) *Node {
 }
 
 // Do runs a command of the script on the node, and returns its output.
-// It may be called from any goroutine.
 func (n *Node) Do(t testing.TB, args ...string) string {
 	t.Helper()
 	out, err := n.run(args...)
@@ -49,22 +48,6 @@ func (n *Node) Do(t testing.TB, args ...string) string {
 		t.Error(err)
 	}
 	return out
-}
-
-// Kill ends the node as a power cut would. Do(t, "start") brings it back.
-func (n *Node) Kill(t testing.TB) {
-	t.Helper()
-	pid, err := strconv.Atoi(n.Do(t, "pid"))
-	if err != nil {
-		return // Do has reported it
-	}
-	process, err := os.FindProcess(pid)
-	if err == nil {
-		err = process.Kill()
-	}
-	if err != nil {
-		t.Error(err)
-	}
 }
 
 func (n *Node) run(args ...string) (string, error) {

@@ -71,6 +71,8 @@ func (e endpoint) dialError(ctx context.Context, err, socketErr error) error {
 	switch {
 	case refusal(err) != nil:
 		err = plain(err)
+	case errors.Is(context.Cause(ctx), context.DeadlineExceeded):
+		err = plainError{"no answer in time", context.DeadlineExceeded}
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
 	case errors.As(socketErr, &unverified):
@@ -112,7 +114,9 @@ func (e plainError) Unwrap() error { return e.error }
 
 func plain(err error) error {
 	words := err.Error()
-	if e, ok := errors.AsType[*amqp.Error](err); ok {
+	if errors.Is(err, amqp.ErrChannelMax) {
+		words = "the broker allows no more channels on one connection; raise --connections"
+	} else if e, ok := errors.AsType[*amqp.Error](err); ok {
 		words = e.Reason
 	} else if e, ok := errors.AsType[*net.OpError](err); ok {
 		words = e.Err.Error()
