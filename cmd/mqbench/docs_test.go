@@ -203,7 +203,7 @@ func (s *pageShell) start(ctx context.Context, words []string) error {
 	case int(status) == s.documented, max(int(status), s.documented) == exitFinding && s.turnsOnTiming(args):
 		return nil
 	}
-	return fmt.Errorf("exit status %d, want %d", status, s.documented)
+	return fmt.Errorf("exit status %d, want %d", int(status), s.documented)
 }
 
 // turnsOnTiming reports whether timing can decide between no finding and a finding.

@@ -20,7 +20,7 @@ var examples = map[string]struct {
 	status int
 	check  func(t *testing.T, f *result.File)
 }{
-	"matchers.yaml": {"--count 20000 --warmup 0s --repeat 1", 0, func(t *testing.T, f *result.File) {
+	"matchers.yaml": {"--count 20000 --repeat 1", 0, func(t *testing.T, f *result.File) {
 		for _, dist := range []string{"key-dist=zipf", "key-dist=uniform"} {
 			want := cellRun(t, f, dist+" matcher=trie").Audit.Delivered
 			for _, matcher := range []string{"matcher=cached", "matcher=regex"} {

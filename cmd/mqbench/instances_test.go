@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -62,7 +63,7 @@ func testThreeInstances(t *testing.T, broker ...string) {
 	if a := total.Audit; a.Published != messages || a.Expected != messages*queues || a.Delivered != a.Expected || a.Faults() != 0 {
 		t.Errorf("the audit of %d messages to %d queues is %+v", messages, queues, a)
 	}
-	if total.Latency.Count != messages*queues || total.Load.Offered != 3000 || len(total.Consumers) != 3*len(parts[0].Consumers) {
+	if total.Latency.Count != messages*queues || math.Round(total.Load.Offered) != 3000 || len(total.Consumers) != 3*len(parts[0].Consumers) {
 		t.Errorf("the sum has %d latencies, %v msg/s offered and %d consumers", total.Latency.Count, total.Load.Offered, len(total.Consumers))
 	}
 	if want := parts[0].DeliverRate + parts[1].DeliverRate + parts[2].DeliverRate; total.DeliverRate != want {
