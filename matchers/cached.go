@@ -3,6 +3,7 @@ package matchers
 import (
 	"hash/maphash"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -19,9 +20,9 @@ const (
 	admitOneIn = 64
 )
 
-// NewCached returns a matcher that remembers inner's answers for up to 32,768
-// keys and 16 MB. A change of bindings drops only answers to keys that share a
-// word with the pattern, or all of them if it is nothing but wildcards.
+// NewCached returns a matcher that remembers inner's answers, for up to 32,768
+// keys and 16 MB of keys and ids. It starts small and grows with use. A change
+// of bindings keeps the answers for most keys that the pattern cannot match.
 // From here on, inner must be changed only through the result.
 func NewCached(inner Matcher) Matcher { return &cached{inner: inner} }
 
@@ -32,50 +33,48 @@ type cached struct {
 
 // A cache is a set-associative table of answers. A hit takes no lock and
 // writes nothing.
-//
-// Each word has a clock, shared with the words of the same hash. A change
-// advances the clock of one word that every key it affects must have. An entry
-// holds while the clocks of its key's words stand where they did before the
-// answer was worked out.
 type cache struct {
-	tags    []atomic.Uint64 // for each set, a byte of each entry's hash; 0 is free
+	tags    []atomic.Uint64 // for each set, a byte of each key's hash; 0 is free
 	entries [][cacheWays]atomic.Pointer[entry]
-	clocks  []atomic.Uint64
+	clocks  clocks
 
-	mu       sync.Mutex
-	watchers []uint32 // how many entries read each clock
-	count    int
-	bytes    int
+	mu    sync.Mutex // held to store an entry or advance a clock
+	count int
+	bytes int
 }
 
-// These clocks come before those of words.
-const (
-	anyChangeClock = iota // advances on every change
-	wildcardClock         // advances for a pattern with no literal word
-	wordClocks
-)
-
-// An entry is one answer, never changed once stored.
+// An entry is the answer for one key. Only its stamps change once it is stored.
 type entry struct {
-	key     []byte
-	dests   []uint32
-	changes uint64 // the reading of anyChangeClock
+	key   []byte
+	dests []uint32
+	// The answer holds while either reading is unchanged. The first is quicker to take.
+	changes atomic.Uint64 // of the anyChange clock
+	sum     atomic.Uint64 // of the watched clocks
+	watched watchList
 	// Usual keys and answers lie in the entry itself, which saves cache misses.
 	destSpace [4]uint32
-	keySpace  [80]byte
-	clocks    [8]uint16
-	sum       uint64 // of the readings of clocks
+	keySpace  [96]byte
 }
 
 func (e *entry) bytes() int { return len(e.key) + 4*len(e.dests) }
 
+// isFor compares a key of usual length as four overlapping parts, because a
+// loop that ends at an unpredictable length costs as much as the rest of a hit.
+func (e *entry) isFor(key string) bool {
+	last := len(key) - 16
+	if len(e.key) != len(key) || last < 0 || last > 48 {
+		return string(e.key) == key
+	}
+	step := int(uint(last+2) / 3)
+	same := func(at int) bool { return string(e.keySpace[at:at+16]) == key[at:at+16] }
+	return same(0) && same(step) && same(last-step) && same(last)
+}
+
 func newCache(sets int) *cache {
-	clocks := wordClocks + min(sets*cacheWays, 4096)
 	return &cache{
-		tags:     make([]atomic.Uint64, sets),
-		entries:  make([][cacheWays]atomic.Pointer[entry], sets),
-		clocks:   make([]atomic.Uint64, clocks),
-		watchers: make([]uint32, clocks),
+		tags:    make([]atomic.Uint64, sets),
+		entries: make([][cacheWays]atomic.Pointer[entry], sets),
+		clocks:  newClocks(min(sets*cacheWays, maxClocks)),
 	}
 }
 
@@ -92,20 +91,11 @@ func (m *cached) Unbind(pattern string, dest uint32) {
 // invalidate follows the change to inner, so a cache that is made after the
 // one it sees here can only learn the new answers.
 func (m *cached) invalidate(pattern string) {
-	c := m.cache.Load()
-	if c == nil {
-		return
+	if c := m.cache.Load(); c != nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.clocks.advance(pattern)
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	quietest := uint16(wildcardClock)
-	for hash := range literalHashes(pattern) {
-		if clock := c.clockOf(hash); quietest == wildcardClock || c.watchers[clock] < c.watchers[quietest] {
-			quietest = clock
-		}
-	}
-	c.clocks[quietest].Add(1)
-	c.clocks[anyChangeClock].Add(1)
 }
 
 func (m *cached) Match(key string, dst []uint32) []uint32 {
@@ -117,48 +107,66 @@ func (m *cached) Match(key string, dst []uint32) []uint32 {
 	hash := maphash.String(hashSeed, key)
 	set, tag := int(hash)&(len(c.tags)-1), max(byte(hash>>56), 1)
 	tags := c.tags[set].Load()
-	for hits := findByte(tags, tag); hits != 0; hits &= hits - 1 {
-		way := firstByte(hits)
+	for marks := findByte(tags, tag); marks != 0; marks &= marks - 1 {
+		way := firstByte(marks)
 		e := c.entries[set][way].Load()
-		if e == nil || string(e.key) != key {
+		if e == nil || !e.isFor(key) {
 			continue
 		}
-		if e.changes != c.clocks[anyChangeClock].Load() && e.sum != c.read(&e.clocks) {
-			return m.learn(c, place{set, way, tag}, key, dst)
+		if e.changes.Load() != c.clocks.changes() && e.sum.Load() != c.clocks.sum(&e.watched) {
+			return m.learn(c, place{set, way, tag}, e, key, dst)
 		}
 		if len(e.dests) <= len(e.destSpace) && cap(dst)-len(dst) >= len(e.destSpace) {
-			*(*[4]uint32)(dst[len(dst):cap(dst)]) = e.destSpace
+			*(*[len(e.destSpace)]uint32)(dst[len(dst):cap(dst)]) = e.destSpace // one move, and no loop
 			return dst[:len(dst)+len(e.dests)]
 		}
 		return append(dst, e.dests...)
 	}
 	if free := findByte(tags, 0); free != 0 {
-		return m.learn(c, place{set, firstByte(free), tag}, key, dst)
+		return m.learn(c, place{set, firstByte(free), tag}, nil, key, dst)
 	}
 	if way := rand.Uint32N(admitOneIn * cacheWays); way < cacheWays {
-		return m.learn(c, place{set, int(way), tag}, key, dst)
+		return m.learn(c, place{set, int(way), tag}, nil, key, dst)
 	}
 	return m.inner.Match(key, dst)
 }
 
+// A place is where an entry goes.
 type place struct {
 	set, way int
 	tag      byte
 }
 
-// learn asks inner and keeps the answer.
-func (m *cached) learn(c *cache, at place, key string, dst []uint32) []uint32 {
-	e := &entry{clocks: c.clocksOf(key), changes: c.clocks[anyChangeClock].Load()}
-	e.sum = c.read(&e.clocks)
+// learn asks inner and keeps the answer. stale is the key's old entry, or nil.
+func (m *cached) learn(c *cache, at place, stale *entry, key string, dst []uint32) []uint32 {
+	var watched watchList
+	if stale != nil {
+		watched = stale.watched
+	} else {
+		watched = c.clocks.watchedBy(key)
+	}
+	changes := c.clocks.changes()
+	sum := c.clocks.sum(&watched)
 	start := len(dst)
 	dst = m.inner.Match(key, dst)
-	e.key = append(e.keySpace[:0], key...)
-	e.dests = append(e.destSpace[:0], dst[start:]...)
 
+	if stale != nil && slices.Equal(stale.dests, dst[start:]) {
+		stale.changes.Store(changes)
+		stale.sum.Store(sum)
+		return dst
+	}
 	if !c.mu.TryLock() {
 		return dst // a later miss will do
 	}
 	defer c.mu.Unlock()
+	if !c.vacate(at, len(key)+4*len(dst[start:])) {
+		return dst
+	}
+	e := &entry{watched: watched}
+	e.key = append(e.keySpace[:0], key...)
+	e.dests = append(e.destSpace[:0], dst[start:]...)
+	e.changes.Store(changes)
+	e.sum.Store(sum)
 	c.store(at, e)
 	if sets := len(c.tags); sets < maxCacheSets && c.count > sets*cacheWays/3 {
 		m.cache.CompareAndSwap(c, newCache(sets*4))
@@ -166,54 +174,25 @@ func (m *cached) learn(c *cache, at place, key string, dst []uint32) []uint32 {
 	return dst
 }
 
-func (c *cache) store(at place, e *entry) {
-	slot := &c.entries[at.set][at.way]
-	if old := slot.Load(); old != nil {
+// vacate empties a place, and reports whether bytes more then fit in the cache.
+func (c *cache) vacate(at place, bytes int) bool {
+	if old := c.entries[at.set][at.way].Swap(nil); old != nil {
 		c.account(old, -1)
 	}
-	if c.bytes+e.bytes() <= maxCacheBytes {
-		c.account(e, 1)
-	} else {
-		e = nil
-	}
-	slot.Store(e)
-	shift := 8 * at.way
-	tags := &c.tags[at.set]
+	return c.bytes+bytes <= maxCacheBytes
+}
+
+func (c *cache) store(at place, e *entry) {
+	c.account(e, 1)
+	c.entries[at.set][at.way].Store(e)
+	tags, shift := &c.tags[at.set], 8*at.way
 	tags.Store(tags.Load()&^(0xff<<shift) | uint64(at.tag)<<shift)
 }
 
 func (c *cache) account(e *entry, sign int) {
 	c.count += sign
 	c.bytes += sign * e.bytes()
-	for _, clock := range e.clocks {
-		c.watchers[clock] += uint32(sign)
+	for _, clock := range e.watched {
+		c.clocks.watchers[clock] += int32(sign)
 	}
-}
-
-func (c *cache) clockOf(wordHash uint32) uint16 {
-	return uint16(wordClocks + int(wordHash)&(len(c.clocks)-wordClocks-1))
-}
-
-// clocksOf lists the clocks that a key depends on, padded with wildcardClock.
-// A key with too many words to list depends on every change.
-func (c *cache) clocksOf(key string) (clocks [8]uint16) {
-	n := 0
-	for word := range words(key) {
-		if n == len(clocks)-1 {
-			return [8]uint16{anyChangeClock}
-		}
-		clocks[n] = c.clockOf(hashWord(word))
-		n++
-	}
-	for ; n < len(clocks); n++ {
-		clocks[n] = wildcardClock
-	}
-	return clocks
-}
-
-func (c *cache) read(clocks *[8]uint16) (sum uint64) {
-	for _, clock := range clocks {
-		sum += c.clocks[clock].Load()
-	}
-	return sum
 }

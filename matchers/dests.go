@@ -60,7 +60,9 @@ func (s *destSet) add(id uint32) {
 func (s *destSet) remove(id uint32) (empty bool) {
 	if at, found := s.position(id); found {
 		last := s.size.Load() - 1
-		s.put(at, s.members()[last])
+		if at != last {
+			s.put(at, s.members()[last])
+		}
 		delete(s.positions, id)
 		s.size.Store(last)
 	}

@@ -1,7 +1,6 @@
 package matchers
 
 import (
-	"math/bits"
 	"slices"
 	"sync/atomic"
 )
@@ -22,17 +21,13 @@ const (
 	hasEdges = hasExact - 1
 )
 
-func (e ending) bit() state { return hasExact << e }
-
-// golden is 2⁶⁴ divided by the golden ratio. Multiplying by it spreads nearby
-// numbers evenly over the high bits.
-const golden = 0x9e3779b97f4a7c15
+func wordBit(child path) state { return 1 << (uint64(child) * wordBits >> 32 & 31) }
 
 // A node is half a cache line and holds no pointer, so the garbage collector
-// never reads it. Once readers can see a node, its fields are written
-// atomically.
+// never reads it. Once readers can see a node, its fields are written, and
+// read by them, atomically.
 type node struct {
-	lo, hi uint64 // the piece on the edge from the parent
+	piece         // on the edge from the parent
 	parent uint32 // the parent's id, or 0 in a free slot
 	id     uint32
 	state  uint32
@@ -42,7 +37,13 @@ type node struct {
 func (n *node) loadState() state   { return state(atomic.LoadUint32(&n.state)) }
 func (n *node) storeState(s state) { atomic.StoreUint32(&n.state, uint32(s)) }
 
-func (n *node) store(from *node) {
+func (n *node) isFree() bool { return atomic.LoadUint32(&n.parent) == 0 }
+
+func (n *node) is(parent uint32, p piece) bool {
+	return uint64(atomic.LoadUint32(&n.parent)^parent)|(atomic.LoadUint64(&n.lo)^p.lo)|(atomic.LoadUint64(&n.hi)^p.hi) == 0
+}
+
+func (n *node) store(from node) {
 	atomic.StoreUint64(&n.lo, from.lo)
 	atomic.StoreUint64(&n.hi, from.hi)
 	atomic.StoreUint32(&n.parent, from.parent)
@@ -51,103 +52,70 @@ func (n *node) store(from *node) {
 	atomic.StoreUint32(&n.dest, from.dest)
 }
 
-// A note is what only the writer needs to know about a node.
+// A note is what only writers need to know about a node.
 type note struct {
-	path     uint32
+	path     path
 	children uint32
 }
 
-// extend gives the hash of a path followed by one more piece. Nodes are placed
-// by this hash, which the key alone decides, so the processor can fetch a
-// child from memory while it still waits for the parent.
-func extend(path uint32, p piece) uint32 {
-	a, b := bits.Mul64(p.lo+uint64(path), p.hi^golden)
-	return uint32(a ^ b>>32)
-}
+// A directory is a hash table of nodes that grows one segment at a time
+// (extendible hashing), so no change pauses for longer than it takes to copy a
+// few thousand nodes. The low bits of a path pick the segment. The length is a
+// power of two, and a published directory is never changed.
+type directory []segment
 
-func wordBit(path uint32) state { return 1 << (uint64(path) * wordBits >> 32 & 31) }
-
-func edgeBit(path uint32, p piece) state {
-	switch p.lo {
-	case anyWord:
-		return hasAnyWord
-	case anyWords:
-		return hasAnyWords
-	}
-	return wordBit(path)
-}
-
-func (d directory) first(path uint32) *node {
-	s := d.segment(path)
-	return &s.nodes[s.home(path)]
-}
-
-func (n *node) is(parent uint32, p piece) bool {
-	return uint64(atomic.LoadUint32(&n.parent)^parent)|(atomic.LoadUint64(&n.lo)^p.lo)|(atomic.LoadUint64(&n.hi)^p.hi) == 0
-}
-
-// A segment is a linear-probing hash table of the nodes whose path hashes end
-// in the same depth bits.
+// A segment is a linear-probing table of the nodes whose paths end in the same
+// depth bits. It may stand in the directory more than once.
 type segment struct {
 	nodes []node
 	*ledger
 }
 
+// A ledger is what only writers need to know about a segment.
 type ledger struct {
 	notes []note // parallel to nodes
 	count int
 	depth int
 }
 
-// A directory finds a segment by the low bits of a path hash. Its length is a
-// power of two, and it is never changed once published.
-type directory []segment
+func (d directory) segment(h path) *segment { return &d[int(h)&(len(d)-1)] }
 
-func (d directory) segment(path uint32) *segment { return &d[int(path)&(len(d)-1)] }
+func (s *segment) home(h path) int { return int(uint64(h) * uint64(len(s.nodes)) >> 32) }
 
-func (s *segment) home(path uint32) int { return int(uint64(path) * uint64(len(s.nodes)) >> 32) }
-
-func (s *segment) next(i int) int {
-	if i++; i == len(s.nodes) {
+func (s *segment) next(slot int) int {
+	if slot++; slot == len(s.nodes) {
 		return 0
 	}
-	return i
+	return slot
 }
 
-// find returns the child of parent along p, whose path hash is path, or nil.
-func (d directory) find(path, parent uint32, p piece) *node {
-	s := d.segment(path)
-	for i := s.home(path); ; i = s.next(i) {
-		n := &s.nodes[i]
-		nParent := atomic.LoadUint32(&n.parent)
-		if uint64(nParent^parent)|(atomic.LoadUint64(&n.lo)^p.lo)|(atomic.LoadUint64(&n.hi)^p.hi) == 0 {
-			return n
-		}
-		if nParent == 0 {
-			return nil
-		}
+// find returns the child of parent along p, or nil. h is the child's path.
+func (d directory) find(h path, parent uint32, p piece) *node {
+	s := d.segment(h)
+	if slot, found := s.seek(h, parent, p); found {
+		return &s.nodes[slot]
 	}
+	return nil
 }
 
-// seek is find for the writer. It returns the child's slot, or else the free
-// slot where the child belongs.
-func (s *segment) seek(path, parent uint32, p piece) (i int, found bool) {
-	for i = s.home(path); s.nodes[i].parent != 0; i = s.next(i) {
-		if n := &s.nodes[i]; n.parent == parent && n.lo == p.lo && n.hi == p.hi {
-			return i, true
+// seek returns the slot of a child, or else the free slot where it belongs.
+func (s *segment) seek(h path, parent uint32, p piece) (slot int, found bool) {
+	for slot = s.home(h); !s.nodes[slot].isFree(); slot = s.next(slot) {
+		if s.nodes[slot].is(parent, p) {
+			return slot, true
 		}
 	}
-	return i, false
+	return slot, false
 }
 
 // remove frees a slot, and closes the gap so that no tombstone is left.
 func (s *segment) remove(gap int) {
-	behind := func(from, to int) int { return (to - from + len(s.nodes)) % len(s.nodes) }
-	for i := s.next(gap); s.nodes[i].parent != 0; i = s.next(i) {
-		if behind(s.home(s.notes[i].path), i) >= behind(gap, i) {
-			s.nodes[gap].store(&s.nodes[i])
-			s.notes[gap] = s.notes[i]
-			gap = i
+	distance := func(from, to int) int { return (to - from + len(s.nodes)) % len(s.nodes) }
+	for slot := s.next(gap); !s.nodes[slot].isFree(); slot = s.next(slot) {
+		if distance(s.home(s.notes[slot].path), slot) >= distance(gap, slot) {
+			s.nodes[gap].store(s.nodes[slot])
+			s.notes[gap] = s.notes[slot]
+			gap = slot
 		}
 	}
 	atomic.StoreUint32(&s.nodes[gap].parent, 0)
@@ -155,18 +123,19 @@ func (s *segment) remove(gap int) {
 }
 
 const (
-	// splitNodes bounds a segment, and with it the pause of a Bind that rebuilds one.
+	// A segment that outgrows its slots with splitNodes or more is split in two.
 	splitNodes = 4096
-	// maxDepth bounds the directory, even if many paths have the same hash.
+	// maxDepth bounds the directory, even if many nodes have the same path.
 	maxDepth = 16
-	minSlots = 8
+	// Segments are roomy until roomyDepth, some 50,000 nodes in all. Collisions
+	// cost more than memory does while a trie fits the processor's caches.
+	roomyDepth = 4
+	minSlots   = 8
 )
 
-// slotsFor sizes a segment for count nodes. Collisions cost more than anything
-// else in a trie that fits the processor's cache, so a small one is kept sparse.
 func slotsFor(count, depth int) int {
-	if depth < 4 {
-		return max(count*6, minSlots)
+	if depth < roomyDepth {
+		return max(count*5, minSlots)
 	}
 	return max(count*5/2, minSlots)
 }
@@ -179,41 +148,45 @@ func newSegment(count, depth int) segment {
 	return segment{make([]node, slots), &ledger{notes: make([]note, slots), depth: depth}}
 }
 
-// rebuilt returns a directory in which the segment of path is resized to suit
-// its count, or split in two.
-func (d directory) rebuilt(path uint32) directory {
-	old := d.segment(path)
+// rebuilt returns a directory in which the segment of h is resized to suit its
+// count, or split in two.
+func (d directory) rebuilt(h path) directory {
+	old := d.segment(h)
 	var halves [2]segment
-	var splitBit uint32
+	var splitBit path
 	if old.count < splitNodes || old.depth == maxDepth {
 		halves[0] = newSegment(old.count, old.depth)
 	} else {
 		splitBit = 1 << old.depth
 		var counts [2]int
-		for i, note := range old.notes {
-			if old.nodes[i].parent != 0 {
+		for slot, note := range old.notes {
+			if !old.nodes[slot].isFree() {
 				counts[min(note.path&splitBit, 1)]++
 			}
 		}
 		halves = [2]segment{newSegment(counts[0], old.depth+1), newSegment(counts[1], old.depth+1)}
 	}
-	for from, note := range old.notes {
-		if old.nodes[from].parent == 0 {
-			continue
+
+	// Many keys pass through a node with many children, so those choose their slots first.
+	for _, busy := range [...]bool{true, false} {
+		for from, note := range old.notes {
+			if old.nodes[from].isFree() || (note.children > 2) != busy {
+				continue
+			}
+			s := &halves[min(note.path&splitBit, 1)]
+			to := s.home(note.path)
+			for !s.nodes[to].isFree() {
+				to = s.next(to)
+			}
+			s.nodes[to], s.notes[to] = old.nodes[from], note
+			s.count++
 		}
-		s := &halves[min(note.path&splitBit, 1)]
-		to := s.home(note.path)
-		for s.nodes[to].parent != 0 {
-			to = s.next(to)
-		}
-		s.nodes[to], s.notes[to] = old.nodes[from], note
-		s.count++
 	}
 
 	fresh := slices.Repeat(d, max(1, 2*int(splitBit)/len(d)))
 	for i := range fresh {
 		if fresh[i].ledger == old.ledger {
-			fresh[i] = halves[min(uint32(i)&splitBit, 1)]
+			fresh[i] = halves[min(path(i)&splitBit, 1)]
 		}
 	}
 	return fresh

@@ -16,6 +16,23 @@ const (
 	anyWords = '#'<<16 | '.'<<8 | '.'
 )
 
+// golden is 2⁶⁴ divided by the golden ratio. Multiplying by it spreads nearby
+// numbers evenly over the high bits.
+const golden = 0x9e3779b97f4a7c15
+
+// A path is the hash of the edges from the root to a node. Nodes are placed by
+// their paths, which the key alone decides, so the processor can fetch a child
+// from memory while it still waits for the parent.
+type path uint32
+
+func (h path) word(p piece) path {
+	const scramble = 0xbb67ae8584caa73b // a regular word such as 00000000 would be a poor multiplier
+	a, b := bits.Mul64((p.lo^scramble)+uint64(h), p.hi^golden)
+	return path(a ^ b>>32)
+}
+
+func (h path) wildcard(lo uint32) path { return (h + path(lo)) * (golden >> 32) }
+
 // A topic is a key or pattern, read eight bytes at a time as if a dot followed it.
 type topic struct {
 	text string
@@ -64,38 +81,6 @@ func (t *topic) nextWord(at int) int {
 			return at + firstByte(dots) + 1
 		}
 	}
-}
-
-// An ending says what a pattern accepts after its last edge.
-type ending uint8
-
-const (
-	exact ending = iota // nothing more
-	rest                // any words: a final "#", which needs no edge of its own
-)
-
-// usualPieces is how many pieces of a pattern fit on the stack.
-const usualPieces = 12
-
-// parsePattern appends the edges that spell pattern.
-func parsePattern(edges []piece, pattern string) ([]piece, ending) {
-	var t topic
-	for at := t.open(pattern); at <= len(pattern); {
-		p, next := t.piece(at)
-		if startsWord := at == 0 || pattern[at-1] == '.'; startsWord {
-			switch p.lo {
-			case '.'<<8 | '*':
-				p.lo = anyWord
-			case '.'<<8 | '#':
-				if next > len(pattern) {
-					return edges, rest
-				}
-				p.lo = anyWords
-			}
-		}
-		edges, at = append(edges, p), next
-	}
-	return edges, exact
 }
 
 // findByte sets the top bit of each byte of x that equals b. Above the lowest

@@ -14,7 +14,7 @@ type regexMatcher struct {
 	mu        sync.RWMutex
 	literals  map[string]*destSet
 	wildcards map[string]*expression
-	shelves   map[uint32][]filed // by hashWord, or anyKeyShelf
+	shelves   map[uint32][]filed // by hashText, or anyKeyShelf
 }
 
 // anyKeyShelf holds the patterns that have no literal word.
@@ -117,7 +117,7 @@ func (m *regexMatcher) Match(key string, dst []uint32) []uint32 {
 	subject, shelves := scratch.subject[:0], append(scratch.shelves[:0], anyKeyShelf)
 	var filter uint64
 	for word := range words(key) {
-		hash := hashWord(word)
+		hash := hashText(word)
 		filter |= filterBits(hash)
 		shelves = append(shelves, hash)
 		subject = appendWord(subject, word)
@@ -152,11 +152,18 @@ func appendWord(text []byte, word string) []byte {
 	return append(text, '.')
 }
 
+// A pattern over maxRegexpBytes is left to Matches, since regexp limits what it compiles.
+const maxRegexpBytes = 1 << 16
+
 // compile returns a test for keys that appendWord has spelled.
 func compile(pattern string) func(subject []byte) bool {
+	if len(pattern) > maxRegexpBytes {
+		spelled := strings.TrimSuffix(string(appendWord(nil, pattern)), ".")
+		return func(subject []byte) bool { return Matches(spelled, strings.TrimSuffix(string(subject), ".")) }
+	}
 	source, end := []string{`^`}, `$`
-	for strings.HasSuffix(pattern, ".#") && len(pattern) > 2 {
-		pattern, end = pattern[:len(pattern)-2], "" // the rest of the key need not be read
+	if head, found := strings.CutSuffix(pattern, ".#"); found && head != "" {
+		pattern, end = head, "" // the rest of the key need not be read
 	}
 	for word := range words(pattern) {
 		switch word {

@@ -57,28 +57,27 @@ func (t *trie) endChange() {
 }
 
 func (t *trie) Bind(pattern string, dest uint32) {
-	pieces, end := parsePattern(make([]piece, 0, usualPieces), pattern)
+	edges, end := parsePattern(make([]edge, 0, usualEdges), pattern)
 	t.beginChange()
 	defer t.endChange()
 	if t.directory.Load() == nil {
 		t.directory.Store(&directory{newSegment(0, 0)})
 	}
 
-	n, nNote, path := &t.root, &t.rootNote, uint32(0)
-	for i := range pieces {
-		p, parent := pieces[i], n.id
-		path = extend(path, p)
-		s := t.directory.Load().segment(path)
-		slot, found := s.seek(path, parent, p)
+	n, nNote := &t.root, &t.rootNote
+	for i := range edges {
+		e, parent := &edges[i], n.id
+		s := t.directory.Load().segment(e.path)
+		slot, found := s.seek(e.path, parent, e.piece)
 		if !found {
-			n.storeState(n.loadState() | edgeBit(path, p))
+			n.storeState(n.loadState() | e.bit)
 			nNote.children++
 			if s.isCrowded() {
-				s = t.rebuild(path)
-				slot, _ = s.seek(path, parent, p)
+				s = t.rebuild(e.path)
+				slot, _ = s.seek(e.path, parent, e.piece)
 			}
-			s.nodes[slot].store(&node{lo: p.lo, hi: p.hi, parent: parent, id: t.nodeIDs.take()})
-			s.notes[slot] = note{path: path}
+			s.nodes[slot].store(node{piece: e.piece, parent: parent, id: t.nodeIDs.take()})
+			s.notes[slot] = note{path: e.path}
 			s.count++
 		}
 		n, nNote = &s.nodes[slot], &s.notes[slot]
@@ -87,62 +86,62 @@ func (t *trie) Bind(pattern string, dest uint32) {
 }
 
 func (t *trie) Unbind(pattern string, dest uint32) {
-	pieces, end := parsePattern(make([]piece, 0, usualPieces), pattern)
+	edges, end := parsePattern(make([]edge, 0, usualEdges), pattern)
 	t.beginChange()
 	defer t.endChange()
 	if t.directory.Load() == nil {
 		return
 	}
 
-	type step struct{ path, parent uint32 }
-	steps := make([]step, 0, usualPieces)
-	n, path := &t.root, uint32(0)
-	for i := range pieces {
-		path = extend(path, pieces[i])
-		steps = append(steps, step{path, n.id})
-		if n = t.directory.Load().find(path, n.id, pieces[i]); n == nil {
+	n, parents := &t.root, make([]uint32, 0, usualEdges)
+	for i := range edges {
+		parents = append(parents, n.id)
+		if n = t.directory.Load().find(edges[i].path, n.id, edges[i].piece); n == nil {
 			return
 		}
 	}
-	t.removeDest(n, end, dest)
+	if t.removeDest(n, end, dest); n.loadState() == 0 {
+		t.prune(edges, parents)
+	}
+}
 
-	// Prune upward. Removing a node moves others, so each is sought afresh.
-	var pruned *piece
-	for i := len(pieces) - 1; i >= 0; i-- {
-		s := t.directory.Load().segment(steps[i].path)
-		slot, _ := s.seek(steps[i].path, steps[i].parent, pieces[i])
-		dropEdge(&s.nodes[slot], &s.notes[slot], pruned)
-		if s.nodes[slot].loadState() != 0 {
-			return
-		}
+// prune removes the node at the end of edges, and each ancestor that this
+// leaves without a purpose. parents holds the id of the node that each edge leaves.
+func (t *trie) prune(edges []edge, parents []uint32) {
+	// Removing a node moves others, so each is sought afresh.
+	seek := func(i int) (*segment, int) {
+		s := t.directory.Load().segment(edges[i].path)
+		slot, _ := s.seek(edges[i].path, parents[i], edges[i].piece)
+		return s, slot
+	}
+	for i := len(edges) - 1; i >= 0; i-- {
+		s, slot := seek(i)
 		t.nodeIDs.release(s.nodes[slot].id)
-		s.remove(slot)
-		if s.isSparse() {
-			t.rebuild(steps[i].path)
+		if s.remove(slot); s.isSparse() {
+			t.rebuild(edges[i].path)
 		}
-		pruned = &pieces[i]
+
+		parent, parentNote := &t.root, &t.rootNote
+		if i > 0 {
+			s, slot = seek(i - 1)
+			parent, parentNote = &s.nodes[slot], &s.notes[slot]
+		}
+		// Literal edges share their bits, which therefore stay until no child is left.
+		gone := edges[i].bit & (hasAnyWord | hasAnyWords)
+		if parentNote.children--; parentNote.children == 0 {
+			gone = hasEdges
+		}
+		if parent.storeState(parent.loadState() &^ gone); parent.loadState() != 0 {
+			return
+		}
 	}
-	dropEdge(&t.root, &t.rootNote, pruned)
 }
 
-// dropEdge records that n's child along p, if p is not nil, is gone. A literal
-// edge may share its bit with another, so that stays until no child is left.
-func dropEdge(n *node, nNote *note, p *piece) {
-	if p == nil {
-		return
-	}
-	gone := edgeBit(0, *p) & (hasAnyWord | hasAnyWords)
-	if nNote.children--; nNote.children == 0 {
-		gone = hasEdges
-	}
-	n.storeState(n.loadState() &^ gone)
-}
-
-// rebuild returns the new segment for path.
-func (t *trie) rebuild(path uint32) *segment {
-	fresh := t.directory.Load().rebuilt(path)
+// rebuild returns the new segment for h.
+func (t *trie) rebuild(h path) *segment {
+	fresh := t.directory.Load().rebuilt(h)
 	t.directory.Store(&fresh)
-	return fresh.segment(path)
+	return fresh.segment(h)
 }
 
 func (t *trie) addDest(n *node, end ending, dest uint32) {

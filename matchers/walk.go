@@ -21,7 +21,7 @@ func (t *trie) Match(key string, dst []uint32) []uint32 {
 		w.descend(&t.root, 0, at)
 		t.mu.RUnlock()
 	}
-	if len(w.dst)-len(dst) > 1 {
+	if w.sources > 1 {
 		return dropRepeats(w.dst, len(dst))
 	}
 	return w.dst
@@ -33,6 +33,7 @@ type walk struct {
 	directory directory
 	lists     *listTable
 	dst       []uint32
+	sources   int // how many patterns have added to dst; one alone has no repeats
 
 	// Below a "#" edge a node can be reached many times. spanned holds the ids
 	// of the nodes there whose own "#" edge has been followed.
@@ -40,10 +41,10 @@ type walk struct {
 	spanned       map[uint32]struct{}
 }
 
-// descend collects what the subtree of n gives for the key from offset at on.
-// This loop is most of a match, so the usual cases of topic.piece and
-// directory.find are written out in it.
-func (w *walk) descend(n *node, path uint32, at int) {
+// descend collects what the subtree of n, whose path is h, gives for the key
+// from offset at on. This loop is most of a match. topic.piece and segment.seek
+// are too big for the compiler to inline, so it spells them out.
+func (w *walk) descend(n *node, h path, at int) {
 	for {
 		s, id := n.loadState(), atomic.LoadUint32(&n.id)
 		if s&(hasRest|hasAnyWords) != 0 {
@@ -51,7 +52,7 @@ func (w *walk) descend(n *node, path uint32, at int) {
 				w.collect(n, s, rest)
 			}
 			if s&hasAnyWords != 0 {
-				w.span(id, path, at)
+				w.span(id, h, at)
 			}
 		}
 		if at > len(w.key.text) {
@@ -68,32 +69,39 @@ func (w *walk) descend(n *node, path uint32, at int) {
 			at += firstByte(dots) + 1
 			nextWord = at
 		} else {
-			if s&hasAnyWord != 0 {
-				nextWord = w.key.nextWord(at + 8)
-			}
 			p.hi = w.key.load(at + 8)
-			dots := findByte(p.hi, '.')
+			dots = findByte(p.hi, '.')
 			p.hi = throughFirst(p.hi, dots)
 			at += firstByte(dots|1<<63) + 9
+			if nextWord = at; dots == 0 && s&hasAnyWord != 0 {
+				nextWord = w.key.nextWord(at)
+			}
 		}
 
 		if s&hasAnyWord != 0 {
-			star := piece{lo: anyWord}
-			path := extend(path, star)
-			child := w.directory.first(path)
-			if !child.is(id, star) {
-				child = w.directory.find(path, id, star)
-			}
-			if child != nil {
-				w.descend(child, path, nextWord)
+			h := h.wildcard(anyWord)
+			seg := w.directory.segment(h)
+			for slot := seg.home(h); ; slot = seg.next(slot) {
+				child := &seg.nodes[slot]
+				if atomic.LoadUint32(&child.parent) == id && atomic.LoadUint64(&child.lo) == anyWord {
+					w.descend(child, h, nextWord)
+					break
+				}
+				if child.isFree() {
+					break
+				}
 			}
 		}
-		path = extend(path, p)
-		if s&wordBit(path) == 0 {
+
+		if h = h.word(p); s&wordBit(h) == 0 {
 			return
 		}
-		if n = w.directory.first(path); !n.is(id, p) {
-			if n = w.directory.find(path, id, p); n == nil {
+		seg := w.directory.segment(h)
+		for slot := seg.home(h); ; slot = seg.next(slot) {
+			if n = &seg.nodes[slot]; n.is(id, p) {
+				break
+			}
+			if n.isFree() {
 				return
 			}
 		}
@@ -106,7 +114,7 @@ var spannedSets = sync.Pool{New: func() any { return map[uint32]struct{}{} }}
 // Shorter spans go first, so the first arrival at a deeper "#" edge has the
 // most of the key left and covers every later one. Skipping those keeps the
 // time within nodes times words.
-func (w *walk) span(parent, path uint32, at int) {
+func (w *walk) span(parent uint32, h path, at int) {
 	outermost := !w.belowAnyWords
 	if !outermost {
 		if w.spanned == nil {
@@ -117,18 +125,17 @@ func (w *walk) span(parent, path uint32, at int) {
 		}
 		w.spanned[parent] = struct{}{}
 	}
-	edge := piece{lo: anyWords}
-	path = extend(path, edge)
-	child := w.directory.find(path, parent, edge)
+	h = h.wildcard(anyWords)
+	child := w.directory.find(h, parent, piece{lo: anyWords})
 	if child == nil {
 		return
 	}
 
 	w.belowAnyWords = true
 	for ; at <= len(w.key.text); at = w.key.nextWord(at) {
-		w.descend(child, path, at)
+		w.descend(child, h, at)
 	}
-	w.descend(child, path, at)
+	w.descend(child, h, at)
 	w.belowAnyWords = !outermost
 
 	if outermost && w.spanned != nil {
@@ -139,6 +146,7 @@ func (w *walk) span(parent, path uint32, at int) {
 }
 
 func (w *walk) collect(n *node, s state, e ending) {
+	w.sources++
 	dest := atomic.LoadUint32(&n.dest)
 	if s&inLists == 0 {
 		w.dst = append(w.dst, dest)

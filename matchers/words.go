@@ -8,7 +8,7 @@ import (
 
 var hashSeed = maphash.MakeSeed()
 
-func hashWord(word string) uint32 { return uint32(maphash.String(hashSeed, word)) }
+func hashText(text string) uint32 { return uint32(maphash.String(hashSeed, text)) }
 
 // words yields the words of a key or pattern. The empty string has none.
 func words(s string) iter.Seq[string] {
@@ -33,11 +33,11 @@ func hasWildcard(pattern string) bool {
 	return false
 }
 
-// literalHashes yields hashWord of each word that a key must have to match pattern.
+// literalHashes yields hashText of each word that a key must have to match pattern.
 func literalHashes(pattern string) iter.Seq[uint32] {
 	return func(yield func(uint32) bool) {
 		for word := range words(pattern) {
-			if !isWildcard(word) && !yield(hashWord(word)) {
+			if !isWildcard(word) && !yield(hashText(word)) {
 				return
 			}
 		}

@@ -115,3 +115,25 @@ func TestZipfIsSkewed(t *testing.T) {
 		t.Errorf("one key gives %v", got)
 	}
 }
+
+func TestCursorReadsEveryKeyOfAStreamInTurn(t *testing.T) {
+	scheme := Schemes()[0]
+	bindings := scheme.Bindings(1, 1)
+	stream := Mixes()[0].Stream(scheme, bindings, 1)
+	if n := distinct(stream); n != 512 {
+		t.Fatalf("the hot stream has %d distinct keys", n)
+	}
+	m, err := matchers.New("trie")
+	if err != nil {
+		t.Fatal(err)
+	}
+	m.Bind(bindings[0], 3)
+	cursor := NewCursor(m, stream[:512])
+	for range 2 * 512 {
+		cursor.Match()
+	}
+	const matching = 435 // 85% of 512
+	if cursor.Sum != 2*matching*3 {
+		t.Errorf("the ids add up to %d", cursor.Sum)
+	}
+}

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/mqbench/mqbench/internal/topicgen"
 	"github.com/mqbench/mqbench/matchers"
@@ -70,43 +69,19 @@ type cell struct {
 
 var idSink atomic.Uint32
 
-// A cursor goes round a stream of keys, and reads every id that comes back.
-type cursor struct {
-	matcher matchers.Matcher
-	keys    []string
-	at      int
-	dests   []uint32
-	sum     uint32
-}
-
-func (c *cursor) match() {
-	c.dests = c.matcher.Match(c.keys[c.at], c.dests[:0])
-	for _, id := range c.dests {
-		c.sum += id
-	}
-	if c.at++; c.at == len(c.keys) {
-		c.at = 0
-	}
-}
-
-// warmCursor has run long enough to fill a cache, so the steady state is timed.
-func warmCursor(m matchers.Matcher, keys []string) *cursor {
-	c := &cursor{matcher: m, keys: keys, dests: make([]uint32, 0, 64)}
-	for start := time.Now(); time.Since(start) < 50*time.Millisecond; {
-		for range 50 {
-			c.match()
-		}
-	}
-	return c
+func warmCursor(c cell) *topicgen.Cursor {
+	cursor := topicgen.NewCursor(c.matcher, c.keys)
+	cursor.Warm()
+	return cursor
 }
 
 func timeMatches(b *testing.B, c cell) {
 	b.ReportAllocs()
-	cursor := warmCursor(c.matcher, c.keys)
+	cursor := warmCursor(c)
 	for b.Loop() {
-		cursor.match()
+		cursor.Match()
 	}
-	idSink.Add(cursor.sum)
+	idSink.Add(cursor.Sum)
 }
 
 var contenders = []string{"trie", "gsl", "cached", "sublist"}
@@ -121,20 +96,19 @@ func BenchmarkMatchRegex(b *testing.B) {
 	forEachCell(b, topicgen.Schemes(), []int{middling}, []string{"regex", "linear"}, timeMatches)
 }
 
-// One operation is a match by either goroutine.
+// One operation is a match by either goroutine. Each has half of the stream.
 func BenchmarkMatchTwoGoroutines(b *testing.B) {
 	forEachCell(b, defaultScheme(), []int{middling}, contenders, func(b *testing.B, c cell) {
-		warm := warmCursor(c.matcher, c.keys)
+		warmCursor(c)
 		b.ResetTimer()
 		var running sync.WaitGroup
 		for half := range 2 {
 			running.Go(func() {
-				at := (warm.at + half*len(c.keys)/2) % len(c.keys)
-				cursor := cursor{matcher: c.matcher, keys: c.keys, at: at, dests: make([]uint32, 0, 64)}
+				cursor := topicgen.NewCursor(c.matcher, c.keys[half*len(c.keys)/2:][:len(c.keys)/2])
 				for range (b.N + half) / 2 {
-					cursor.match()
+					cursor.Match()
 				}
-				idSink.Add(cursor.sum)
+				idSink.Add(cursor.Sum)
 			})
 		}
 		running.Wait()
@@ -145,16 +119,16 @@ func BenchmarkMatchTwoGoroutines(b *testing.B) {
 func BenchmarkMatchChurn(b *testing.B) {
 	forEachCell(b, defaultScheme(), []int{100, middling}, contenders, func(b *testing.B, c cell) {
 		patterns := spell(c.impl, c.input.bindings...)
-		cursor := warmCursor(c.matcher, c.keys)
+		cursor := warmCursor(c)
 		for i := 0; b.Loop(); i++ {
 			if i%1000 == 0 {
 				pattern, dest := patterns[i/1000%len(patterns)], uint32(len(patterns))
 				c.matcher.Bind(pattern, dest)
 				c.matcher.Unbind(pattern, dest)
 			}
-			cursor.match()
+			cursor.Match()
 		}
-		idSink.Add(cursor.sum)
+		idSink.Add(cursor.Sum)
 	})
 }
 

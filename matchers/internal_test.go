@@ -1,0 +1,132 @@
+package matchers
+
+import (
+	"fmt"
+	"strconv"
+	"testing"
+)
+
+func TestRegularNamesSpreadOverTheTable(t *testing.T) {
+	formats := []string{"%d", "%07d", "%08d", "%012d", "%015d", "%016d", "%032d", "%-15d", "shop%d.*.x", "aaaaaaaaaaa%d"}
+	for _, format := range formats {
+		m := newTrie().(*trie)
+		for i := range 3000 {
+			m.Bind(fmt.Sprintf(format, i), 1)
+		}
+		var nodes, steps int
+		for _, s := range *m.directory.Load() {
+			for slot, note := range s.notes {
+				if !s.nodes[slot].isFree() {
+					nodes++
+					steps += (slot - s.home(note.path) + len(s.nodes)) % len(s.nodes)
+				}
+			}
+		}
+		if steps > nodes/2 {
+			t.Errorf("%s: %d nodes lie %d slots from home in all", format, nodes, steps)
+		}
+	}
+}
+
+func TestTrieGivesMemoryBack(t *testing.T) {
+	m := newTrie().(*trie)
+	for _, change := range []func(string, uint32){m.Bind, m.Unbind} {
+		for i := range 5000 {
+			change(fmt.Sprintf("a.%d.*.#.b.#", i), 1)
+		}
+	}
+	for _, s := range *m.directory.Load() {
+		if s.count != 0 || len(s.nodes) > 64 {
+			t.Fatalf("a segment keeps %d nodes in %d slots", s.count, len(s.nodes))
+		}
+	}
+	if s := m.root.loadState(); s != 0 {
+		t.Errorf("the root's state is %#x", s)
+	}
+}
+
+// counting counts the questions that a cache passes on.
+type counting struct {
+	Matcher
+	asked int
+}
+
+func (c *counting) Match(key string, dst []uint32) []uint32 {
+	c.asked++
+	return c.Matcher.Match(key, dst)
+}
+
+func TestCacheKeepsUnrelatedAnswersThroughAChange(t *testing.T) {
+	const keys = 500
+	inner := &counting{Matcher: newTrie()}
+	m := NewCached(inner)
+	misses := func() int {
+		inner.asked = 0
+		for i := range keys {
+			m.Match("order.shop"+strconv.Itoa(i)+".created", nil)
+		}
+		return inner.asked
+	}
+	for range 5 {
+		misses()
+	}
+	// The hash seed is random, so a few keys may share a set or a clock.
+	for _, pattern := range []string{"order.shop7.created", "order.shop7.#", "*.unknown.created"} {
+		m.Bind(pattern, 1)
+		if n := misses(); n > keys/20 {
+			t.Errorf("binding %q costs %d misses", pattern, n)
+		}
+	}
+	m.Bind("*.#", 1)
+	if first, second := misses(), misses(); first != keys || second > keys/20 {
+		t.Errorf("binding *.# costs %d misses, then %d", first, second)
+	}
+}
+
+func TestCacheIsBounded(t *testing.T) {
+	for _, load := range []struct{ dests, keys int }{{1, 60_000}, {4000, 3000}} {
+		m := NewCached(fixedAnswer{newTrie(), make([]uint32, load.dests)}).(*cached)
+		var dst []uint32
+		for i := range load.keys {
+			dst = m.Match(strconv.Itoa(i), dst[:0])
+		}
+		c := m.cache.Load()
+		var count, bytes int
+		for set := range c.entries {
+			for way := range cacheWays {
+				if e := c.entries[set][way].Load(); e != nil {
+					count++
+					bytes += e.bytes()
+				}
+			}
+		}
+		if count < 500 || count > 32_768 || bytes > 16<<20 {
+			t.Errorf("%+v: the cache holds %d entries and %d bytes", load, count, bytes)
+		}
+	}
+}
+
+type fixedAnswer struct {
+	Matcher
+	dests []uint32
+}
+
+func (f fixedAnswer) Match(_ string, dst []uint32) []uint32 { return append(dst, f.dests...) }
+
+func TestEntryComparesEveryByteOfAKey(t *testing.T) {
+	for size := range 120 {
+		var e entry
+		key := make([]byte, size)
+		e.key = append(e.keySpace[:0], key...)
+		if !e.isFor(string(key)) || e.isFor(string(key)+"\x00") {
+			t.Fatalf("wrong about keys of %d bytes", size)
+		}
+		for i := range key {
+			key[i] = 1
+			if e.isFor(string(key)) {
+				t.Fatalf("missed byte %d of %d", i, size)
+			}
+			key[i] = 0
+		}
+	}
+}
