@@ -162,8 +162,8 @@ func (q *queue) watchHead(now time.Duration) {
 }
 
 func (q *queue) onAlarm() {
-	q.lock()
-	defer q.unlock()
+	q.Lock()
+	defer q.Unlock()
 	q.expiry.rang()
 	q.dispatch()
 }

@@ -83,9 +83,9 @@ func (b *Broker) Close() {
 	}
 	for _, n := range b.queues.all {
 		q := n.queue
-		q.lock()
+		q.Lock()
 		q.stop(ErrClosed)
-		q.unlock()
+		q.Unlock()
 	}
 	b.mu.Unlock()
 	b.forwarding.Wait()

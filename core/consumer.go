@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"sync"
 )
 
 // MaxPrefetch is the greatest prefetch that AMQP can ask for.
@@ -31,7 +32,7 @@ type Delivery struct {
 type Consumer struct {
 	queue   *queue
 	autoAck bool
-	wakeup  chan struct{} // gets one value each time that waiting is cleared
+	wakeup  sync.Cond
 
 	// Guarded by the lock of the queue's shard.
 	held           ring   // dispatched and not settled, with consecutive tags
@@ -60,12 +61,13 @@ func (b *Broker) Consume(queue string, options ConsumeOptions) (*Consumer, error
 	if q == nil {
 		return nil, noQueue(queue)
 	}
-	c := &Consumer{queue: q, autoAck: options.AutoAck, wakeup: make(chan struct{}, 1), firstTag: 1, room: options.Prefetch}
+	c := &Consumer{queue: q, autoAck: options.AutoAck, firstTag: 1, room: options.Prefetch}
+	c.wakeup.L = q
 	if options.Prefetch == 0 || options.AutoAck {
 		c.room = math.MaxInt
 	}
-	q.lock()
-	defer q.unlock()
+	q.Lock()
+	defer q.Unlock()
 	switch {
 	case b.closed.Load():
 		return nil, ErrClosed
@@ -88,8 +90,8 @@ func (c *Consumer) took(n int) {
 // wake has a blocked Receive woken once the shard is unlocked.
 func (c *Consumer) wake() {
 	if c.waiting {
-		s := c.queue.shard
-		c.waiting, c.nextWoken, s.woken = false, s.woken, c
+		c.waiting = false
+		c.queue.shard.wake(c)
 	}
 }
 
@@ -99,10 +101,10 @@ func (c *Consumer) wake() {
 // blocks under another context than the last time.
 func (c *Consumer) Receive(ctx context.Context, buf []Delivery) (int, error) {
 	q := c.queue
-	q.lock()
+	q.Lock()
 	for c.received == c.held.len && len(buf) > 0 {
 		if err := c.wait(ctx); err != nil {
-			q.unlock()
+			q.Unlock()
 			return 0, err
 		}
 	}
@@ -117,7 +119,7 @@ func (c *Consumer) Receive(ctx context.Context, buf []Delivery) (int, error) {
 			c.settleHeld(n, acked)
 		}
 	}
-	q.unlock()
+	q.Unlock()
 	return n, nil
 }
 
@@ -146,17 +148,15 @@ func (c *Consumer) wait(ctx context.Context) error {
 		c.watched, c.stopWatching = done, context.AfterFunc(ctx, c.interrupt)
 	}
 	c.waiting, c.receiving = true, true
-	c.queue.unlock()
-	<-c.wakeup
-	c.queue.lock()
-	c.receiving = false
+	c.wakeup.Wait()
+	c.receiving, c.queue.shard.waking = false, false
 	return nil
 }
 
 func (c *Consumer) interrupt() {
-	c.queue.lock()
+	c.queue.Lock()
 	c.wake()
-	c.queue.unlock()
+	c.queue.Unlock()
 }
 
 func (c *Consumer) unwatch() {
@@ -174,7 +174,7 @@ func (c *Consumer) Close() { c.finish(true) }
 
 func (c *Consumer) finish(closing bool) {
 	q := c.queue
-	q.lock()
+	q.Lock()
 	subscribed := c.ended == nil
 	if subscribed {
 		c.end(ErrCancelled)
@@ -185,7 +185,7 @@ func (c *Consumer) finish(closing bool) {
 		c.held = ring{}
 		c.refill()
 	}
-	q.unlock()
+	q.Unlock()
 	if subscribed && q.declared.AutoDelete {
 		q.broker.removeIfUnused(q)
 	}

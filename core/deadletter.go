@@ -29,9 +29,9 @@ func (b *Broker) DeadLetter(queue string, reason Reason, m *Message) *Message {
 	if q == nil {
 		return nil
 	}
-	q.lock()
+	q.Lock()
 	limits := q.limits
-	q.unlock()
+	q.Unlock()
 	if !limits.HasDeadLetterExchange {
 		return nil
 	}

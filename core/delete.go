@@ -56,8 +56,8 @@ func (b *Broker) removeQueue(q *queue, options DeleteOptions) (ready int, err er
 }
 
 func (q *queue) stopIf(options DeleteOptions) (ready int, err error) {
-	q.lock()
-	defer q.unlock()
+	q.Lock()
+	defer q.Unlock()
 	ready = q.depth()
 	switch {
 	case options.IfUnused && len(q.consumers) > 0:
@@ -85,8 +85,8 @@ func (b *Broker) Purge(name string) (int, error) {
 	if q == nil {
 		return 0, noQueue(name)
 	}
-	q.lock()
-	defer q.unlock()
+	q.Lock()
+	defer q.Unlock()
 	ready := q.depth()
 	q.purge()
 	return ready, nil

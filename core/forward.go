@@ -53,10 +53,10 @@ func (b *Broker) forward(dropping []*queue) {
 func (q *queue) forward(p *Publisher) {
 	q.forwardMu.Lock()
 	defer q.forwardMu.Unlock()
-	q.lock()
+	q.Lock()
 	copies, limits := q.dropped, q.limits
 	q.dropped, q.spare = q.spare, nil
-	q.unlock()
+	q.Unlock()
 	if len(copies) > 0 {
 		defer q.broker.forwarding.Done()
 	}

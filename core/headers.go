@@ -132,7 +132,9 @@ func (n *headerNode) collect(headers Table, dst []*binding) []*binding {
 }
 
 func (e *headerEdges) collect(value any, headers Table, dst []*binding) []*binding {
-	dst = e.exists.get("").collect(headers, dst)
+	for _, n := range e.exists.all {
+		dst = n.collect(headers, dst)
+	}
 	if text, ok := asText(value); ok {
 		return e.texts.get(text).collect(headers, dst)
 	}

@@ -24,8 +24,8 @@ func (b *Broker) QueueStatus(name string) (QueueStatus, error) {
 }
 
 func (q *queue) status() QueueStatus {
-	q.lock()
-	defer q.unlock()
+	q.Lock()
+	defer q.Unlock()
 	return QueueStatus{Queue: q.declared, Ready: q.depth(), Unacked: q.unacked, Consumers: len(q.consumers)}
 }
 

@@ -33,7 +33,7 @@ func (b *Broker) changePolicies(edit func(policySet) (policySet, error)) error {
 		}
 		for _, n := range b.queues.all {
 			q := n.queue
-			q.lock()
+			q.Lock()
 			q.applyPolicy(policies)
 			dropping = q.shard.unlock(dropping)
 		}

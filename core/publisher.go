@@ -58,7 +58,7 @@ type origin struct {
 
 // NewPublisher returns a Publisher, which needs no closing.
 func (b *Broker) NewPublisher() *Publisher {
-	return &Publisher{broker: b, router: router{broker: b}, chains: make([]chain, len(b.shards))}
+	return &Publisher{broker: b, router: newRouter(b), chains: make([]chain, len(b.shards))}
 }
 
 // Publish sends one message. If it is mandatory and reaches no queue, the error

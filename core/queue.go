@@ -80,7 +80,8 @@ func (q *queue) fill(entries []entry, chunk []Publishing, mask uint64) uint64 {
 	last := q.last
 	for i := range entries {
 		last += tick
-		entries[i] = entry{chunk[bits.TrailingZeros64(mask)], last}
+		e, p := &entries[i], &chunk[bits.TrailingZeros64(mask)]
+		e.Message, e.ID, e.stamp = p.Message, p.ID, last
 		mask &= mask - 1
 	}
 	q.last = last

@@ -45,6 +45,16 @@ type hold struct {
 	delay time.Duration
 }
 
+// newRouter gives what is written for each message whole cache lines of its own.
+func newRouter(b *Broker) router {
+	return router{
+		broker: b,
+		marks:  make([]mark, 0, cacheLine/16),
+		ids:    make([]uint32, 0, cacheLine/4),
+		found:  make([]*binding, 0, cacheLine/8),
+	}
+}
+
 // begin starts a batch.
 func (r *router) begin(holding bool) {
 	r.nodes, r.holding = r.broker.nodes.view(), holding

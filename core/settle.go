@@ -29,10 +29,10 @@ func (c *Consumer) Nack(tag uint64, multiple, requeue bool) error {
 }
 
 func (c *Consumer) settleOne(tag uint64, multiple bool, f fate) error {
-	c.queue.lock()
+	c.queue.Lock()
 	err := c.settle(tag, multiple, f)
 	c.refill()
-	c.queue.unlock()
+	c.queue.Unlock()
 	return err
 }
 
@@ -43,7 +43,7 @@ func (c *Consumer) AckEach(tags []uint64, multiple bool) (err error) {
 	for run < len(tags) && tags[run] == tags[0]+uint64(run) {
 		run++
 	}
-	c.queue.lock()
+	c.queue.Lock()
 	if run > 0 && tags[0] == c.firstTag && run <= c.received && !multiple {
 		c.settleHeld(run, acked)
 		tags = tags[run:]
@@ -52,7 +52,7 @@ func (c *Consumer) AckEach(tags []uint64, multiple bool) (err error) {
 		err = c.settle(tags[i], multiple, acked)
 	}
 	c.refill()
-	c.queue.unlock()
+	c.queue.Unlock()
 	return err
 }
 
