@@ -183,10 +183,7 @@ func thresholds(t result.Thresholds) string {
 // Alerts returns the warnings and findings that the text format shows, one a
 // line, for when another format has taken its place.
 func Alerts(f *result.File) []string {
-	if len(f.Runs) == 0 {
-		return nil
-	}
-	r := newReport(f)
+	r := report{File: f, cells: f.Cells()}
 	var lines []string
 	for _, s := range []section{r.warnings(), r.findings()} {
 		for _, item := range s.Text {

@@ -16,7 +16,7 @@ import (
 func settingColumns[T any](swept []string, items []T, params func(T) result.Params) []column {
 	var columns []column
 	for _, name := range swept {
-		c := figures(name, items, func(item T) string { return settingText(name, params(item)[name], maxNameWidth) })
+		c := figures(clip(name, maxNameWidth), items, func(item T) string { return settingText(name, params(item)[name], maxNameWidth) })
 		c.Words = !slices.ContainsFunc(items, func(item T) bool { return params(item)[name].Bare })
 		columns = append(columns, c)
 	}

@@ -17,10 +17,11 @@ import (
 // Limits on a file that is read.
 const (
 	MaxFileSize = 512 << 20
-	MaxRuns     = 100_000
+	MaxRuns     = 10_000
 	MaxEntries  = 5_000_000 // consumers, points and all other array elements together
-	MaxParams   = 100       // of one run, and swept
-	MaxFigure   = 1e15      // any rate or time in seconds
+	MaxParams   = 100       // distinct names in all runs together
+	MaxSwept    = 16
+	MaxFigure   = 1e15 // any rate or time in seconds
 )
 
 // A Saved file has exactly one of its fields set.
@@ -145,20 +146,33 @@ func (f *File) validate() error {
 	if i := f.Instance; i != nil && (i.Index < 1 || i.Index > i.Count) {
 		return fmt.Errorf("there is no instance %s", i)
 	}
-	if len(f.Swept) > MaxParams {
-		return fmt.Errorf("sweeps more than %d params", MaxParams)
+	if len(f.Swept) > MaxSwept {
+		return fmt.Errorf("sweeps more than %d params", MaxSwept)
+	}
+	names := map[string]bool{}
+	for _, name := range f.Swept {
+		if names[name] {
+			return fmt.Errorf("sweeps %q twice", name)
+		}
+		names[name] = true
 	}
 	for i := range f.Runs {
 		if err := f.Runs[i].validate(); err != nil {
 			return fmt.Errorf("run %d: %w", i+1, err)
 		}
+		for name := range f.Runs[i].Params {
+			names[name] = true
+		}
+	}
+	if len(names) > MaxParams {
+		return fmt.Errorf("names more than %d params", MaxParams)
 	}
 	return nil
 }
 
 func (r *Run) validate() error {
-	if len(r.Params) == 0 || len(r.Params) > MaxParams {
-		return fmt.Errorf("has %d params, not 1 to %d", len(r.Params), MaxParams)
+	if len(r.Params) == 0 {
+		return errors.New(`has no "params"`)
 	}
 	if len(r.Series) > MaxPoints {
 		return fmt.Errorf("has more than %d points in its series", MaxPoints)
