@@ -37,7 +37,7 @@ func matchers(l *lab, p *page) {
 	all := l.rounds(3, "peers.test", pick(l, "-test.benchtime 200ms -test.bench ^BenchmarkMatch|LongestBind",
 		"-test.benchtime 20ms -test.bench ^BenchmarkMatch/("+scheme+"|shape|impl)|LongestBind"))
 
-	ratios, losses := newTable("Ours", "Against", "Cells", "Geometric mean", "Worst cell", "Target", "Met"), newTable("Ours", "Cell", "Ours", "Peer", "Ratio")
+	ratios, losses := newTable("", "Against", "Cells", "Geometric mean", "Worst cell", "Target", "Met"), newTable("", "Cell", "Ours", "Peer", "Ratio")
 	lost, cells := 0, 0
 	for _, c := range matcherClaims {
 		duels := c.duels(all)
@@ -47,8 +47,8 @@ func matchers(l *lab, p *page) {
 			strings.TrimSuffix(times(worst.ratio().Median)+": "+cellName(worst.ours.cell), ": "), target, verdict)
 		for _, d := range duels {
 			if cells++; d.ratio().Median < 1 {
-				ours, peer := d.figures()
-				losses.row(c.title, cellName(d.ours.cell), ours, peer, spread(d.ratio(), times))
+				ours, peer := d.medians()
+				losses.row(c.title, cellName(d.ours.cell), ours, peer+" ("+d.peer.impl+")", spread(d.ratio(), times))
 				lost++
 			}
 		}
@@ -97,19 +97,27 @@ func matchTimes(all samples) string {
 	return t.String()
 }
 
+// matchChart has a stretch of its x axis for each mix of keys, and there a line for each matcher.
 func matchChart(all samples, scheme string) chart.Chart {
 	c := chart.Chart{
 		X: chart.Axis{Title: "bindings and keys"},
 		Y: chart.Axis{Log: true, Write: func(ns float64) string { return chart.Scaled(ns, " ns", " µs", " ms") }},
 	}
-	for i, impl := range [][2]string{{"trie", "mqbench trie"}, {"cached", "mqbench cached"}, {"gsl", "NATS gsl"}, {"sublist", "NATS Sublist with its cache"}} {
-		dots := chart.Series{Name: impl[1], Color: chart.Palette([]int{0, 4, 1, 6}[i]), Style: chart.Dots}
-		c.X.Categories = nil
-		for x, s := range all.find("Match "+scheme, "ns/op", impl[0]) {
-			dots.Points = append(dots.Points, point(x, s.estimate()))
-			c.X.Categories = append(c.X.Categories, strings.NewReplacer(",000,000,", "M", ",000,", "k", ",", "").Replace(cellName(strings.TrimPrefix(s.cell, scheme))))
+	abbreviate := strings.NewReplacer(",000,000,", "M", ",000,", "k", ",", "")
+	for _, mix := range topicgen.Mixes() {
+		first := len(c.X.Categories)
+		for _, m := range []struct {
+			impl, name string
+			color      int
+		}{{"trie", "mqbench trie", 0}, {"cached", "mqbench cached", 4}, {"gsl", "NATS gsl", 1}, {"sublist", "NATS sublist", 6}} {
+			line := chart.Series{Name: m.name, Color: chart.Palette(m.color), Style: chart.DottedLine}
+			c.X.Categories = c.X.Categories[:first]
+			for i, s := range all.find("Match "+scheme+" keys="+mix.Name, "ns/op", m.impl) {
+				line.Points = append(line.Points, point(first+i, s.estimate()))
+				c.X.Categories = append(c.X.Categories, abbreviate.Replace(cellName(strings.TrimPrefix(s.cell, scheme))))
+			}
+			c.Series = append(c.Series, line)
 		}
-		c.Series = append(c.Series, dots)
 	}
 	return c
 }

@@ -44,13 +44,14 @@ func (p *page) write(root string) {
 // chart frames c with a title and a legend of its named series, on white so
 // that it also reads on a dark page. It returns the Markdown that shows it.
 func (p *page) chart(name, title string, c chart.Chart) string {
-	const width, height, heading, legendRow, legendColumns = 860, 340, 44, 22, 3
+	const width, height, heading, legendRow, legendColumns = 860, 340, 44, 22, 4
 	c.Width, c.Height = width-24, height
 	var legend strings.Builder
-	entries := 0
+	entries, shown := 0, map[string]bool{"": true}
 	for _, s := range c.Series {
-		if s.Name != "" {
-			x, y := 20+entries%legendColumns*280, heading+height+24+entries/legendColumns*legendRow
+		if !shown[s.Name] {
+			shown[s.Name] = true
+			x, y := 20+entries%legendColumns*205, heading+height+24+entries/legendColumns*legendRow
 			fmt.Fprintf(&legend, `<circle cx="%d" cy="%d" r="5" fill="%s"/><text x="%d" y="%d">%s</text>`+"\n",
 				x+5, y-4, s.Color, x+16, y, html.EscapeString(s.Name))
 			entries++

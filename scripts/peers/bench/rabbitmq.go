@@ -47,7 +47,6 @@ func rabbitmq(l *lab, p *page) {
 		embedded, actual := l.try(job{line: line}).file, l.try(job{line: line + " --url URL"}).file
 		broker = actual.Environment.Broker
 		forecast := chart.Series{Name: flags, Color: chart.Palette(i), Style: chart.Line}
-		found := chart.Series{Color: chart.Palette(i), Style: chart.Dots}
 		for cell := range embedded.Runs {
 			e, a := &embedded.Runs[cell], &actual.Runs[cell]
 			rate, share := e.DeliverRate/a.DeliverRate-1, shareError(e, a)
@@ -56,9 +55,10 @@ func rabbitmq(l *lab, p *page) {
 				split(e), split(a), percent(share), met(max(math.Abs(rate), share) <= predictionTolerance))
 			x := get(strconv.ParseFloat(prefetch, 64))
 			forecast.Points = append(forecast.Points, chart.Point{X: x, Y: e.DeliverRate})
-			found.Points = append(found.Points, chart.Point{X: x, Y: a.DeliverRate})
+			// A line of one point is a dot in its true place, where Dots would stand side by side.
+			curves.Series = append(curves.Series, chart.Series{Color: forecast.Color, Points: []chart.Point{{X: x, Y: a.DeliverRate}}})
 		}
-		curves.Series = append(curves.Series, forecast, found)
+		curves.Series = append(curves.Series, forecast)
 	}
 	p.set("rabbitmq-prediction", "The real broker is "+broker+".\n", t.String(),
 		p.chart("prediction", "Throughput on the embedded broker (lines) and on "+broker+" (dots)", curves))

@@ -88,7 +88,7 @@ func (all samples) find(query, unit, impls string) samples {
 
 var formats = map[string]format{
 	"ns/op": units.Nanoseconds, "max-ns": units.Nanoseconds, "p99-ns": units.Nanoseconds,
-	"msg/s": units.Number, "msg/cpu-s": units.Number,
+	"msg/s": perSecond, "msg/cpu-s": units.Number,
 	"B/binding": func(n float64) string { return units.Number(n) + " B" },
 }
 
@@ -102,13 +102,10 @@ func (d duel) ratio() result.Estimate { return result.NewEstimate(slices.Clone(d
 
 func byRatio(a, b duel) int { return cmp.Compare(a.ratio().Median, b.ratio().Median) }
 
-// figures writes our median, and the peer's with its name.
-func (d duel) figures() (ours, peer string) {
-	write, name := formats[d.ours.unit], d.peer.impl
-	if d.peer.bound != "" {
-		name += " at " + d.peer.bound
-	}
-	return write(d.ours.estimate().Median), fmt.Sprintf("%s (%s)", write(d.peer.estimate().Median), name)
+// medians writes our figure and the peer's.
+func (d duel) medians() (ours, peer string) {
+	write := formats[d.ours.unit]
+	return write(d.ours.estimate().Median), write(d.peer.estimate().Median)
 }
 
 // A claim is a row of ratios: what to find, and the least geometric mean and
@@ -184,7 +181,10 @@ func sideBySide(all samples, ours, peer string, claims []claim) string {
 		if len(duels) > 1 {
 			fail("%q names %d cells", c.query, len(duels))
 		}
-		ours, peer := duels[0].figures()
+		ours, peer := duels[0].medians()
+		if best := duels[0].peer; best.bound != "" {
+			peer += fmt.Sprintf(" (%s, at %s)", best.impl, cellName("bound="+best.bound))
+		}
 		target, verdict := c.judge(duels)
 		t.row(c.title, ours, peer, spread(duels[0].ratio(), times), target, verdict)
 	}

@@ -30,7 +30,7 @@ func throughput(l *lab, p *page) {
 	all := l.loadRounds("Throughput")
 	bars := chart.Chart{Y: chart.Axis{Title: "messages a second"}, Series: []chart.Series{
 		{Name: "mqbench, with acks and audit", Color: chart.Palette(0), Style: chart.Bars},
-		{Name: "the peer, at its best buffer size", Color: chart.Palette(1), Style: chart.Bars},
+		{Name: "peer, at its best buffer size", Color: chart.Palette(1), Style: chart.Bars},
 	}}
 	var allocations float64
 	for x, c := range throughputClaims {
@@ -41,7 +41,7 @@ func throughput(l *lab, p *page) {
 		}
 		allocations = max(allocations, slices.Max(all.find(c.query, "allocs/msg", c.ours)[0].values))
 	}
-	p.set("throughput", sideBySide(all, "mqbench, msg/s", "Peer, msg/s", throughputClaims),
+	p.set("throughput", sideBySide(all, "mqbench", "Peer", throughputClaims),
 		fmt.Sprintf("The most that mqbench allocated in any of these windows: %.1f objects in a million messages.\n", 1e6*allocations),
 		p.chart("throughput", "Peak rate in one process (higher is better)", bars))
 
@@ -68,14 +68,14 @@ func shards(l *lab, p *page) {
 		flags := "--" + strings.NewReplacer(" ", " --", "=", " ").Replace(s.cell)
 		claims = append(claims, claim{code(flags), "Shards " + s.cell, "msg/s", "sharded", "one-lock", 1.1, 0})
 	}
-	p.set("shards", sideBySide(all, "Default, msg/s", "`--shards 1`, msg/s", claims))
+	p.set("shards", sideBySide(all, "Default", "`--shards 1`", claims))
 
 	var paragraphs []string
 	for i, load := range []string{profiledLoad + " --shards 1", profiledLoad} {
 		profile := "mutex" + strconv.Itoa(i) + ".pprof"
 		tried := l.try(job{line: load + " --mutexprofile " + profile + pick(l, "", " -z 200ms")})
 		// Hiding the lock's own frames charges each wait to the function that held the lock.
-		top := string(l.do(job{line: `go tool pprof -top -nodecount=5 -unit=ms -hide=^(sync|internal/sync|runtime)\. ` + profile}).stdout)
+		top := string(l.do(job{line: `go tool pprof -top -nodecount=5 -unit=ms -hide=^(sync|internal/sync|runtime)\.|\.unlock$ ` + profile}).stdout)
 		top = strings.ReplaceAll(top[max(0, strings.Index(top, "Showing")):], "github.com/mqbench/mqbench/", "")
 		paragraphs = append(paragraphs, fmt.Sprintf("%s, at %s with the profiler on:\n\n```text\n%s```\n",
 			code("mqbench "+load), perSecond(tried.cells[0].DeliverRate.Median), top))
