@@ -124,7 +124,7 @@ start() {
 		[[ -O $node ]] || fail "$node belongs to another user"
 		chmod 700 "$node"
 		find_server >"$node/path"
-		echo '[rabbitmq_consistent_hash_exchange].' >"$node/plugins"
+		echo '[].' >"$node/plugins"
 		cat >"$node/rabbitmq.conf" <<-END
 			listeners.tcp.1 = 127.0.0.1:$port
 			distribution.listener.interface = 127.0.0.1

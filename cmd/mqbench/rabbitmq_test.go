@@ -1,9 +1,6 @@
 package main
 
 import (
-	"bytes"
-	"context"
-	"encoding/json"
 	"fmt"
 	"net/url"
 	"os"
@@ -20,57 +17,17 @@ import (
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
-// A brokerRun is an mqbench process that loads a real broker.
-type brokerRun struct {
-	t              *testing.T
-	cmd            *exec.Cmd
-	stdout, stderr bytes.Buffer
-}
-
-// startRun starts mqbench run with the given flags, and then any that may hold spaces.
-func startRun(t *testing.T, url, flags string, more ...string) *brokerRun {
+// startRun starts mqbench run on a broker with the given flags, and then any that may hold spaces.
+func startRun(t *testing.T, url, flags string, more ...string) *process {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 90*time.Second)
-	t.Cleanup(cancel)
-	args := slices.Concat([]string{"run", "--format", "json", "--url", url}, strings.Fields(flags), more)
-	r := &brokerRun{t: t, cmd: exec.CommandContext(ctx, "mqbench", args...)}
-	r.cmd.Stdout, r.cmd.Stderr = &r.stdout, &r.stderr
-	if err := r.cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	return r
-}
-
-// results waits for the process to end with the given status, and returns what it measured.
-func (r *brokerRun) results(status int) []result.Run {
-	r.t.Helper()
-	_ = r.cmd.Wait() // the status tells
-	if got := r.cmd.ProcessState.ExitCode(); got != status {
-		r.t.Fatalf("%v: exit status %d, want %d\n%s", r.cmd.Args, got, status, &r.stderr)
-	}
-	var file result.File
-	if r.stdout.Len() > 0 {
-		if err := json.Unmarshal(r.stdout.Bytes(), &file); err != nil {
-			r.t.Fatal(err)
-		}
-	}
-	return file.Runs
-}
-
-func (r *brokerRun) result(status int) result.Run {
-	r.t.Helper()
-	runs := r.results(status)
-	if len(runs) != 1 {
-		r.t.Fatalf("%v: %d results\n%s", r.cmd.Args, len(runs), &r.stderr)
-	}
-	return runs[0]
+	return startProcess(t, exec.Command("mqbench", slices.Concat([]string{"run", "--format", "json", "--url", url}, strings.Fields(flags), more)...))
 }
 
 // refusal expects the process to end with status 3 and one line that holds cause.
-func (r *brokerRun) refusal(cause string) {
-	r.t.Helper()
-	if runs := r.results(3); runs != nil || strings.Count(r.stderr.String(), "\n") != 1 || !strings.Contains(r.stderr.String(), cause) {
-		r.t.Errorf("%v: want one line with %q, got\n%s", r.cmd.Args, cause, &r.stderr)
+func (p *process) refusal(cause string) {
+	p.t.Helper()
+	if said := p.wait(3).stderr.String(); p.stdout.Len() > 0 || strings.Count(said, "\n") != 1 || !strings.Contains(said, cause) {
+		p.t.Errorf("%v: want one line with %q, got\n%s", p.cmd.Args, cause, said)
 	}
 }
 
@@ -103,7 +60,7 @@ func TestRabbitMQStallShowsInLatency(t *testing.T) {
 	proxy.Freeze()
 	time.Sleep(time.Second)
 	proxy.Thaw()
-	run := r.result(0)
+	run := r.result(0).Runs[0]
 	expectAllAccounted(t, run)
 	// Of 5,000 messages, the worst 50 were due in the first 50 ms of the stall.
 	if least := 900 * time.Millisecond; run.Latency.P99 < least || run.Confirm.P99 < least || run.Audit.Confirmed != 5000 {
@@ -119,7 +76,7 @@ func TestRabbitMQGoneForGood(t *testing.T) {
 	eventually(t, "the consumer", func() bool { return proxy.Connections() == 3 })
 	time.Sleep(time.Second)
 	proxy.Close()
-	run := r.result(3)
+	run := r.result(3).Runs[0]
 	if a := run.Audit; a.Delivered == 0 || a.Unsent == 0 || a.Faults() > 0 || !strings.Contains(run.Incomplete, "refused") ||
 		len(run.Outages) != 1 || run.Outages[0].Recovered {
 		t.Errorf("audit %+v, incomplete %q, outages %+v", a, run.Incomplete, run.Outages)
@@ -129,7 +86,7 @@ func TestRabbitMQGoneForGood(t *testing.T) {
 func TestRabbitMQKeepsASlowConsumerWithoutPrefetch(t *testing.T) {
 	t.Parallel()
 	// The broker would drop a connection that missed two of these heartbeats.
-	run := startRun(t, brokertest.URL(t)+"?heartbeat=2", "--workload simple --backlog 5000 --size 1024 --prefetch 0 --work 500ms --rate 1 --duration 6s").result(0)
+	run := startRun(t, brokertest.URL(t)+"?heartbeat=2", "--workload simple --backlog 5000 --size 1024 --prefetch 0 --work 500ms --rate 1 --duration 6s").result(0).Runs[0]
 	expectAllAccounted(t, run)
 	if run.Audit.Redelivered > 0 || run.DeliverRate > 2.5 {
 		t.Errorf("%v msg/s, audit %+v", run.DeliverRate, run.Audit)
@@ -191,17 +148,17 @@ func (n ownNode) testPresets(t *testing.T) {
 	n.ctl(t, "set_permissions", "ann", "^mqbench-", "^mqbench-", "^mqbench-")
 	ann := strings.Replace(n.URL, "guest:guest", "ann:s3cret", 1)
 	const presets = "--workload simple,work-queue,pubsub,routing,topic,headers,delay-ttl --warmup 0s --duration 300ms"
-	together := []*brokerRun{startRun(t, ann, presets+" --queue-type classic"), startRun(t, ann, presets+" --queue-type quorum --confirm 100 --persistent")}
+	together := []*process{startRun(t, ann, presets+" --queue-type classic"), startRun(t, ann, presets+" --queue-type quorum --confirm 100 --persistent")}
 	for _, r := range together {
-		runs := r.results(0)
-		for _, run := range runs {
+		file := r.result(0)
+		for _, run := range file.Runs {
 			expectAllAccounted(t, run)
 		}
-		if len(runs) != 7 || strings.Contains(r.stdout.String()+r.stderr.String(), "s3cret") {
-			t.Errorf("%d runs, or the password shows", len(runs))
+		if len(file.Runs) != 7 || strings.Contains(fmt.Sprint(*file, &r.stderr), "s3cret") {
+			t.Errorf("%d runs, or the password shows", len(file.Runs))
 		}
 	}
-	churned := startRun(t, ann, "--workload topic --bindings 50 --churn 50 --connections 1 --rate 500 --duration 1s").result(0)
+	churned := startRun(t, ann, "--workload topic --bindings 50 --churn 50 --connections 1 --rate 500 --duration 1s").result(0).Runs[0]
 	if expectAllAccounted(t, churned); churned.Churned == 0 {
 		t.Error("no binding was churned")
 	}
@@ -258,19 +215,19 @@ func (n ownNode) testUsersObjects(t *testing.T) {
 		n.ctl(t, "set_policy", "all", ".*", fmt.Sprintf(`{"alternate-exchange": "catch-all", "dead-letter-exchange": "catch-all"%s}`, more))
 	}
 	defer n.ctl(t, "clear_policy", "all")
-	copyRun := func(flags string) *brokerRun {
+	copyRun := func(flags string) *process {
 		return startRun(t, n.URL, "--count 800 --consumers 1 --prefetch 1 --work 1ms --rate 8000 "+flags, "--definitions", definitions, "--traffic", traffic)
 	}
 
 	policy("")
-	for _, run := range copyRun("--queue-type classic,quorum").results(0) {
+	for _, run := range copyRun("--queue-type classic,quorum").result(0).Runs {
 		if expectAllAccounted(t, run); run.Audit.Returned == 0 || run.Audit.DeadLettered == 0 || run.Audit.Dropped == 0 {
 			t.Errorf("some way out went untried: %+v", run.Audit)
 		}
 	}
 
 	policy(`, "max-length": 50`)
-	run := startRun(t, n.URL, "--workload simple --rate 500 --work 10ms --prefetch 1 --warmup 0s --duration 500ms").result(0)
+	run := startRun(t, n.URL, "--workload simple --rate 500 --work 10ms --prefetch 1 --warmup 0s --duration 500ms").result(0).Runs[0]
 	if expectAllAccounted(t, run); run.Audit.Dropped == 0 || !hasWarning(run, "look for a policy") {
 		t.Errorf("under a length limit: audit %+v, warnings %q", run.Audit, run.Warnings)
 	}
@@ -296,7 +253,7 @@ func (n ownNode) testInterruptAndKill(t *testing.T) {
 	if err := r.cmd.Process.Signal(os.Interrupt); err != nil {
 		t.Fatal(err)
 	}
-	if run := r.result(130); run.Audit.Delivered == 0 || run.Audit.Faults() > 0 || run.Incomplete == "" {
+	if run := r.result(130).Runs[0]; run.Audit.Delivered == 0 || run.Audit.Faults() > 0 || run.Incomplete == "" {
 		t.Errorf("audit %+v, incomplete %q", run.Audit, run.Incomplete)
 	}
 	n.expectNothingOfOurs(t)
@@ -306,7 +263,7 @@ func (n ownNode) testInterruptAndKill(t *testing.T) {
 	if err := r.cmd.Process.Kill(); err != nil {
 		t.Fatal(err)
 	}
-	r.results(-1)
+	r.wait(-1)
 	if leases := strings.Count(n.ctl(t, "list_queues", "arguments"), `"x-expires",60000`); leases != 6 {
 		t.Errorf("%d of 6 queues have a lease", leases)
 	}
@@ -318,7 +275,7 @@ func (n ownNode) testInterruptAndKill(t *testing.T) {
 
 func (n ownNode) testAlarm(t *testing.T) {
 	n.ctl(t, "set_vm_memory_high_watermark", "absolute", "1MB")
-	run := startRun(t, n.URL, "--workload simple --rate 1000 --duration 1s").result(0)
+	run := startRun(t, n.URL, "--workload simple --rate 1000 --duration 1s").result(0).Runs[0]
 	if run.Blocked < 1 || !hasWarning(run, "low on memory") || run.Audit.Faults() > 0 || run.Audit.Undrained == 0 {
 		t.Errorf("blocked for %v s, audit %+v, warnings %q", run.Blocked, run.Audit, run.Warnings)
 	}
@@ -331,7 +288,7 @@ func (n ownNode) testRestart(t *testing.T) {
 	persistent, transient := startRun(t, n.URL, backlog+" --persistent"), startRun(t, n.URL, backlog)
 	n.awaitConsumers(t, 4)
 	n.Do(t, "restart")
-	kept, lost := persistent.result(0), transient.result(1)
+	kept, lost := persistent.result(0).Runs[0], transient.result(1).Runs[0]
 	for _, run := range []result.Run{kept, lost} {
 		if len(run.Outages) != 1 || !run.Outages[0].Recovered {
 			t.Errorf("outages: %+v", run.Outages)

@@ -92,6 +92,10 @@ func (l *layout) remove(ctx context.Context, s *session, removed *atomic.Int64) 
 	}))
 }
 
+// checkTimeout keeps a queue whose node is down, about which RabbitMQ is slow
+// to answer, from holding up every reconnection.
+const checkTimeout = time.Second
+
 // repair declares the layout again if part of it is missing, unless a repair
 // that began after the given time has seen to that.
 func (b *broker) repair(ctx context.Context, after time.Time) error {
@@ -110,7 +114,12 @@ func (b *broker) repair(ctx context.Context, after time.Time) error {
 		return err
 	}
 	if !b.damaged {
-		err = b.layout.check(ctx, s)
+		limited, cancel := context.WithTimeout(ctx, checkTimeout)
+		defer cancel()
+		if err = b.await(limited, func() error { return b.layout.check(limited, s) }); limited.Err() != nil {
+			b.repaired = time.Now()
+			return ctx.Err()
+		}
 		b.damaged = missing(err)
 	}
 	if b.damaged {

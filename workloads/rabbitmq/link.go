@@ -52,7 +52,8 @@ func (l *link) session(ctx context.Context) (*session, error) {
 	if s := l.live(); s != nil {
 		return s, nil
 	}
-	s, err := l.broker.endpoints[l.next%len(l.broker.endpoints)].dial(ctx, l.name)
+	e := l.broker.endpoints[l.next%len(l.broker.endpoints)]
+	s, err := e.dial(ctx, l.name)
 	if err != nil {
 		l.next++
 		return nil, err
@@ -63,8 +64,11 @@ func (l *link) session(ctx context.Context) (*session, error) {
 		return nil, errClosed
 	}
 	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.current != nil && l.current.address == s.address {
+		l.broker.transit.halfOpenUntil.Store(time.Now().Add(3 * e.heartbeat).UnixNano())
+	}
 	l.current = s
-	l.mu.Unlock()
 	return s, nil
 }
 

@@ -171,7 +171,7 @@ func (s *session) call(use func(*amqp.Channel) error) error {
 func (s *session) callEach(ctx context.Context, n int, use func(ch *amqp.Channel, i int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	var next atomic.Int64
-	for range min(1+n/4, parallelCalls, max(int(s.conn.Config.ChannelMax)/4, 1)) {
+	for range min(n, parallelCalls, max(int(s.conn.Config.ChannelMax)/4, 1)) {
 		group.Go(func() error {
 			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
 				if err := ctx.Err(); err != nil {

@@ -23,6 +23,9 @@ const quietBeforeSweep = 200 * time.Millisecond
 type transit struct {
 	moves     atomic.Int64 // rises with every message sent or received
 	heldUntil atomic.Int64 // until when a delayed exchange may hold one, in Unix nanoseconds
+	// halfOpenUntil is until when a node that is up may keep a connection that we
+	// have lost. Quorum queues also count the consumers of a dead node, for ever.
+	halfOpenUntil atomic.Int64
 
 	mu       sync.Mutex // held during a poll of the broker
 	seen     int64      // moves at the last poll
@@ -39,7 +42,10 @@ func (b *broker) Status(ctx context.Context) (target.Status, error) {
 		status, err = b.poll(ctx)
 		return err
 	})
-	if err != nil {
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return target.Status{}, plainError{"it does not answer, or the node of a queue is down", err}
+	case err != nil:
 		return target.Status{}, err
 	}
 	return status, nil
@@ -75,8 +81,8 @@ func (b *broker) poll(ctx context.Context) (target.Status, error) {
 		status.Unacked += s.unacked()
 	}
 	status.InTransit = b.unswept(began) || ready[sink] > 0 || b.faults.ongoing() ||
-		// A consumer beyond ours and the sink's is one that we gave up on, still holding its deliveries.
-		int(consumers.Load()) > len(subscriptions)+1 ||
+		// A consumer beyond ours and the sink's is on a lost connection, and still holds its deliveries.
+		int(consumers.Load()) > len(subscriptions)+1 && began.UnixNano() < b.transit.halfOpenUntil.Load() ||
 		began.UnixNano() < b.transit.heldUntil.Load() ||
 		slices.ContainsFunc(publishers, func(p *publisher) bool { return p.unconfirmed.Load() > 0 })
 	return status, nil
