@@ -41,6 +41,8 @@ type column struct {
 	Title string
 	Words bool // aligned left; figures are aligned right
 	Cells []string
+	// spare lets the text format leave the column out of a table that is too wide.
+	spare bool
 	// Bars, if set, are fractions to draw before the cells.
 	Bars []float64
 }
@@ -61,6 +63,11 @@ func figures[T any](title string, items []T, cell func(T) string) column {
 func words[T any](title string, items []T, cell func(T) string) column {
 	c := figures(title, items, cell)
 	c.Words = true
+	return c
+}
+
+func spare(c column) column {
+	c.spare = true
 	return c
 }
 

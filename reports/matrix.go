@@ -3,6 +3,7 @@ package reports
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -53,13 +54,13 @@ func (r report) matrix() section {
 		copies := verdict.FanOut(c)
 		return copies > 0 && (copies < 0.95 || copies > 1.05)
 	})
-	works := r.anyCell(func(c *result.Cell) bool { return c.FairBusy.Median != c.FairMessages.Median })
+	works := r.anyCell(func(c *result.Cell) bool { return math.Abs(c.FairBusy.Median-c.FairMessages.Median) >= 0.005 })
 	repeated := r.anyCell(func(c *result.Cell) bool { return len(c.Counted) > 1 })
 	late := ""
 	if r.latencyName() == "lateness" {
 		late = " late"
 	}
-	fairness := column(true, "fairness", func(c *result.Cell) string { return units.Index(c.FairMessages.Median) })
+	fairness := column(true, "fairness", func(c *result.Cell) string { return units.Index(c.FairBusy.Median) })
 	if works {
 		fairness = column(true, "fair msg/busy", func(c *result.Cell) string {
 			return fmt.Sprintf("%.2f / %.2f", c.FairMessages.Median, c.FairBusy.Median)
@@ -69,7 +70,7 @@ func (r report) matrix() section {
 		column(search, "probes", func(c *result.Cell) string {
 			return fmt.Sprintf("%d × %s", len(c.Runs), units.Seconds(c.Typical.Measured))
 		}),
-		column(fansOut && !search, "published/s", func(c *result.Cell) string { return units.Number(c.PublishRate.Median) }),
+		spare(column(fansOut && !search, "published/s", func(c *result.Cell) string { return units.Number(c.PublishRate.Median) })),
 		column(true, "delivered/s", func(c *result.Cell) string { return units.Number(c.DeliverRate.Median) }),
 		column(!search, "", func(c *result.Cell) string { return plusMinus(c.DeliverRate) }),
 		column(search, "predicted/s", func(c *result.Cell) string {
@@ -78,7 +79,7 @@ func (r report) matrix() section {
 			}
 			return units.Number(c.Typical.PredictedRate)
 		}),
-		column(true, "p50"+late, func(c *result.Cell) string { return percentile(c.Latency.P50) }),
+		spare(column(true, "p50"+late, func(c *result.Cell) string { return percentile(c.Latency.P50) })),
 		column(true, "p99"+late, func(c *result.Cell) string { return percentile(c.Latency.P99) }),
 		column(!search, "", func(c *result.Cell) string { return plusMinus(c.Latency.P99) }),
 		column(true, "confirm p99", func(c *result.Cell) string { return percentile(c.Confirm.P99) }),

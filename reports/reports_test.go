@@ -97,6 +97,16 @@ func matrix() *result.File {
 	return f
 }
 
+// wide has more columns than fit.
+func wide() *result.File {
+	f := matrix()
+	for i := range f.Runs {
+		r := &f.Runs[i]
+		r.Confirm, r.Fairness.Busy, r.PublishRate, r.Audit.Published = &r.Latency, 0.8, r.PublishRate/2, r.Audit.Published/2
+	}
+	return f
+}
+
 func search() *result.File {
 	predicted := func(rate float64) func(*result.Run) { return func(r *result.Run) { r.PredictedRate = rate } }
 	f := rt.File(rt.Run("prefetch=1", 9.5, 3*time.Second, predicted(9.6), rt.Unfinished), rt.Run("prefetch=26", 248, 210*ms, predicted(250)),
@@ -126,6 +136,7 @@ func TestGoldenReports(t *testing.T) {
 	}{
 		"troubled":  {troubled(), "text markdown csv benchstat hgrm html"},
 		"matrix":    {matrix(), "text markdown csv benchstat"},
+		"wide":      {wide(), "text"},
 		"repeats":   {rt.File(matrix().Runs[:6]...), "text"},
 		"search":    {search(), "text"},
 		"consumers": {crowd(1, 1000), "text"},

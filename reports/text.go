@@ -29,7 +29,7 @@ func (d document) text(out *bytes.Buffer) {
 		if s.Title != "" {
 			indent = gutter
 		}
-		lines := s.Table.lines()
+		lines := s.Table.lines(pageWidth - indent)
 		if indent == 0 && len(lines) > 0 && len(s.Text) > 0 {
 			lines = append(lines, "")
 		}
@@ -45,17 +45,27 @@ func (d document) text(out *bytes.Buffer) {
 	}
 }
 
-func (t table) lines() []string {
+// lines lays the table out, giving up spare columns from the right while it is wider than width.
+func (t table) lines(width int) []string {
 	if len(t) == 0 {
 		return nil
 	}
-	lines := make([]string, 1+len(t[0].Cells))
+	const gap = "  "
+	columns, used := make([][]string, len(t)), -len(gap)
 	for i, c := range t {
-		for row, cell := range c.padded(text.Printable) {
-			if i > 0 {
-				lines[row] += "  "
-			}
-			lines[row] += cell
+		columns[i] = c.padded(text.Printable)
+		used += len(gap) + terminal.StringWidth(columns[i][0])
+	}
+	for i, c := range slices.Backward(t) {
+		if c.spare && used > width {
+			used -= len(gap) + terminal.StringWidth(columns[i][0])
+			columns = slices.Delete(columns, i, i+1)
+		}
+	}
+	lines := columns[0]
+	for _, cells := range columns[1:] {
+		for row, cell := range cells {
+			lines[row] += gap + cell
 		}
 	}
 	return lines

@@ -126,7 +126,8 @@ func (c Chart) SVG() ([]byte, error) {
 	if _, err := canvas.WriteTo(&out); err != nil {
 		return nil, err
 	}
-	return out.Bytes()[bytes.Index(out.Bytes(), []byte("<svg")):], nil
+	_, element, _ := bytes.Cut(out.Bytes(), []byte("<svg")) // without the XML prologue
+	return append([]byte("<svg"), element...), nil
 }
 
 func (c Chart) shows(p Point) bool { return c.X.shows(p.X) && c.Y.shows(p.Y) }

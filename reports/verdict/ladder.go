@@ -29,7 +29,7 @@ func (j *judge) byLoad(cells []*result.Cell) {
 			j.marks[top.held] = Highest
 		}
 		if top.failed == nil {
-			j.detail("The limit lies higher: mqbench capacity finds it.")
+			j.detail("None of these rates overloaded it. mqbench capacity searches for the limit.")
 		}
 		return
 	}

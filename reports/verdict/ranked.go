@@ -86,6 +86,8 @@ func (j *judge) byLatency(cells []*result.Cell) {
 	j.tie = tail.tie(cells)
 	mark(j.marks, ranking[*result.Cell]{r.leaders, slices.Concat(r.rest, overloaded)}, repeats)
 	switch last := r.leaders[len(r.leaders)-1]; {
+	case len(cells) == 1:
+		j.Headline = fmt.Sprintf("%s held %s, with %s.", best.Label, offered, p99(best))
 	case len(held) == 1:
 		j.Headline = fmt.Sprintf("Only %s held %s, with %s.", best.Label, offered, p99(best))
 	case len(r.rest) == 0 && len(overloaded) == 0:

@@ -131,7 +131,7 @@ func (j *judge) matrix(cells []*result.Cell) {
 		return
 	case len(open) == 0:
 		j.byRate(closed)
-	case slices.ContainsFunc(open, func(c *result.Cell) bool { return c.Params["rate"] != open[0].Params["rate"] }):
+	case slices.Contains(j.swept, "rate"):
 		j.byLoad(open)
 	default:
 		j.byLatency(open)

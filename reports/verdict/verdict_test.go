@@ -93,6 +93,9 @@ func TestVerdicts(t *testing.T) {
 			runs{rt.Run("rate=400", 300, time.Second, rt.Overloaded), rt.Run("rate=100", 100, ms), rt.Run("rate=200", 200, 9*ms), rt.Run("rate=0", 310, ms)},
 			",,highest,", []string{"Held up to 200 msg/s, with p99 9.00 ms. At 400 msg/s the consumers could not keep up", "rate=0 delivered 310 msg/s"},
 		},
+		"a faulty rate is not one that held": {
+			runs{rt.Run("rate=100", 100, ms), rt.Run("rate=200", 200, ms, rt.Lossy)}, "highest,", []string{"Held every rate up to 100 msg/s", "rate=200 (audit faults)"},
+		},
 		"a rate that holds above an overload": {
 			runs{rt.Run("rate=100", 90, ms, rt.Overloaded), rt.Run("rate=200", 200, ms)}, ",", []string{"Did not hold even 100 msg/s", "held again"},
 		},
