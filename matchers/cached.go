@@ -1,9 +1,9 @@
 package matchers
 
 import (
-	"hash/maphash"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 )
@@ -45,30 +45,16 @@ type cache struct {
 
 // An entry is the answer for one key. Only its stamps change once it is stored.
 type entry struct {
-	key   []byte
+	key   packedKey
 	dests []uint32
 	// The answer holds while either reading is unchanged. The first is quicker to take.
-	changes atomic.Uint64 // of the anyChange clock
-	sum     atomic.Uint64 // of the watched clocks
-	watched watchList
-	// Usual keys and answers lie in the entry itself, which saves cache misses.
-	destSpace [4]uint32
-	keySpace  [96]byte
+	changes   atomic.Uint64 // of the anyChange clock
+	sum       atomic.Uint64 // of the watched clocks
+	watched   watchList
+	destSpace [4]uint32 // holds dests, if they fit
 }
 
-func (e *entry) bytes() int { return len(e.key) + 4*len(e.dests) }
-
-// isFor compares a key of usual length as four overlapping parts, because a
-// loop that ends at an unpredictable length costs as much as the rest of a hit.
-func (e *entry) isFor(key string) bool {
-	last := len(key) - 16
-	if len(e.key) != len(key) || last < 0 || last > 48 {
-		return string(e.key) == key
-	}
-	step := int(uint(last+2) / 3)
-	same := func(at int) bool { return string(e.keySpace[at:at+16]) == key[at:at+16] }
-	return same(0) && same(step) && same(last-step) && same(last)
-}
+func (e *entry) bytes() int { return e.key.size + 4*len(e.dests) }
 
 func newCache(sets int) *cache {
 	return &cache{
@@ -104,13 +90,14 @@ func (m *cached) Match(key string, dst []uint32) []uint32 {
 		m.cache.CompareAndSwap(nil, newCache(minCacheSets))
 		c = m.cache.Load()
 	}
-	hash := maphash.String(hashSeed, key)
+	var packed packedKey
+	hash := packed.pack(key)
 	set, tag := int(hash)&(len(c.tags)-1), max(byte(hash>>56), 1)
 	tags := c.tags[set].Load()
 	for marks := findByte(tags, tag); marks != 0; marks &= marks - 1 {
 		way := firstByte(marks)
 		e := c.entries[set][way].Load()
-		if e == nil || !e.isFor(key) {
+		if e == nil || !packed.equals(&e.key) {
 			continue
 		}
 		if e.changes.Load() != c.clocks.changes() && e.sum.Load() != c.clocks.sum(&e.watched) {
@@ -163,7 +150,8 @@ func (m *cached) learn(c *cache, at place, stale *entry, key string, dst []uint3
 		return dst
 	}
 	e := &entry{watched: watched}
-	e.key = append(e.keySpace[:0], key...)
+	e.key.pack(key)
+	e.key.other = strings.Clone(e.key.other) // key may be part of a large buffer
 	e.dests = append(e.destSpace[:0], dst[start:]...)
 	e.changes.Store(changes)
 	e.sum.Store(sum)

@@ -2,8 +2,11 @@ package matchers
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
+	"time"
 )
 
 func TestRegularNamesSpreadOverTheTable(t *testing.T) {
@@ -70,8 +73,8 @@ func TestCacheKeepsUnrelatedAnswersThroughAChange(t *testing.T) {
 	for range 5 {
 		misses()
 	}
-	// The hash seed is random, so a few keys may share a set or a clock.
-	for _, pattern := range []string{"order.shop7.created", "order.shop7.#", "*.unknown.created"} {
+	// A few keys may share a set, or a clock with the pattern.
+	for _, pattern := range []string{"order.shop7.created", "order.shop7.web.#", "*.unknown.words.created"} {
 		m.Bind(pattern, 1)
 		if n := misses(); n > keys/20 {
 			t.Errorf("binding %q costs %d misses", pattern, n)
@@ -113,20 +116,56 @@ type fixedAnswer struct {
 
 func (f fixedAnswer) Match(_ string, dst []uint32) []uint32 { return append(dst, f.dests...) }
 
-func TestEntryComparesEveryByteOfAKey(t *testing.T) {
-	for size := range 120 {
-		var e entry
+func TestPackedKeyKeepsEveryByte(t *testing.T) {
+	for size := range 80 {
 		key := make([]byte, size)
-		e.key = append(e.keySpace[:0], key...)
-		if !e.isFor(string(key)) || e.isFor(string(key)+"\x00") {
+		equals := func(other string) bool {
+			var a, b packedKey
+			a.pack(strings.Repeat("\x00", size))
+			b.pack(other)
+			return a.equals(&b)
+		}
+		if !equals(string(key)) || equals(string(key)+"\x00") {
 			t.Fatalf("wrong about keys of %d bytes", size)
 		}
 		for i := range key {
 			key[i] = 1
-			if e.isFor(string(key)) {
+			if equals(string(key)) {
 				t.Fatalf("missed byte %d of %d", i, size)
 			}
 			key[i] = 0
 		}
+	}
+}
+
+func TestRegularKeysSpreadOverTheCache(t *testing.T) {
+	const sets = 1024
+	for _, format := range []string{"%016d", "%024d", "%064d", "%-16d", "%-33d", "order.shop%d.created", "telemetry.rotterdam.%08d.inlet.humidity"} {
+		var perSet [sets]int
+		var perTag [256]int
+		for i := range 8 * sets {
+			hash := new(packedKey).pack(fmt.Sprintf(format, i))
+			perSet[hash%sets]++
+			perTag[hash>>56]++
+		}
+		if slices.Max(perSet[:]) > 24 || slices.Max(perTag[:]) > 64 {
+			t.Errorf("%s: %d keys share a set and %d a tag", format, slices.Max(perSet[:]), slices.Max(perTag[:]))
+		}
+	}
+}
+
+func TestTrieMatchWaitsOutAHalfMadeChange(t *testing.T) {
+	m := newTrie().(*trie)
+	m.Bind("a.b", 1)
+	whole := m.root.loadState()
+	m.beginChange()
+	m.root.storeState(0)
+	answer := make(chan []uint32, 1)
+	go func() { answer <- m.Match("a.b", nil) }()
+	time.Sleep(10 * time.Millisecond) // time for a faulty Match to return; a sound one passes however late it starts
+	m.root.storeState(whole)
+	m.endChange()
+	if got := <-answer; !slices.Equal(got, []uint32{1}) {
+		t.Errorf("got %v", got)
 	}
 }

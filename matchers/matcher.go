@@ -33,7 +33,8 @@ type Matcher interface {
 	// Unbind removes a binding, if it is there.
 	Unbind(pattern string, dest uint32)
 	// Match appends each destination with a pattern that matches key to dst,
-	// once and in any order. What dst already holds is left alone.
+	// once and in any order. What dst already holds is left alone, but its spare
+	// capacity may be overwritten.
 	Match(key string, dst []uint32) []uint32
 }
 

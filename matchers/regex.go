@@ -114,7 +114,8 @@ var regexScratches = sync.Pool{New: func() any { return new(regexScratch) }}
 func (m *regexMatcher) Match(key string, dst []uint32) []uint32 {
 	scratch := regexScratches.Get().(*regexScratch)
 	defer regexScratches.Put(scratch)
-	subject, shelves := scratch.subject[:0], append(scratch.shelves[:0], anyKeyShelf)
+	subject, shelves := scratch.subject[:0], scratch.shelves[:0]
+	shelves = append(shelves, anyKeyShelf)
 	var filter uint64
 	for word := range words(key) {
 		hash := hashText(word)

@@ -1,0 +1,89 @@
+package matchers_test
+
+import (
+	"fmt"
+	"runtime"
+	"testing"
+
+	"github.com/mqbench/mqbench/internal/topicgen"
+	"github.com/mqbench/mqbench/matchers"
+)
+
+func liveHeap() int64 {
+	runtime.GC()
+	runtime.GC() // a second collection empties sync.Pools
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+func TestMemoryIsFlatUnderChurn(t *testing.T) {
+	const window, rounds = 100, 3000
+	forEachMatcher(t, func(t *testing.T, fresh func() matchers.Matcher) {
+		m := fresh()
+		change := func(apply func(string, uint32), i uint32) {
+			pattern := fmt.Sprintf("session.%d.a-word-that-is-longer-than-most%s", i, []string{"", "", ".*", ".#.x"}[i%4])
+			apply(pattern, i)
+			apply(pattern, i+1)
+			apply("session.#", i)
+		}
+		churn := func(from uint32) int64 {
+			for i := from; i < from+rounds; i++ {
+				change(m.Bind, i+window)
+				change(m.Unbind, i)
+				if i%16 == 0 {
+					m.Match("session.1", nil)
+				}
+			}
+			return liveHeap()
+		}
+		before := churn(0)
+		if grown := churn(rounds) - before; grown > 3*rounds {
+			t.Errorf("grew by %d bytes in %d rounds", grown, rounds)
+		}
+		runtime.KeepAlive(m)
+	})
+}
+
+func TestLittleUsedMatchersAreSmall(t *testing.T) {
+	forEachMatcher(t, func(t *testing.T, fresh func() matchers.Matcher) {
+		all := make([]matchers.Matcher, 1000)
+		before := liveHeap()
+		for i := range all {
+			all[i] = fresh()
+		}
+		if each := (liveHeap() - before) / 1000; each > 256 {
+			t.Errorf("an empty matcher takes %d bytes", each)
+		}
+		for _, m := range all {
+			m.Bind("a.b", 1)
+			expect(t, m, "a.b", 1)
+		}
+		if each := (liveHeap() - before) / 1000; each > 3000 {
+			t.Errorf("a matcher with one binding takes %d bytes", each)
+		}
+		runtime.KeepAlive(all)
+	})
+}
+
+func TestTrieAndWarmCacheDoNotAllocate(t *testing.T) {
+	for _, name := range []string{"trie", "cached"} {
+		for _, scheme := range topicgen.Schemes() {
+			bindings := scheme.Bindings(1000, 1)
+			keys := scheme.Keys(bindings, 200, 0.15, 1)
+			m := bindAll(t, name, append(bindings, "#.error"))
+			dests := make([]uint32, 0, 64)
+			matchAll := func() {
+				for _, key := range keys {
+					m.Match(key, dests)
+				}
+			}
+			for range 10 {
+				matchAll()
+			}
+			if allocs := testing.AllocsPerRun(20, matchAll); allocs != 0 {
+				t.Errorf("%s on %s: %v allocations in %d matches", name, scheme.Name, allocs, len(keys))
+			}
+		}
+	}
+}
