@@ -70,14 +70,13 @@ func (r report) latencyFigure(featured *result.Cell) (*figure, error) {
 		}
 	}
 	var front []chart.Series
+	var bounded bool
 	for _, c := range cells {
 		exact, bounds, err := distribution(c)
 		if err != nil {
 			return nil, err
 		}
-		if len(bounds) > 0 {
-			f.Note = "Dashed parts are lower bounds: a message still waiting at the end counts at its age then."
-		}
+		bounded = bounded || len(bounds) > 0
 		at := slices.Index(picked, c)
 		if at < 0 {
 			f.Series = append(f.Series, chart.Series{Name: "other cells", Color: chart.Grey, Style: chart.Faint, Points: slices.Concat(exact, bounds)})
@@ -85,6 +84,12 @@ func (r report) latencyFigure(featured *result.Cell) (*figure, error) {
 		}
 		front = append(front, chart.Series{Name: c.Label, Color: chart.Palette(at), Points: exact},
 			chart.Series{Color: chart.Palette(at), Style: chart.Dashed, Points: bounds})
+	}
+	if r.anyCell(func(c *result.Cell) bool { return len(c.Counted) > 1 }) {
+		f.Note = "A line covers all the repeats of a cell. "
+	}
+	if bounded {
+		f.Note += "Dashed parts are lower bounds: a message still waiting at the end counts at its age then."
 	}
 	if f.Series = append(f.Series, front...); len(f.Series) == 0 {
 		return nil, nil

@@ -57,6 +57,7 @@ type page struct {
 	Audit       section
 	Environment [][2]string
 	Command     string
+	Merged      int
 }
 
 type tile struct{ Name, Value, Note string }
@@ -75,7 +76,7 @@ func writeHTML(out *bytes.Buffer, f *result.File) error {
 	p := page{
 		Title: strings.TrimPrefix(r.title(), "mqbench: "), Settings: r.settings(), Verdict: r.verdict, Single: r.single(),
 		Findings: r.findings(), Warnings: r.warnings(), Notes: r.notes(), Failed: len(f.Findings()) > 0,
-		Audit: r.matrixAudit(), Environment: environment(f), Command: shellLine(f.Command),
+		Audit: r.matrixAudit(), Environment: environment(f), Command: shellLine(f.Command), Merged: f.Merged,
 	}
 	if started := f.Runs[0].Started; !started.IsZero() {
 		p.Date = started.UTC().Format("2 January 2006, 15:04 MST")

@@ -10,11 +10,14 @@ import (
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
-// maxFacets bounds the rows of charts against the swept setting.
-const maxFacets = 12
+// Bounds on the charts against the swept setting.
+const (
+	maxSeries = 8  // in one chart
+	maxFacets = 12 // rows of charts
+)
 
 // A sweep lays a matrix out for charts: one setting along the x axis, as many
-// others as the colours allow as series, and a row of charts for each
+// others as fit as series, and a row of charts for each
 // combination of the rest.
 type sweep struct {
 	name    string
@@ -89,7 +92,7 @@ func (r report) sweepFigures() (name string, rows []facet, note string) {
 		}
 	}
 	for _, name := range slices.Backward(r.Swept) {
-		if wider := append([]string{name}, s.bySeries...); name != s.name && len(r.combinations(wider)) <= chart.Colors {
+		if wider := append([]string{name}, s.bySeries...); name != s.name && len(r.combinations(wider)) <= maxSeries {
 			s.bySeries = wider
 		} else if name != s.name {
 			s.byFacet = slices.Insert(s.byFacet, 0, name)

@@ -71,11 +71,11 @@ func (c Color) String() string { return fmt.Sprintf("#%06x", uint32(c)) }
 const Grey Color = 0x9aa4b2
 
 // Colors is how many series Palette tells apart.
-const Colors = 8
+const Colors = 10
 
 // Palette returns the colour of the nth series.
 func Palette(n int) Color {
-	return [Colors]Color{0x2563c9, 0xe0730f, 0x0f9370, 0xb5409b, 0x4bb0dd, 0x7a5a2b, 0xc9a400, 0x2b3340}[n%Colors]
+	return [Colors]Color{0x2563c9, 0xe0730f, 0x0f9370, 0xb5409b, 0x4bb0dd, 0x7a5a2b, 0xc9a400, 0x7b5cd6, 0xf08ca8, 0x2b3340}[n%Colors]
 }
 
 const (

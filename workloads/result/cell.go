@@ -9,7 +9,8 @@ import (
 // A Cell is one combination of settings, summed up over its repeats.
 type Cell struct {
 	Params Params
-	// Label names the cell by its swept settings. It is empty if none is swept.
+	// Label names the cell by its swept settings, and by others where those do not
+	// tell it apart, as with probes of two lengths. It is empty for a lone cell.
 	Label string
 	// Runs are all the repeats, and Audit is their sum.
 	Runs  []*Run
@@ -48,13 +49,26 @@ func (f *File) Cells() []*Cell {
 	groups := Group(runs, func(r *Run) Params { return r.Params })
 	cells := make([]*Cell, len(groups))
 	for i, group := range groups {
-		cells[i] = newCell(group, f.Swept)
+		cells[i] = newCell(group)
+	}
+	for _, namesakes := range Group(cells, func(c *Cell) Params { return c.Params.Only(f.Swept) }) {
+		names := slices.Clone(f.Swept)
+		for _, c := range namesakes[1:] {
+			for _, name := range c.Params.Differing(namesakes[0].Params) {
+				if !slices.Contains(names, name) {
+					names = append(names, name)
+				}
+			}
+		}
+		for _, c := range namesakes {
+			c.Label = c.Params.Label(names)
+		}
 	}
 	return cells
 }
 
-func newCell(runs []*Run, swept []string) *Cell {
-	c := &Cell{Params: runs[0].Params, Label: runs[0].Params.Label(swept), Runs: runs}
+func newCell(runs []*Run) *Cell {
+	c := &Cell{Params: runs[0].Params, Runs: runs}
 	var audits []Audit
 	for _, r := range runs {
 		audits = append(audits, r.Audit)

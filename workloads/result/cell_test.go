@@ -27,6 +27,16 @@ func TestCellsGroupRepeats(t *testing.T) {
 	}
 }
 
+func TestLabelsTellCellsApart(t *testing.T) {
+	f := rt.File(rt.Run("q=1 z=1s", 1, ms), rt.Run("q=2 z=1s", 1, ms), rt.Run("q=2 z=4s", 1, ms))
+	f.Swept = []string{"q"}
+	for i, want := range []string{"q=1", "q=2 z=1s", "q=2 z=4s"} {
+		if got := f.Cells()[i].Label; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestEstimate(t *testing.T) {
 	// The 95% interval of the median of nine values runs from the second to the eighth.
 	if e := result.NewEstimate([]float64{9, 8, 7, 6, 5, 4, 3, 2, 1}); e.Median != 5 || e.Low != 2 || e.High != 8 {
