@@ -28,11 +28,12 @@ fail() {
 }
 
 port=${MQBENCH_RABBITMQ_PORT:-5680}
-[[ $port =~ ^[1-9][0-9]{0,4}$ ]] && ((port <= 65533)) || fail "MQBENCH_RABBITMQ_PORT must be from 1 to 65533"
+[[ $port =~ ^[1-9][0-9]{0,4}$ && $port -le 65533 ]] || fail "MQBENCH_RABBITMQ_PORT must be from 1 to 65533"
 dir=${MQBENCH_RABBITMQ_DIR:-${TMPDIR:-/tmp}/mqbench-rabbitmq-$(id -u)-$port}
 [[ $dir == /* ]] || dir=$PWD/$dir
 # Everything lives in a subfolder of our own, so that stop deletes nothing else.
 node=$dir/mqbench-node
+[[ ! -e $node || -O $node ]] || fail "$node belongs to another user"
 
 # find_server prints a PATH that holds rabbitmq-server and its Erlang.
 find_server() {
@@ -109,7 +110,7 @@ boot() {
 	set +m
 	until grep -q 'completed with' "$node/output"; do
 		if ! kill -0 "$server" 2>/dev/null || ((++tenths > 1200)); then
-			tail -n 20 "$node/output" >&2
+			grep -m 3 "ERROR:" "$node/output" >&2 || tail -n 20 "$node/output" >&2
 			halt broker beam KILL
 			halt epmd epmd KILL
 			fail "RabbitMQ did not start on port $port; its logs are in $node"
@@ -121,7 +122,6 @@ boot() {
 start() {
 	if ! alive broker beam >/dev/null; then
 		mkdir -p "$node"
-		[[ -O $node ]] || fail "$node belongs to another user"
 		chmod 700 "$node"
 		find_server >"$node/path"
 		echo '[].' >"$node/plugins"

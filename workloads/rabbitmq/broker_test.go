@@ -7,213 +7,22 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
-	"go.uber.org/goleak"
 
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/internal/brokertest"
 	"github.com/mqbench/mqbench/workloads/target"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-// patience only ends a test that has failed, so it is generous.
-const patience = 30 * time.Second
-
-// journal keeps events as text, by message.
-type journal struct {
-	mu    sync.Mutex
-	paths []string
-	fates map[uint64][]string
-}
-
-func (j *journal) note(stamp target.Stamp, fate string) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.fates[stamp.Sequence()] = append(j.fates[stamp.Sequence()], fate)
-}
-
-func (j *journal) of(sequence uint64) string {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return strings.Join(slices.Sorted(slices.Values(j.fates[sequence])), ", ")
-}
-
-func (j *journal) Via(path []int) target.Via {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.paths = append(j.paths, fmt.Sprint(path))
-	return target.Via(len(j.paths))
-}
-
-func (j *journal) path(via target.Via) string {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return append([]string{"[]"}, j.paths...)[via]
-}
-
-func (j *journal) Dropped(queue int, via target.Via, stamp target.Stamp) {
-	j.note(stamp, fmt.Sprintf("dropped in %d after %s", queue, j.path(via)))
-}
-
-func (j *journal) Confirmed(stamps []target.Stamp) {
-	for _, stamp := range stamps {
-		j.note(stamp, "confirmed")
-	}
-}
-
-func (j *journal) Refused(_ int, _ target.Via, stamp target.Stamp) { j.note(stamp, "refused") }
-func (j *journal) Nacked(stamp target.Stamp)                       { j.note(stamp, "nacked") }
-func (j *journal) Unconfirmed(stamp target.Stamp)                  { j.note(stamp, "unconfirmed") }
-func (j *journal) Returned(stamp target.Stamp)                     { j.note(stamp, "returned") }
-
-// A rig is an open target and a record of its events. Its methods fail the test on an error.
-type rig struct {
-	*broker
-	journal
-	t    *testing.T
-	ctx  context.Context
-	next uint64 // the sequence of the next message
-}
-
-// queues returns a setup with one queue for each table of arguments. Message i
-// goes to queue i, and one more to no queue.
-func queues(arguments ...core.Table) target.Setup {
-	s := target.Setup{Size: target.StampSize}
-	for i, table := range arguments {
-		s.Topology.Queues = append(s.Topology.Queues, core.Queue{Name: fmt.Sprint("q", i), Durable: true, Arguments: table})
-		s.Messages = append(s.Messages, core.Message{RoutingKey: fmt.Sprint("q", i)})
-	}
-	s.Messages = append(s.Messages, core.Message{RoutingKey: "none"})
-	return s
-}
-
-func open(t *testing.T, o Options, setup target.Setup) *rig {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	t.Cleanup(cancel)
-	r := &rig{t: t, ctx: ctx, journal: journal{fates: map[uint64][]string{}}}
-	setup.Events = &r.journal
-	opened, err := o.Open(ctx, setup)
-	r.check(err)
-	r.broker = opened.(*broker)
-	t.Cleanup(func() {
-		r.halt()
-		var err error
-		if r.endpoints, err = (Options{URLs: []string{brokertest.URL(t)}}).endpoints(); err == nil {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
-			defer cancel()
-			_, err = r.cleanUp(ctx)
-		}
-		r.check(err)
-	})
-	return r
-}
-
-// proxied is open behind a proxy. query is added to the URL.
-func proxied(t *testing.T, o Options, query string, setup target.Setup) (*rig, *brokertest.Proxy) {
-	t.Helper()
-	proxy := brokertest.NewProxy(t, brokertest.URL(t), nil)
-	o.URLs = []string{proxy.URL + query}
-	return open(t, o, setup), proxy
-}
-
-func (r *rig) check(err error) {
-	r.t.Helper()
-	if err != nil {
-		r.t.Fatal(err)
-	}
-}
-
-func (r *rig) publisher() target.Publisher {
-	r.t.Helper()
-	p, err := r.Publisher(r.ctx, len(r.publishers))
-	r.check(err)
-	return p
-}
-
-func (r *rig) subscribe(queue, prefetch int) target.Subscription {
-	r.t.Helper()
-	s, err := r.Subscribe(r.ctx, queue, target.SubscribeOptions{Prefetch: prefetch})
-	r.check(err)
-	return s
-}
-
-func (r *rig) batch(messages ...uint32) (batch []target.Send) {
-	for _, m := range messages {
-		batch = append(batch, target.Send{Stamp: target.NewStamp(0, r.next, 0), Message: m})
-		r.next++
-	}
-	return batch
-}
-
-func (r *rig) publish(p target.Publisher, messages ...uint32) {
-	r.t.Helper()
-	_, err := p.Publish(r.ctx, r.batch(messages...))
-	r.check(err)
-}
-
-func (r *rig) receive(s target.Subscription, count int) []target.Delivery {
-	r.t.Helper()
-	deliveries := make([]target.Delivery, count)
-	for got := 0; got < count; {
-		n, err := s.Receive(r.ctx, deliveries[got:])
-		r.check(err)
-		got += n
-	}
-	return deliveries
-}
-
-func (r *rig) waitFor(what string, done func() bool) {
-	r.t.Helper()
-	for !done() {
-		if time.Sleep(10 * time.Millisecond); r.ctx.Err() != nil {
-			r.t.Fatalf("gave up waiting for %s; events: %v", what, r.fates)
-		}
-	}
-}
-
-// settle waits until nothing is in transit.
-func (r *rig) settle() (status target.Status) {
-	r.t.Helper()
-	r.waitFor("rest", func() bool {
-		var err error
-		status, err = r.Status(r.ctx)
-		return err == nil && !status.InTransit
-	})
-	return status
-}
-
-func (r *rig) close() target.Report {
-	r.t.Helper()
-	report, err := r.Close(r.ctx)
-	r.check(err)
-	return report
-}
-
-func (r *rig) expectFates(want ...string) {
-	r.t.Helper()
-	for i, fate := range want {
-		r.waitFor(fmt.Sprintf("message %d to be %q", i, fate), func() bool { return r.of(uint64(i)) == fate })
-	}
-}
-
-func shortly(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
-	t.Cleanup(cancel)
-	return ctx
-}
-
 func TestDeliverAcknowledgeAndCleanUp(t *testing.T) {
 	for _, queueType := range []string{classic, quorum} {
 		t.Run(queueType, func(t *testing.T) {
 			t.Parallel()
 			r := open(t, Options{URLs: []string{brokertest.URL(t)}, QueueType: queueType, Confirm: 2}, queues(nil, nil))
-			s := r.subscribe(0, 3)
+			s := r.subscribe(3)
 			r.publish(r.publisher(), 2, 1, 0, 0, 0, 0, 0)
 			r.expectFates("confirmed, returned", "confirmed", "confirmed")
 			first := r.receive(s, 3)
@@ -260,7 +69,7 @@ func TestEveryDropIsReportedWithItsPath(t *testing.T) {
 	)
 	setup.Discards = []int{3, 5, 6}
 	r := open(t, Options{URLs: []string{brokertest.URL(t)}, Confirm: 10}, setup)
-	s := r.subscribe(0, 1)
+	s := r.subscribe(1)
 	r.publish(r.publisher(), 2, 3, 4, 5, 6, 6)
 	if path := r.path(r.receive(s, 1)[0].Via); path != "[2 1]" {
 		t.Errorf("the dead letter came through %s, want [2 1]", path)
@@ -275,7 +84,7 @@ func TestEveryDropIsReportedWithItsPath(t *testing.T) {
 func TestReconnect(t *testing.T) {
 	t.Parallel()
 	r, proxy := proxied(t, Options{Confirm: 10}, "", queues(nil))
-	s, p := r.subscribe(0, 10), r.publisher()
+	s, p := r.subscribe(10), r.publisher()
 	r.publish(p, 0)
 	before := r.receive(s, 1)[0]
 	r.expectFates("confirmed")
@@ -312,7 +121,7 @@ func TestConnectionsSpreadOverURLsAndFailOver(t *testing.T) {
 			var p target.Publisher
 			var subscriptions []target.Subscription
 			for range 4 {
-				p, subscriptions = r.publisher(), append(subscriptions, r.subscribe(0, 1))
+				p, subscriptions = r.publisher(), append(subscriptions, r.subscribe(1))
 			}
 			// Each URL has had one more, from Open.
 			if a, b := first.Connections()-1, second.Connections()-1; a != want/2 || b != want/2 {
@@ -333,7 +142,7 @@ func TestConnectionsSpreadOverURLsAndFailOver(t *testing.T) {
 func TestDeletedQueueIsDeclaredAgain(t *testing.T) {
 	t.Parallel()
 	r := open(t, Options{URLs: []string{brokertest.URL(t)}}, queues(nil, nil))
-	s, p := r.subscribe(0, 1), r.publisher()
+	s, p := r.subscribe(1), r.publisher()
 	for _, q := range r.layout.queues[:2] {
 		_, err := brokertest.Channel(t, brokertest.URL(t)).QueueDelete(q.name, false, false, false)
 		r.check(err)
@@ -356,7 +165,7 @@ func TestMessagesInAStalledConnectionAreInTransit(t *testing.T) {
 			if stalled == "producer" {
 				proxy.FreezeNewest()
 			}
-			s := r.subscribe(0, 1)
+			s := r.subscribe(1)
 			if stalled == "consumer" {
 				proxy.FreezeNewest()
 			}
@@ -379,7 +188,7 @@ func TestNothingOutlivesItsContextOnAFrozenBroker(t *testing.T) {
 	setup := queues(nil)
 	setup.Size = 1 << 20
 	r, proxy := proxied(t, Options{Confirm: 1000}, "", setup)
-	s, p := r.subscribe(0, 1), r.publisher()
+	s, p := r.subscribe(1), r.publisher()
 	proxy.Freeze()
 
 	sent, publishErr := p.Publish(shortly(t), r.batch(make([]uint32, 1000)...))
@@ -440,7 +249,7 @@ func TestLeaseRenewalKeepsMessagesInPlace(t *testing.T) {
 	r.settle()
 	r.check(r.control.live().call(r.layout.queues[0].renew))
 	r.waitFor("the requeue", func() bool { return r.settle().Ready[0] == 2 })
-	if d := r.receive(r.subscribe(0, 2), 2); d[0].Stamp.Sequence() != 0 || d[1].Stamp.Sequence() != 1 {
+	if d := r.receive(r.subscribe(2), 2); d[0].Stamp.Sequence() != 0 || d[1].Stamp.Sequence() != 1 {
 		t.Errorf("got %+v", d)
 	}
 }

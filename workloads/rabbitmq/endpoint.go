@@ -133,5 +133,5 @@ func Redact(raw string) string {
 	if !strings.HasPrefix(rest, "@") {
 		rest = hostlessPassword.ReplaceAllString(rest, "$1")
 	}
-	return scheme + user + passwordParam.ReplaceAllString(rest, "$1")
+	return scheme + passwordParam.ReplaceAllString(user+rest, "$1")
 }

@@ -26,7 +26,8 @@ func TestRedact(t *testing.T) {
 		"amqp://ann:12345678":                       "amqp://ann",
 		"ann:s3cret@host":                           "ann@host",
 		"amqp:/ann:s3cret@host":                     "amqp@host",
-		" amqp://ann:s3\ncret@host":                 " amqp@host",
+		"amqp://ann:s3\ncret@host":                  "amqp://ann@host",
+		"amqp://host?password=s3@cret":              "amqp://host?",
 		"amqp://host?password=s3cret&heartbeat=5":   "amqp://host?&heartbeat=5",
 	} {
 		if got := Redact(raw); got != want {

@@ -67,7 +67,7 @@ func TestTLS(t *testing.T) {
 			}
 			r := open(t, c.options, queues(nil))
 			r.publish(r.publisher(), 0)
-			r.receive(r.subscribe(0, 1), 1)
+			r.receive(r.subscribe(1), 1)
 		})
 	}
 }
