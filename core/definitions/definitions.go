@@ -22,8 +22,10 @@ import (
 const (
 	MaxFileBytes = 512 << 20
 	MaxEntries   = 2_000_000 // in each list: exchanges, queues, bindings, vhosts
-	MaxPolicies  = 1_000     // in one vhost
-	MaxPattern   = 4_096     // bytes in a policy's pattern
+	MaxPolicies  = 10_000    // in one vhost
+	// MaxPolicyTests limits a vhost's policies times its exchanges and queues, as each pair may take a match.
+	MaxPolicyTests = 20_000_000
+	MaxPattern     = 4_096 // bytes in a policy's pattern
 )
 
 // DefaultVhost is the virtual host that Load takes when none is asked for.
@@ -75,8 +77,9 @@ func (d *document) file(asked string) (*File, error) {
 		Bindings:  append(chosen.Bindings, unassigned.Bindings...),
 		Policies:  append(chosen.Policies, unassigned.Policies...),
 	}}
-	if count := len(file.Topology.Policies); count > MaxPolicies {
-		return nil, fmt.Errorf("vhost %q has %d policies; the limit is %d", name, count, MaxPolicies)
+	objects := len(file.Topology.Exchanges) + len(file.Topology.Queues)
+	if count, limit := len(file.Topology.Policies), min(MaxPolicies, MaxPolicyTests/max(objects, 1)); count > limit {
+		return nil, fmt.Errorf("vhost %q has %d policies; the limit for its %d exchanges and queues is %d", name, count, objects, limit)
 	}
 	if d.hasRabbitMQVersion && !d.hasInternalField {
 		file.Topology.Exchanges = append(file.Topology.Exchanges, omittedExchanges(file.Topology)...)
@@ -85,7 +88,7 @@ func (d *document) file(asked string) (*File, error) {
 		file.Notes = append(file.Notes, fmt.Sprintf("reading vhost %q; the file also has %s (use --vhost)",
 			name, quoteSome(slices.Sorted(maps.Keys(d.vhosts)))))
 	}
-	if names := append(chosen.parameters, unassigned.parameters...); len(names) > 0 {
+	if names := slices.Concat(chosen.parameters, unassigned.parameters); len(names) > 0 {
 		slices.Sort(names)
 		file.Notes = append(file.Notes, "parameters that are not modelled: "+quoteSome(slices.Compact(names)))
 	}

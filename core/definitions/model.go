@@ -19,8 +19,8 @@ type Model struct {
 	Topology core.Topology
 	// Dangling holds the bindings left out because an end is not declared.
 	Dangling []core.Binding
-	// Unfollowed holds the bindings left out because their source is not modelled.
-	Unfollowed []core.Binding
+	// Unfollowed holds, by source, the bindings left out because their source is not modelled.
+	Unfollowed map[string][]core.Binding
 	// Faults are the other declarations that RabbitMQ would refuse or ignore.
 	Faults []Fault
 	// Notes has a sentence, safe to print, for each kind of thing left out or not modelled.
@@ -40,6 +40,7 @@ type Fault struct{ Problem, Fix string }
 // NewModel returns the model of t, which it does not change.
 func NewModel(t core.Topology) (*Model, error) {
 	b := builder{&Model{
+		Unfollowed: map[string][]core.Binding{},
 		exchanges:  make(map[string]core.Exchange, len(t.Exchanges)),
 		queues:     make(map[string]core.Queue, len(t.Queues)),
 		unmodelled: map[string]core.ExchangeType{},
@@ -108,6 +109,21 @@ func (m *Model) OnlyExchange() (string, error) {
 		return "", fmt.Errorf(`the topology has %v, and "" is the default exchange`, choices)
 	}
 	return only, nil
+}
+
+// FedByUnmodelled returns the exchanges and queues that Unfollowed bindings lead to.
+func (m *Model) FedByUnmodelled() (exchanges, queues map[string]bool) {
+	exchanges, queues = map[string]bool{}, map[string]bool{}
+	for _, bindings := range m.Unfollowed {
+		for _, b := range bindings {
+			if b.ToExchange {
+				exchanges[b.Destination] = true
+			} else {
+				queues[b.Destination] = true
+			}
+		}
+	}
+	return exchanges, queues
 }
 
 // HasUnmodelled reports whether any exchange is a stand-in. If not, Unmodelled always returns nil.
@@ -265,7 +281,7 @@ func (b *builder) addBinding(binding core.Binding) {
 	_, fromStandIn := b.unmodelled[binding.Source]
 	switch {
 	case !hasSource && hasDestination && strings.HasPrefix(binding.Source, brokersOwn), fromStandIn && hasDestination:
-		b.Unfollowed = append(b.Unfollowed, binding)
+		b.Unfollowed[binding.Source] = append(b.Unfollowed[binding.Source], binding)
 	case !hasSource || !hasDestination:
 		b.Dangling = append(b.Dangling, binding)
 	case IsImplicit(binding):

@@ -46,7 +46,7 @@ func parse(name string, data []byte) (*document, error) {
 		"bindings": p.binding, "policies": p.policy, "parameters": p.parameter,
 	}
 	recognised := false
-	for member := range p.Object("a definitions file") {
+	for member := range p.Fields("a definitions file") {
 		switch field := string(member); {
 		case lists[field] != nil:
 			recognised = true
@@ -73,7 +73,7 @@ func parse(name string, data []byte) (*document, error) {
 }
 
 func (p *parser) vhostEntry(int) {
-	for field := range p.Object("a vhost") {
+	for field := range p.Fields("a vhost") {
 		if string(field) == "name" {
 			p.vhost(p.Name("a vhost's name"))
 		} else {
@@ -84,7 +84,7 @@ func (p *parser) vhostEntry(int) {
 
 func (p *parser) exchange(line int) {
 	x, vhost, named := core.Exchange{Durable: true}, "", false
-	for field := range p.Object("an exchange") {
+	for field := range p.Fields("an exchange") {
 		switch string(field) {
 		case "name":
 			x.Name, named = p.Name("an exchange's name"), true
@@ -93,11 +93,11 @@ func (p *parser) exchange(line int) {
 		case "type":
 			x.Type = core.ExchangeType(p.Name(`"type"`))
 		case "durable":
-			x.Durable = p.Bool(`"durable"`, true)
+			x.Durable = p.Bool(`"durable"`)
 		case "auto_delete":
-			x.AutoDelete = p.Bool(`"auto_delete"`, false)
+			x.AutoDelete = p.Bool(`"auto_delete"`)
 		case "internal":
-			x.Internal, p.hasInternalField = p.Bool(`"internal"`, false), true
+			x.Internal, p.hasInternalField = p.Bool(`"internal"`), true
 		case "arguments":
 			x.Arguments = p.Table(`"arguments"`)
 		default:
@@ -113,7 +113,7 @@ func (p *parser) exchange(line int) {
 
 func (p *parser) queue(line int) {
 	q, vhost, kind := core.Queue{Durable: true}, "", ""
-	for field := range p.Object("a queue") {
+	for field := range p.Fields("a queue") {
 		switch string(field) {
 		case "name":
 			q.Name = p.Name("a queue's name")
@@ -122,9 +122,9 @@ func (p *parser) queue(line int) {
 		case "type":
 			kind = p.Name(`"type"`)
 		case "durable":
-			q.Durable = p.Bool(`"durable"`, true)
+			q.Durable = p.Bool(`"durable"`)
 		case "auto_delete":
-			q.AutoDelete = p.Bool(`"auto_delete"`, false)
+			q.AutoDelete = p.Bool(`"auto_delete"`)
 		case "arguments":
 			q.Arguments = p.Table(`"arguments"`)
 		default:
@@ -147,7 +147,7 @@ func (p *parser) queue(line int) {
 func (p *parser) binding(line int) {
 	var b core.Binding
 	vhost, hasSource, hasDestination := "", false, false
-	for field := range p.Object("a binding") {
+	for field := range p.Fields("a binding") {
 		switch string(field) {
 		case "source":
 			b.Source, hasSource = p.Name(`"source"`), true
@@ -181,7 +181,7 @@ func (p *parser) binding(line int) {
 func (p *parser) policy(line int) {
 	var policy core.Policy
 	vhost, hasPattern := "", false
-	for field := range p.Object("a policy") {
+	for field := range p.Fields("a policy") {
 		switch string(field) {
 		case "name":
 			policy.Name = p.Name("a policy's name")
@@ -194,7 +194,7 @@ func (p *parser) policy(line int) {
 		case "apply-to", "apply_to":
 			policy.ApplyTo = p.Name(`"apply-to"`)
 		case "priority":
-			priority := p.Number(`"priority"`, 0)
+			priority := p.Number(`"priority"`)
 			if priority != math.Trunc(priority) || math.Abs(priority) > 1<<53 {
 				p.Fail(`"priority" must be a whole number`)
 			}
@@ -215,7 +215,7 @@ func (p *parser) policy(line int) {
 // parameter keeps only the component's name: values hold URIs with passwords.
 func (p *parser) parameter(int) {
 	var component, vhost string
-	for field := range p.Object("a parameter") {
+	for field := range p.Fields("a parameter") {
 		switch string(field) {
 		case "component":
 			component = p.Name(`"component"`)

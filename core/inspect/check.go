@@ -40,12 +40,14 @@ type Finding struct {
 	Rule    Rule   `json:"rule"`
 	Problem string `json:"problem"`
 	Fix     string `json:"fix"`
+	Nearest string `json:"nearest,omitzero"` // the binding that came closest, and why it missed
 }
 
 type checker struct {
 	*Inspector
 	findings map[Rule][]Finding
 	deadEnds map[string]bool
+	broad    map[string]bool // dead-letter exchanges that have sent one message to many queues
 	// settled holds the bindings that need no further finding: those reported, and those that are used.
 	settled map[bindingID]bool
 	finder  *paths.Finder // built on first use
@@ -53,7 +55,7 @@ type checker struct {
 
 // Check returns the faults of the topology and, if there are lines, those that the traffic shows.
 func (in *Inspector) Check(lines []traffic.Line) (findings []Finding) {
-	c := checker{Inspector: in, findings: map[Rule][]Finding{}, settled: map[bindingID]bool{}}
+	c := checker{Inspector: in, findings: map[Rule][]Finding{}, broad: map[string]bool{}, settled: map[bindingID]bool{}}
 	c.danglingBindings()
 	for _, fault := range in.model.Faults {
 		c.report(InvalidDeclaration, fault.Fix, "%s", fault.Problem)
@@ -70,15 +72,17 @@ func (in *Inspector) Check(lines []traffic.Line) (findings []Finding) {
 	return findings
 }
 
+func (c *checker) add(f Finding) { c.findings[f.Rule] = append(c.findings[f.Rule], f) }
+
 func (c *checker) report(rule Rule, fix, format string, args ...any) {
-	c.findings[rule] = append(c.findings[rule], Finding{rule, fmt.Sprintf(format, args...), fix})
+	c.add(Finding{Rule: rule, Problem: fmt.Sprintf(format, args...), Fix: fix})
 }
 
 // reportBinding gives a binding its one finding.
 func (c *checker) reportBinding(rule Rule, b core.Binding, problem, fix string) {
 	if id := identify(b); !c.settled[id] {
 		c.settled[id] = true
-		c.findings[rule] = append(c.findings[rule], Finding{rule, definitions.Describe(b) + problem, fix})
+		c.add(Finding{Rule: rule, Problem: definitions.Describe(b) + problem, Fix: fix})
 	}
 }
 
@@ -134,8 +138,10 @@ func (c *checker) exchanges() {
 			feeders[alternate], hasWayOut[x.Name] = append(feeders[alternate], x.Name), true
 		}
 	}
-	for i := 0; i < len(pending); i++ {
-		for _, feeder := range feeders[pending[i]] {
+	for len(pending) > 0 {
+		name := pending[0]
+		pending = pending[1:]
+		for _, feeder := range feeders[name] {
 			revive(feeder)
 		}
 	}
@@ -149,7 +155,7 @@ func (c *checker) exchanges() {
 		if hasWayOut[x.Name] {
 			cause = "leads only to exchanges that reach no queue"
 		}
-		c.report(DeadEndExchange, "bind a queue to it, give it an alternate exchange, or remove it; if consumers bind their own queues, it drops messages while none runs",
+		c.report(DeadEndExchange, "bind a durable queue to it, give it an alternate exchange, or remove it",
 			"exchange %q %s, so it drops every message", x.Name, cause)
 	}
 }

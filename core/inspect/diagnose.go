@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/core/internal/pattern"
@@ -59,6 +60,8 @@ func diagnoseSpelling(bound, key string, matches func(bound, key string) bool) (
 		d = because(slip, "letter case differs")
 	case strings.ContainsAny(bound+key, " \t\r\n\u00a0") && matchesAfter(withoutSpace):
 		d = because(slip, "only white space differs")
+	case matchesAfter(norm.NFC.String):
+		d = because(slip, "they look alike, but their accents are different Unicode sequences")
 	case strings.ContainsAny(key, "*#") && matchers.Matches(key, bound):
 		d = because(slip, "* and # are plain characters in a message's key; wildcards belong in the binding")
 	case !matchesAfter(dotted):

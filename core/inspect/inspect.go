@@ -74,8 +74,9 @@ type Answer struct {
 // A Step is a visit to one exchange.
 type Step struct {
 	core.Hop
-	Unmodelled bool   // Exchange has its declared type, and where it routes is not known
-	Misses     []Miss // nearest first; only where the message was lost or diverted, or an expected queue was missed
+	Unmodelled bool           // Exchange has its declared type, and where it routes is not known
+	Possible   []core.Binding // the bindings of an Unmodelled exchange, any of which may take the message
+	Misses     []Miss         // nearest first; only where the message was lost or diverted, or an expected queue was missed
 }
 
 // A Miss is a binding that came close to taking a message.
@@ -145,7 +146,8 @@ func (in *Inspector) trace(line traffic.Line) Answer {
 	for i, hop := range trace.Hops {
 		answer.Steps[i].Hop = hop
 		if declared, found := in.model.UnmodelledType(hop.Exchange.Name); found {
-			answer.Steps[i].Unmodelled, answer.Steps[i].Exchange.Type = true, declared
+			step := &answer.Steps[i]
+			step.Unmodelled, step.Exchange.Type, step.Possible = true, declared, in.model.Unfollowed[hop.Exchange.Name]
 		}
 	}
 	if err := in.model.Unmodelled(trace); err != nil {
@@ -187,13 +189,13 @@ type speller struct {
 }
 
 // spellingEffort is in pairs of characters compared: a few tenths of a second.
-const spellingEffort = 100_000_000
+const spellingEffort = 300_000_000
 
 // suggest returns `; did you mean "x"?`, or nothing.
 func (s *speller) suggest(name string) string {
 	suggestion, known := s.known[name]
-	if !known && s.spent < spellingEffort {
-		s.spent += len(s.names) * (100 + len(name)*len(name))
+	if cost := len(s.names) * (100 + len(name)*len(name)); !known && s.spent+cost <= spellingEffort {
+		s.spent += cost
 		if s.known == nil {
 			s.known = map[string]string{}
 		}

@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -37,11 +36,13 @@ func Listed(t core.Topology) core.Topology {
 }
 
 func compareBindings(a, b core.Binding) int {
-	if order := cmp.Or(strings.Compare(a.Source, b.Source), strings.Compare(a.Destination, b.Destination),
-		strings.Compare(a.RoutingKey, b.RoutingKey)); order != 0 {
-		return order
+	if a.Source != b.Source {
+		return strings.Compare(a.Source, b.Source)
 	}
-	return strings.Compare(identify(a).arguments, identify(b).arguments)
+	if a.Destination != b.Destination {
+		return strings.Compare(a.Destination, b.Destination)
+	}
+	return strings.Compare(a.RoutingKey, b.RoutingKey)
 }
 
 // distinct returns a copy of t with only the first of each exchange, queue and binding.

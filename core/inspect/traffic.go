@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"fmt"
+	"maps"
 
 	"github.com/mqbench/mqbench/core/definitions"
 	"github.com/mqbench/mqbench/core/internal/paths"
@@ -28,8 +29,10 @@ func (c *checker) traffic(lines []traffic.Line) {
 			c.report(RefusedMessage, "correct the publisher; the broker closes its channel",
 				"%s is refused: %s", describeLine(line, counts), answer.Reason)
 		case Unroutable:
-			c.report(UnroutableMessage, "correct the message, or add a binding or an alternate exchange"+c.nearestMiss(&answer),
-				"%s reaches no queue", describeLine(line, counts))
+			c.add(Finding{
+				Rule: UnroutableMessage, Problem: describeLine(line, counts) + " reaches no queue",
+				Fix: "correct the message, or add a binding or an alternate exchange", Nearest: c.nearestMiss(&answer),
+			})
 		}
 	}
 	c.unusedBindings()
@@ -55,7 +58,7 @@ func (c *checker) markUsed(answer *Answer) {
 	}
 }
 
-// nearestMiss returns a clause on the nearest binding of the first exchange that matched nothing, if it has one.
+// nearestMiss describes the nearest binding of the first exchange that matched nothing, if it has one.
 func (c *checker) nearestMiss(answer *Answer) string {
 	for _, step := range answer.Steps {
 		if len(step.Matched) > 0 {
@@ -63,9 +66,9 @@ func (c *checker) nearestMiss(answer *Answer) string {
 		}
 		for _, miss := range c.near.misses(step.Exchange, &answer.Line.Message, 1) {
 			if miss.Binding.Source == "" {
-				return fmt.Sprintf("; nearest is queue %q: %s", miss.Binding.Destination, miss.Why)
+				return fmt.Sprintf("queue %q: %s", miss.Binding.Destination, miss.Why)
 			}
-			return "; nearest is " + definitions.Describe(miss.Binding) + ": " + miss.Why
+			return definitions.Describe(miss.Binding) + ": " + miss.Why
 		}
 	}
 	return ""
@@ -74,12 +77,8 @@ func (c *checker) nearestMiss(answer *Answer) string {
 // unusedBindings leaves out those that wait for dead letters or unroutable
 // messages, and those of an exchange that an unmodelled one feeds.
 func (c *checker) unusedBindings() {
-	exempt := paths.Catchers(c.model)
-	for _, b := range c.model.Unfollowed {
-		if b.ToExchange {
-			exempt[b.Destination] = true
-		}
-	}
+	exempt, _ := c.model.FedByUnmodelled()
+	maps.Copy(exempt, paths.Catchers(c.model))
 	for _, b := range c.model.Topology.Bindings {
 		if !exempt[b.Source] {
 			c.reportBinding(UnusedBinding, b, " takes none of the traffic", "correct its key or headers, or remove it if no publisher needs it")

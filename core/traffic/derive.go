@@ -14,7 +14,8 @@ import (
 // Derive returns distinct messages, each of which reaches a queue by a modelled
 // route. First comes one for each binding that a publisher can hit, and one
 // through the default exchange for each queue that nothing else feeds. Wildcards
-// are then filled in other ways until there are keys messages.
+// are then filled in other ways until there are keys messages, or fewer if
+// each reaches thousands of queues.
 //
 // Exchanges that only take dead letters or unroutable messages are not
 // published to, unless nothing else can be.
@@ -55,6 +56,7 @@ type deriver struct {
 // cover adds a message for each binding and each unfed queue, publishing to no catcher.
 func (d *deriver) cover(catchers map[string]bool) {
 	finder := paths.NewFinder(d.model)
+	covered := map[Identity]bool{} // by pattern: bindings that share one share a message
 	isEntry := func(x core.Exchange) bool { return !x.Internal && !catchers[x.Name] }
 	for _, b := range d.model.Topology.Bindings {
 		if catchers[b.Source] && !b.ToExchange {
@@ -63,6 +65,13 @@ func (d *deriver) cover(catchers map[string]bool) {
 		path, found := finder.Through(b, isEntry)
 		if !found {
 			continue
+		}
+		if (path.Keyed || path.ByAlternate) && path.Keys.HasWildcard() {
+			shape := Identify(&core.Message{Exchange: path.Exchange, RoutingKey: path.Keys.String(), Headers: path.Headers})
+			if covered[shape] {
+				continue
+			}
+			covered[shape] = true
 		}
 		// Filling each # with a word can make a key too long, and with none can leave it empty.
 		added := d.add(path, 1) || d.add(path, 0)
@@ -77,14 +86,20 @@ func (d *deriver) cover(catchers map[string]bool) {
 	}
 }
 
-// vary takes the variable paths in turn until there are count lines, or they give nothing new.
+// maxVariedCopies bounds the cost of variations where each reaches thousands of queues.
+const maxVariedCopies = 20_000_000
+
+// vary takes the variable paths in turn until there are count lines, they give
+// nothing new, or the lines have maxVariedCopies.
 func (d *deriver) vary(count int) {
 	const patience = 100
 	d.random.Shuffle(len(d.variable), func(i, j int) { d.variable[i], d.variable[j] = d.variable[j], d.variable[i] })
-	for turn, failures := 0, 0; len(d.variable) > 0 && len(d.lines) < count && failures < patience+len(d.lines); turn++ {
+	failures, copies := 0, 0
+	for turn := 0; len(d.variable) > 0 && len(d.lines) < count && failures < patience+len(d.lines) && copies < maxVariedCopies; turn++ {
 		if !d.add(d.variable[turn%len(d.variable)], 1+d.random.IntN(2)) {
 			failures++
 		}
+		copies += len(d.reached)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,15 +50,14 @@ func Identify(m *core.Message) Identity {
 
 // Load reads the file at path, or stdin if path is "-". The file is JSON Lines,
 // or one routing key per line if it is a .txt file or stdin and does not start
-// with a brace. Lines that name no exchange get the given one.
+// as JSON does. Lines that name no exchange get the given one.
 func Load(path, exchange string, stdin io.Reader) ([]Line, error) {
 	data, err := input.Read(path, stdin, MaxFileBytes)
 	if err != nil {
 		return nil, err
 	}
 	parse := parseJSON
-	if mayBeKeys := path == input.Stdin || strings.EqualFold(filepath.Ext(path), ".txt"); mayBeKeys &&
-		!bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
+	if mayBeKeys := path == input.Stdin || strings.EqualFold(filepath.Ext(path), ".txt"); mayBeKeys && !startsAsJSON.Match(data) {
 		parse = parseKeys
 	}
 	lines, err := parse(input.Name(path), data, exchange)
@@ -67,6 +67,8 @@ func Load(path, exchange string, stdin io.Reader) ([]Line, error) {
 	return lines, err
 }
 
+var startsAsJSON = regexp.MustCompile(`^\s*(\[\s*)?\{`)
+
 var errTooManyLines = fmt.Errorf("more than the limit of %d messages", MaxLines)
 
 // roomFor returns an empty list that holds a message for each line of data.
@@ -74,16 +76,18 @@ func roomFor(data []byte) []Line {
 	return make([]Line, 0, min(bytes.Count(data, []byte("\n"))+1, MaxLines))
 }
 
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 func parseKeys(file string, data []byte, exchange string) ([]Line, error) {
 	lines, number := roomFor(data), 0
-	for line := range strings.Lines(string(data)) {
+	for line := range strings.Lines(lineEnds.Replace(string(data))) {
 		number++
 		key := strings.TrimSpace(line)
 		if key == "" {
 			continue
 		}
 		err := amqpjson.CheckName("the routing key", key)
-		if !utf8.ValidString(key) || strings.ContainsAny(key, "\x00\r") {
+		if !utf8.ValidString(key) || strings.Contains(key, "\x00") {
 			err = errNotText
 		} else if len(lines) == MaxLines {
 			err = errTooManyLines
@@ -96,7 +100,7 @@ func parseKeys(file string, data []byte, exchange string) ([]Line, error) {
 	return lines, nil
 }
 
-var errNotText = errors.New("not a line of text; save the file as UTF-8 with LF or CRLF line ends")
+var errNotText = errors.New("not a line of text; save the file as UTF-8")
 
 func parseJSON(file string, data []byte, exchange string) ([]Line, error) {
 	p := parser{Reader: amqpjson.NewReader(file, data), exchange: exchange, lines: roomFor(data), ignored: map[string]bool{}}
@@ -127,7 +131,7 @@ var fields = []string{"exchange", "routing_key", "headers", "weight", "queues", 
 func (p *parser) message() {
 	line := Line{Message: core.Message{Exchange: p.exchange}, Weight: 1, Number: p.Line()}
 	hasKey, hasAny, hasUnknown := false, false, false
-	for field := range p.Object("a message") {
+	for field := range p.Fields("a message") {
 		hasAny = true
 		switch string(field) {
 		case "exchange":
@@ -139,7 +143,7 @@ func (p *parser) message() {
 		case "expiration":
 			line.Message.Expiration = p.expiration()
 		case "weight":
-			if line.Weight = p.Number(`"weight"`, 1); !(line.Weight > 0 && line.Weight <= MaxWeight) {
+			if line.Weight = p.Number(`"weight"`); !(line.Weight > 0 && line.Weight <= MaxWeight) {
 				p.Fail(`"weight" must be above 0 and at most %g`, MaxWeight)
 			}
 		case "queues":
@@ -181,10 +185,8 @@ func (p *parser) expiration() string {
 	return milliseconds
 }
 
-func (p *parser) queues() (names []string) {
-	if p.Peek() == '[' {
-		names = []string{}
-	}
+func (p *parser) queues() []string {
+	names := []string{}
 	for i := range p.Array(`"queues"`) {
 		if i == definitions.MaxEntries {
 			p.Fail("more than the limit of %d queues", definitions.MaxEntries)

@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -108,7 +109,7 @@ func (r *Reader) check(err error) bool {
 	case trailingComma.Match(rest):
 		cause = "a comma follows the last item"
 	}
-	column := len(bytes.Runes(r.data[bytes.LastIndexByte(r.data[:offset], '\n')+1:offset])) + 1
+	column := utf8.RuneCount(r.data[bytes.LastIndexByte(r.data[:offset], '\n')+1:offset]) + 1
 	r.FailAt(r.lineAt(offset), "invalid JSON at column %d: %s", column, cause)
 	return false
 }
@@ -133,20 +134,17 @@ func (r *Reader) Skip() {
 }
 
 var kindNames = map[jsontext.Kind]string{
-	't': "true", 'f': "false", '"': "a string", '0': "a number", '{': "an object", '[': "an array",
+	'n': "null", 't': "true", 'f': "false", '"': "a string", '0': "a number", '{': "an object", '[': "an array",
 }
 
 func (r *Reader) mismatch(what, want string, got jsontext.Kind) {
 	r.Fail("%s must be %s, not %s", what, want, kindNames[got])
 }
 
-// Object yields the name of each member of the next value, which the caller
-// must then read or skip. The name is valid until it does. Null and [] have no members.
-func (r *Reader) Object(what string) iter.Seq[[]byte] {
+// members is Fields with the null ones. [] has no members.
+func (r *Reader) members(what string) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		switch kind := r.token().Kind(); {
-		case kind == 'n':
-			return
 		case kind == '[' && r.Peek() == ']':
 		case kind != '{':
 			r.mismatch(what, "an object", kind)
@@ -162,6 +160,30 @@ func (r *Reader) Object(what string) iter.Seq[[]byte] {
 	}
 }
 
+// Fields yields the name of each field of the next object, which the caller must
+// then read or skip; the name is valid until it does. A null field counts as missing.
+func (r *Reader) Fields(what string) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for name := range r.members(what) {
+			if r.nullFollows() {
+				r.Skip()
+			} else if !yield(name) {
+				return
+			}
+		}
+	}
+}
+
+// nullFollows looks past a member's name without Peek, which would invalidate the name.
+func (r *Reader) nullFollows() bool {
+	for _, b := range r.data[r.decoder.InputOffset():] {
+		if b > ' ' && b != ':' {
+			return b == 'n'
+		}
+	}
+	return false
+}
+
 // unquote returns the text of a valid JSON string, without a copy if it can.
 func unquote(quoted []byte) []byte {
 	if bytes.IndexByte(quoted, '\\') < 0 {
@@ -172,31 +194,27 @@ func unquote(quoted []byte) []byte {
 }
 
 // Array yields the index of each element of the next value, which the caller
-// must then read or skip. Null has no elements.
+// must then read or skip.
 func (r *Reader) Array(what string) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		switch kind := r.token().Kind(); kind {
-		case 'n':
-		case '[':
-			for i := 0; r.err == nil && r.Peek() != ']'; i++ {
-				if !yield(i) {
-					return
-				}
-			}
-			r.token()
-		default:
+		if kind := r.token().Kind(); kind != '[' {
 			r.mismatch(what, "an array", kind)
 		}
+		for i := 0; r.err == nil && r.Peek() != ']'; i++ {
+			if !yield(i) {
+				return
+			}
+		}
+		r.token()
 	}
 }
 
-// Text reads a string, or a number as it is written. Null is empty.
+// Text reads a string, or a number as it is written.
 func (r *Reader) Text(what string) string {
 	token := r.token()
 	switch kind := token.Kind(); kind {
 	case '"', '0':
 		return token.String()
-	case 'n':
 	default:
 		r.mismatch(what, "a string", kind)
 	}
@@ -220,12 +238,9 @@ func CheckName(what, name string) error {
 	return nil
 }
 
-// Bool reads true or false, also in quotes. Null is otherwise.
-func (r *Reader) Bool(what string, otherwise bool) bool {
+// Bool reads true or false, also in quotes.
+func (r *Reader) Bool(what string) bool {
 	token := r.token()
-	if token.Kind() == 'n' {
-		return otherwise
-	}
 	value, err := strconv.ParseBool(token.String())
 	if err != nil {
 		r.mismatch(what, "true or false", token.Kind())
@@ -233,20 +248,16 @@ func (r *Reader) Bool(what string, otherwise bool) bool {
 	return value
 }
 
-// Number reads a number, also in quotes. Null is otherwise.
-func (r *Reader) Number(what string, otherwise float64) float64 {
-	token := r.token()
-	if token.Kind() == 'n' {
-		return otherwise
-	}
-	value, err := strconv.ParseFloat(token.String(), 64)
+// Number reads a number, also in quotes.
+func (r *Reader) Number(what string) float64 {
+	value, err := strconv.ParseFloat(r.token().String(), 64)
 	if err != nil {
 		r.Fail("%s must be a number", what)
 	}
 	return value
 }
 
-// Table reads a field table, which is nil if it is empty, null or [].
+// Table reads a field table, which is nil if it is empty or [].
 func (r *Reader) Table(what string) core.Table {
 	r.limit = r.values + MaxValues
 	return r.table(what, 0)
@@ -259,7 +270,7 @@ func (r *Reader) Value(what string) any {
 }
 
 func (r *Reader) table(what string, depth int) (table core.Table) {
-	for name := range r.Object(what) {
+	for name := range r.members(what) {
 		key := string(name)
 		if len(key) > core.MaxNameBytes {
 			r.Fail("%v", CheckName("a key in "+what, key))

@@ -24,7 +24,11 @@ func WriteFindings(w io.Writer, format string, findings []inspect.Finding) error
 			count++
 		}
 		for _, finding := range rest[:min(count, findingsShown)] {
-			p.print(string(rule), ": ", finding.Problem, "\n  fix: ", finding.Fix, "\n")
+			p.print(string(rule), ": ", finding.Problem, "\n")
+			if finding.Nearest != "" {
+				p.print("  nearest: ", finding.Nearest, "\n")
+			}
+			p.print("  fix: ", finding.Fix, "\n")
 		}
 		if count > findingsShown {
 			p.print(string(rule), ": ", units.Count(count-findingsShown), " more; --format json lists them all\n")

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"io"
 	"strconv"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/core/definitions"
 	"github.com/mqbench/mqbench/core/inspect"
+	"github.com/mqbench/mqbench/internal/amqpjson"
 	"github.com/mqbench/mqbench/internal/text"
 )
 
@@ -28,7 +30,7 @@ func WriteMermaid(w io.Writer, declared core.Topology, model *definitions.Model)
 	for _, b := range declared.Bindings {
 		label := b.RoutingKey
 		if source, _ := model.Exchange(b.Source); source.Routing() == core.Headers {
-			label = table(b.Arguments)
+			label = conditions(b)
 		} else if source.Routing() == core.Fanout {
 			label = ""
 		}
@@ -53,6 +55,22 @@ func WriteMermaid(w io.Writer, declared core.Topology, model *definitions.Model)
 		d.edge(node{q.Name, false}, "-.->", label, to)
 	}
 	return d.finish()
+}
+
+// conditions returns what a headers binding asks for, in words.
+func conditions(b core.Binding) string {
+	names, all, _ := b.HeaderConditions() // an invalid binding has none
+	for i, name := range names {
+		value, isString := b.Arguments[name].(string)
+		if !isString {
+			value = amqpjson.Format(b.Arguments[name])
+		}
+		names[i] += "=" + value
+	}
+	if all {
+		return strings.Join(names, " and ")
+	}
+	return cmp.Or(strings.Join(names, " or "), "never")
 }
 
 type node struct {
@@ -107,13 +125,15 @@ func (d *diagram) edge(from node, line, label string, to node) {
 
 // escape writes as entity codes whatever Mermaid, Markdown or HTML could take as markup.
 func escape(label string) string {
-	isPlain := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+	isPlain := func(r rune) bool { return unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mark) }
 	runes := []rune(text.Printable(label))
+	loneStar := strings.Count(label, "*") == 1
 	var out strings.Builder
 	for i, r := range runes {
 		inner := i > 0 && i+1 < len(runes)
 		switch {
-		case isPlain(r), r == ',',
+		case isPlain(r), r == ',', r == '=',
+			i > 0 && (r == '#' || r == '*' && loneStar),
 			inner && r == ' ',
 			inner && (r == '.' || r == '-') && runes[i+1] != ' ',
 			inner && r == '_' && isPlain(runes[i-1]) && isPlain(runes[i+1]):

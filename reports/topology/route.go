@@ -91,7 +91,12 @@ func (p *printer) step(s *inspect.Step) {
 	switch {
 	case len(s.Matched) > 0:
 	case s.Unmodelled:
-		p.print("    not modelled\n")
+		for _, b := range s.Possible[:min(len(s.Possible), namesShown)] {
+			p.print("    perhaps ", arrow(s.Exchange, b), "\n")
+		}
+		if more := len(s.Possible) - namesShown; more > 0 {
+			p.print("    and ", units.Count(more), " more\n")
+		}
 	case s.MissingAlternate != "":
 		p.print("    no binding matches, and its alternate exchange ", name(s.MissingAlternate), " is not declared\n")
 	case alternate != "":
@@ -128,15 +133,16 @@ func exchangeName(exchange string) string {
 	return "exchange " + name(exchange)
 }
 
+const namesShown = 10
+
 // names lists the first few names and counts the rest.
 func names(all []string) string {
-	const shown = 10
-	list := make([]string, min(len(all), shown))
+	list := make([]string, min(len(all), namesShown))
 	for i := range list {
 		list[i] = name(all[i])
 	}
-	if len(all) > shown {
-		return fmt.Sprintf("%s and %s more", strings.Join(list, ", "), units.Count(len(all)-shown))
+	if len(all) > namesShown {
+		return fmt.Sprintf("%s and %s more", strings.Join(list, ", "), units.Count(len(all)-namesShown))
 	}
 	return strings.Join(list, ", ")
 }

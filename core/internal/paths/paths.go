@@ -78,12 +78,6 @@ func (f *Finder) add(e edge) {
 	}
 }
 
-// Start returns the path that has followed only b.
-func (f *Finder) Start(b core.Binding) Path {
-	path, _ := f.follow(Path{Exchange: b.Source, Keys: pattern.Any}, edge{Binding: &b})
-	return path
-}
-
 // Through returns a path from an exchange that isEntry accepts, through b, to a queue.
 func (f *Finder) Through(b core.Binding, isEntry func(core.Exchange) bool) (path Path, found bool) {
 	defer f.begin()()
@@ -184,19 +178,25 @@ func (f *Finder) follow(path Path, e edge) (_ Path, possible bool) {
 		return path, true
 	}
 	source, _ := f.model.Exchange(e.Source)
+	if source.Routing() == core.Headers {
+		path.Headers, possible = satisfy(path.Headers, e.Binding)
+		return path, possible
+	}
+	keys, keyed := Keys(source, e.RoutingKey)
+	path.Keys, possible = pattern.Intersect(path.Keys, keys)
+	path.Keyed = path.Keyed || keyed
+	return path, possible
+}
+
+// Keys returns the routing keys that a binding of source lets through, and whether source reads keys at all.
+func Keys(source core.Exchange, bindingKey string) (keys pattern.Pattern, keyed bool) {
 	switch source.Routing() {
 	case core.Direct:
-		path.Keys, possible = pattern.Intersect(path.Keys, pattern.Key(e.RoutingKey))
-		path.Keyed = true
+		return pattern.Key(bindingKey), true
 	case core.Topic:
-		path.Keys, possible = pattern.Intersect(path.Keys, pattern.Topic(e.RoutingKey))
-		path.Keyed = true
-	case core.Headers:
-		path.Headers, possible = satisfy(path.Headers, e.Binding)
-	default:
-		possible = true
+		return pattern.Topic(bindingKey), true
 	}
-	return path, possible
+	return pattern.Any, false
 }
 
 // satisfy returns headers with what a headers binding needs added.

@@ -1,0 +1,104 @@
+package definitions_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/core/definitions"
+)
+
+func modelOf(t *testing.T, written string) (*definitions.Model, *core.Broker) {
+	t.Helper()
+	file, err := load(written, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	before := fmt.Sprint(file.Topology)
+	model, err := definitions.NewModel(file.Topology)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if fmt.Sprint(file.Topology) != before {
+		t.Error("NewModel changed its topology")
+	}
+	broker, err := model.NewBroker(core.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(broker.Close)
+	return model, broker
+}
+
+func TestNumbersAsStringsOnlyWhereNumbersAreMeant(t *testing.T) {
+	model, _ := modelOf(t, `{
+		"queues":[{"name":"q","arguments":{"x-message-ttl":"500","x-max-length":1e3,"x-dead-letter-exchange":"7"}}],
+		"bindings":[{"source":"amq.headers","destination":"q","arguments":{"x-max-length":"5"}}],
+		"policies":[{"name":"p","pattern":"^(?!amq\\.).*","definition":{"max-length-bytes":"64"}}]}`)
+	q, _ := model.Queue("q")
+	want := core.Table{"x-message-ttl": int64(500), "x-max-length": int64(1000), "x-max-length-bytes": int64(64), "x-dead-letter-exchange": "7"}
+	if !core.EqualValues(q.Arguments, want) || len(model.Notes) > 0 {
+		t.Errorf("got %#v, with notes %q", q.Arguments, model.Notes)
+	}
+	if got := model.Topology.Bindings[0].Arguments["x-max-length"]; got != "5" {
+		t.Errorf("a binding's argument became %#v", got)
+	}
+}
+
+func TestUnmodelledStopsOnlyWhatDependsOnIt(t *testing.T) {
+	model, broker := modelOf(t, `{"rabbitmq_version":"4.2.5",
+		"exchanges":[{"name":"in","type":"direct"},{"name":"hash","type":"x-consistent-hash"}],
+		"queues":[{"name":"amq.gen-a","arguments":{"x-message-deduplication":true,"x-max-priority":5}},{"name":"b"}],
+		"bindings":[{"source":"in","destination":"amq.gen-a","routing_key":"plain"},
+			{"source":"in","destination":"hash","destination_type":"exchange","routing_key":"hashed"},
+			{"source":"in","destination":"hidden","destination_type":"exchange","routing_key":"inner"},
+			{"source":"hash","destination":"b","routing_key":"hashed"},{"source":"hidden","destination":"b"},
+			{"source":"amq.rabbitmq.event","destination":"b"}]}`)
+	for key, want := range map[string]string{
+		"plain":  "[amq.gen-a] <nil>",
+		"hashed": `[] exchange "hash" has type "x-consistent-hash", which is not modelled`,
+		"inner":  `[] exchange "hidden" is internal, so rabbitmqctl left its type out`,
+	} {
+		trace, err := broker.Trace(&core.Message{Exchange: "in", RoutingKey: key})
+		if got := fmt.Sprint(trace.Queues, " ", model.Unmodelled(trace)); err != nil || !strings.HasPrefix(got, want) {
+			t.Errorf("%s: got %s, %v", key, got, err)
+		}
+	}
+	for _, named := range []string{"x-consistent-hash", "hidden", "x-message-deduplication", "x-max-priority"} {
+		if !slices.ContainsFunc(model.Notes, func(note string) bool { return strings.Contains(note, named) }) {
+			t.Errorf("no note names %s: %q", named, model.Notes)
+		}
+	}
+	if len(model.Caveats) != 3 || len(model.Faults)+len(model.Dangling) > 0 {
+		t.Errorf("caveats %q, faults %q, dangling %v", model.Caveats, model.Faults, model.Dangling)
+	}
+}
+
+func TestFaults(t *testing.T) {
+	for written, want := range map[string]string{
+		`"exchanges":[{"name":"x","type":"Topic"}]`:                                                                   `no valid type: "type" is "Topic"`,
+		`"exchanges":[{"name":"x","type":"x-delayed-message"}]`:                                                       `"x-delayed-type" argument is ""`,
+		`"exchanges":[{"name":"amq.mine","type":"topic"}]`:                                                            "reserved",
+		`"exchanges":[{"name":"x","type":"topic","arguments":{"alternate-exchange":1}}]`:                              "alternate-exchange",
+		`"exchanges":[{"name":"x","type":"topic"},{"name":"x","type":"direct"}]`:                                      "declared twice",
+		`"queues":[{"name":"q"},{"name":"q"},{"name":"q","arguments":{"x-max-length":1}}]`:                            "declared twice",
+		`"queues":[{"name":"q","arguments":{"x-message-ttl":"soon"}}]`:                                                "x-message-ttl",
+		`"queues":[{"name":"q","arguments":{"x-dead-letter-routing-key":"k"}}]`:                                       "x-dead-letter-exchange",
+		`"policies":[{"name":"p","pattern":"("}]`:                                                                     `policy "p"`,
+		`"queues":[{"name":"q"}],"bindings":[{"source":"","destination":"q","routing_key":"k"}]`:                      "default exchange",
+		`"queues":[{"name":"q"}],"bindings":[{"source":"amq.match","destination":"q","arguments":{"x-match":"ALL"}}]`: "x-match",
+	} {
+		if model, _ := modelOf(t, "{"+written+"}"); len(model.Faults) != 1 || !strings.Contains(model.Faults[0].Problem, want) {
+			t.Errorf("%s: got %q, want %s", written, model.Faults, want)
+		}
+	}
+}
+
+func TestABadArgumentSparesTheOthers(t *testing.T) {
+	model, _ := modelOf(t, `{"queues":[{"name":"q","arguments":{"x-overflow":"no","x-dead-letter-exchange":"","x-dead-letter-routing-key":"k"}}]}`)
+	if q, _ := model.Queue("q"); !core.EqualValues(q.Arguments, core.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "k"}) {
+		t.Errorf("got %v", q.Arguments)
+	}
+}

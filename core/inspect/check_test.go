@@ -1,0 +1,132 @@
+package inspect_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/core/inspect"
+	"github.com/mqbench/mqbench/core/traffic"
+)
+
+// sketch builds a topology from lines such as "topic x", "queue q x-message-ttl=5"
+// and "x -> q key name=value"; "=>" binds to an exchange.
+func sketch(lines string) (t core.Topology) {
+	for line := range strings.SplitSeq(lines, ";") {
+		var words []string
+		arguments := core.Table{}
+		for _, word := range strings.Fields(line) {
+			if name, value, isArgument := strings.Cut(word, "="); isArgument && name != "" {
+				arguments[name] = value
+			} else {
+				words = append(words, word)
+			}
+		}
+		switch {
+		case words[0] == "queue":
+			t.Queues = append(t.Queues, core.Queue{Name: words[1], Arguments: arguments})
+		case strings.HasSuffix(words[1], ">"):
+			t.Bindings = append(t.Bindings, core.Binding{
+				Source: words[0], ToExchange: words[1] == "=>", Destination: words[2], RoutingKey: strings.Join(words[3:], ""), Arguments: arguments,
+			})
+		default:
+			t.Exchanges = append(t.Exchanges, core.Exchange{Name: words[1], Type: core.ExchangeType(words[0]), Arguments: arguments})
+		}
+	}
+	return t
+}
+
+const (
+	dlx    = " x-dead-letter-exchange="
+	dlk    = " x-dead-letter-routing-key="
+	parked = "direct d; queue parked; d -> parked order.paid; "
+)
+
+func TestCheckIsQuietOnHealthyTopologies(t *testing.T) {
+	for name, lines := range map[string]string{
+		"only the default exchange":      "queue q",
+		"a built-in source":              "queue q; amq.topic -> q a.*",
+		"a key on a fanout":              "fanout x; queue q; x -> q a.#",
+		"only an alternate":              "direct x alternate-exchange=y; fanout y; queue q; y -> q",
+		"a plugin exchange":              "direct x; x-random y; x => y k",
+		"headers that take everything":   "headers x; queue q; x -> q x-match=all",
+		"dead letters to a named queue":  "queue q" + dlx + dlk + "r; queue r",
+		"a kept key that is bound":       parked + "queue q" + dlx + "d; amq.direct -> q order.paid",
+		"a kept pattern that overlaps":   parked + "queue q" + dlx + "d; amq.topic -> q order.*",
+		"kept keys that are not known":   parked + "queue q" + dlx + "d; amq.fanout -> q",
+		"kept keys from a plugin":        parked + "queue q" + dlx + "d; x-random y; y -> q 1",
+		"dead letters routed by headers": "headers d; queue r; d -> r kind=a; queue q" + dlx + "d" + dlk + "k",
+		"rejections back to the queue":   "queue q" + dlx + dlk + "q",
+	} {
+		if findings := inspector(t, sketch(lines)).Check(nil); len(findings) > 0 {
+			t.Errorf("%s: %v", name, findings)
+		}
+	}
+}
+
+func TestCheckFindsEachFault(t *testing.T) {
+	for _, c := range []struct {
+		lines string
+		count int
+		rule  inspect.Rule
+		says  string
+	}{
+		{"queue billing; amq.direct -> biling k; amq.direct -> biling k", 1, inspect.DanglingBinding, `did you mean "billing"?`},
+		{"queue q; nowhere -> q k", 1, inspect.DanglingBinding, `exchange "nowhere" is not declared`},
+		{"fanout y; queue q; y -> q; amq.direct -> y k", 1, inspect.DanglingBinding, `set "destination_type" to "exchange"`},
+		{"queue q x-overflow=no", 1, inspect.InvalidDeclaration, "x-overflow"},
+		{"topic x", 1, inspect.DeadEndExchange, "has no binding"},
+		{"fanout x; fanout y; x => y; y => x", 2, inspect.DeadEndExchange, "leads only to exchanges that reach no queue"},
+		{"direct x alternate-exchange=amq.fanout; queue q; x -> q k", 1, inspect.DeadEndExchange, `"amq.fanout"`},
+		{"direct x alternate-exchange=y; queue q; x -> q k", 1, inspect.MissingAlternateExchange, `"y"`},
+		{"queue q" + dlx + "gone", 1, inspect.MissingDeadLetterExchange, `"gone"`},
+		{parked + "queue q" + dlx + "d" + dlk + "order.payd", 1, inspect.LostDeadLetters, "a typo?"},
+		{parked + "queue q" + dlx + "d; amq.topic -> q order.#; amq.topic -> q user.*; amq.topic -> q cart.*", 1, inspect.LostDeadLetters, `original key "user.*"`},
+		{parked + "queue q" + dlx + "d", 1, inspect.LostDeadLetters, `original key "q"`},
+		{"queue work; queue q" + dlx + dlk + "wokr", 1, inspect.LostDeadLetters, `queue "work"`},
+		{"queue q x-message-ttl=5" + dlx + dlk + "q", 1, inspect.LostDeadLetters, "lead only back to it"},
+		{"queue q; amq.direct -> q a.#", 1, inspect.LiteralWildcard, "direct exchange"},
+		{"queue q; amq.topic -> q a.b*", 1, inspect.LiteralWildcard, `"b*" is a literal word`},
+		{"queue q; amq.match -> q x-match=any", 1, inspect.ImpossibleHeaders, "no header to compare"},
+		{"queue q; amq.match -> q x-match=any x-kind=a", 1, inspect.ImpossibleHeaders, "any-with-x"},
+		{"queue q; amq.match -> q BCC=a kind=a", 1, inspect.ImpossibleHeaders, "removed before routing"},
+	} {
+		findings := inspector(t, sketch(c.lines)).Check(nil)
+		if len(findings) != c.count || findings[0].Rule != c.rule || findings[0].Fix == "" || !strings.Contains(fmt.Sprint(findings[0]), c.says) {
+			t.Errorf("%s: got %v, want %s with %s", c.lines, findings, c.rule, c.says)
+		}
+	}
+}
+
+func TestALostDeadLetterKeyIsFoundAmongManyBindings(t *testing.T) {
+	topology := oneExchange(core.Direct, nil, make([]string, 5000)...)
+	for i := range topology.Bindings {
+		topology.Bindings[i].RoutingKey = fmt.Sprint("dead.", i)
+	}
+	topology.Queues[0].Arguments = core.Table{"x-dead-letter-exchange": "x", "x-dead-letter-routing-key": "dead.q"}
+	if findings := inspector(t, topology).Check(nil); len(findings) != 1 || findings[0].Rule != inspect.LostDeadLetters {
+		t.Errorf("got %v", findings)
+	}
+}
+
+func TestCheckWithTraffic(t *testing.T) {
+	in := inspector(t, sketch("direct x; queue q"+dlx+"d"+dlk+"order.paid; x -> q sent; x -> q idle; "+parked+"d -> parked spare"))
+	lines, err := traffic.Load("-", "x", strings.NewReader(`{"routing_key":"sent"}
+		{"routing_key":"idel"}
+		{"routing_key":"idel"}
+		{"routing_key":"k","exchange":"gone"}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, finding := range in.Check(lines) {
+		got = append(got, finding.Problem)
+	}
+	const want = `key "k" to exchange "gone" (line 4) is refused: exchange "gone" is not declared
+key "idel" to exchange "x" (line 2 and 1 more) reaches no queue
+binding "idle" from "x" to queue "q" takes none of the traffic`
+	if strings.Join(got, "\n") != want {
+		t.Errorf("got\n%s", strings.Join(got, "\n"))
+	}
+}
