@@ -84,7 +84,7 @@ func TestCheckFindsEachFault(t *testing.T) {
 		{parked + "queue q" + dlx + "d" + dlk + "order.payd", 1, inspect.LostDeadLetters, "a typo?"},
 		{parked + "queue q" + dlx + "d; amq.topic -> q order.#; amq.topic -> q user.*; amq.topic -> q cart.*", 1, inspect.LostDeadLetters, `original key "user.*"`},
 		{parked + "queue q" + dlx + "d", 1, inspect.LostDeadLetters, `original key "q"`},
-		{"queue work; queue q" + dlx + dlk + "wokr", 1, inspect.LostDeadLetters, `queue "work"`},
+		{"queue work; queue q" + dlx + dlk + "worc", 1, inspect.LostDeadLetters, `queue "work"`},
 		{"queue q x-message-ttl=5" + dlx + dlk + "q", 1, inspect.LostDeadLetters, "lead only back to it"},
 		{"queue q; amq.direct -> q a.#", 1, inspect.LiteralWildcard, "direct exchange"},
 		{"queue q; amq.topic -> q a.b*", 1, inspect.LiteralWildcard, `"b*" is a literal word`},
