@@ -25,6 +25,12 @@ func commands() []command {
 		matchCommand,
 		tuneCommand,
 		capacityCommand,
+		reportCommand,
+		compareCommand,
+		mergeCommand,
+		routeCommand,
+		checkCommand,
+		listCommand,
 	}
 }
 
