@@ -17,20 +17,35 @@ const (
 // A windowSizes is what one kind of broker needs in flight, in copies.
 type windowSizes struct {
 	flatOut int // to reach its peak rate
+	spread  int // that are worth spreading over many consumers' prefetch
 	most    int // that it can hold and still drain in seconds
+	refill  int // that it delivers in a blink
 }
 
 var (
-	embeddedWindow = windowSizes{flatOut: 16_384, most: 1_000_000}
-	realWindow     = windowSizes{flatOut: 2000, most: 100_000}
+	embeddedWindow = windowSizes{flatOut: 16_384, spread: 1_000_000, most: 1_000_000, refill: 4096}
+	realWindow     = windowSizes{flatOut: 2000, spread: 10_000, most: 100_000, refill: 256}
 )
+
+func sizesFor(s scenario.Scenario) windowSizes {
+	if s.Embedded() {
+		return embeddedWindow
+	}
+	return realWindow
+}
+
+// refill returns how much room wakes a producer that waits. A flat-out producer
+// sleeps once for many batches; any other must send as soon as it can.
+func refill(s scenario.Scenario, p *plan.Plan) int {
+	if s.OpenLoop() || s.Simulated() || p.Hold > 0 {
+		return 1
+	}
+	return max(1, min(s.InFlight/4, max(sizesFor(s).refill, s.Batch*p.Fanout)))
+}
 
 // defaultInFlight returns the window for a scenario that gives none.
 func defaultInFlight(s scenario.Scenario, p *plan.Plan) int {
-	sizes := realWindow
-	if s.Embedded() {
-		sizes = embeddedWindow
-	}
+	sizes := sizesFor(s)
 	var copies int
 	switch buffered, bounded := summedPrefetch(s, p); {
 	case s.OpenLoop():
@@ -44,7 +59,7 @@ func defaultInFlight(s scenario.Scenario, p *plan.Plan) int {
 		copies = sizes.most
 	default:
 		publishing := int(math.Ceil(float64(s.Producers*(2*s.Batch+s.Confirm)) * p.MeanCopies()))
-		copies = min(max(sizes.flatOut, 2*buffered+publishing), sizes.most)
+		copies = min(max(sizes.flatOut, min(2*buffered, sizes.spread)+publishing), sizes.most)
 	}
 	return max(1, min(copies, defaultBodyBytes/s.Size))
 }

@@ -51,13 +51,10 @@ func newRun(s scenario.Scenario, p *plan.Plan) *run {
 	r := &run{scenario: s, plan: p, timers: timer.Precise, progress: func(Progress) {}, base: time.Now()}
 	r.timeline.Store(&notStarted)
 	r.events.run, r.events.confirms = r, newLatencies()
-	wakeAt := s.InFlight - 1
 	if s.OpenLoop() {
 		r.schedule = newSchedule(s)
-	} else if !s.Simulated() && len(p.Holding()) == 0 {
-		wakeAt -= s.InFlight / 4
 	}
-	r.window = newWindow(s.InFlight, wakeAt)
+	r.window = newWindow(s.InFlight, s.InFlight-refill(s, p))
 
 	starts := make([]uint64, s.Producers)
 	for i := range starts {

@@ -10,7 +10,7 @@ import (
 // A timed run ends within 20 s of its window: at most drainLimit, then closeLimit.
 const (
 	maxGrace   = 8 * time.Second
-	drainLimit = 11500 * time.Millisecond
+	drainLimit = 9 * time.Second
 	closeLimit = 7 * time.Second
 	// hurriedDrain is the drain after an interrupt.
 	hurriedDrain = 2 * time.Second

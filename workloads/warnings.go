@@ -53,6 +53,7 @@ func (r *run) warnings(out *result.Run) []string {
 	add(held > 0, fmt.Sprintf("%s still waited in holding queues at the end. They count as undrained, and took up the in-flight window of %s.",
 		units.Plural(held, "copy", "copies"), units.Count(s.InFlight)))
 	add(out.Incomplete == "" && out.DeliverRate == 0, "Nothing was delivered in the measured window.")
+	add(out.Incomplete == "" && out.DeliverRate > 0 && out.Latency.Count == 0, "No message was sent in the measured window, so there is no latency. Give a longer --duration.")
 	add(out.Incomplete == "" && out.Churned*out.Measured < heldShare*r.churnRate()*out.Measured-2, fmt.Sprintf(
 		"The churn was not held: %s binds and unbinds a second of %s.", units.Number(out.Churned), units.Number(r.churnRate())))
 	if !s.StartAt.IsZero() {

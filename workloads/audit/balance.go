@@ -46,7 +46,7 @@ func (l *Ledger) Balance(empty func(queue int) bool, waiting func(producer int, 
 		}
 		var unaccepted int64
 		if direct {
-			unaccepted = l.unaccepted(lane)
+			unaccepted = l.writeOffDoubted(lane)
 		}
 		a.Unaccepted += unaccepted
 		if !mayHold[i] {
@@ -70,14 +70,14 @@ func (l *Ledger) routedTo(lane *lane) (copies int64) {
 	return copies
 }
 
-// unaccepted counts a lane's missing copies whose messages the broker never vouched for.
-func (l *Ledger) unaccepted(lane *lane) (copies int64) {
+// writeOffDoubted settles and counts a lane's missing copies whose messages the broker never vouched for.
+func (l *Ledger) writeOffDoubted(lane *lane) (copies int64) {
 	for i := range l.producers {
 		p := &l.producers[i]
 		for _, doubted := range p.doubted {
 			rank, _ := lane.Rank(doubted.start)
 			for end, _ := lane.Rank(min(doubted.end, p.next.Load())); rank < end; rank++ {
-				if !lane.seen[i].has(rank) {
+				if lane.seen[i].add(rank) {
 					copies++
 				}
 			}

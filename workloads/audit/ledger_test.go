@@ -42,11 +42,12 @@ func TestMissingCopiesAreLostOnlyFromAnEmptyQueue(t *testing.T) {
 	for _, empty := range []bool{true, false} {
 		ledger := fiveSent(t)
 		ledger.Reader(0).Record([]target.Delivery{delivery(0, false), delivery(3, false)})
+		ledger.Nacked(target.NewStamp(0, 2, 0))
 		var waiting []uint64
 		got := ledger.Balance(func(int) bool { return empty }, func(_ int, sequence uint64) { waiting = append(waiting, sequence) })
-		want, wantWaiting := result.Audit{Published: 5, Expected: 5, Delivered: 2, Lost: 3}, []uint64(nil)
+		want, wantWaiting := result.Audit{Published: 5, Expected: 5, Delivered: 2, Nacked: 1, Unaccepted: 1, Lost: 2}, []uint64(nil)
 		if !empty {
-			want.Lost, want.Undrained, wantWaiting = 0, 3, []uint64{1, 2, 4}
+			want.Lost, want.Undrained, wantWaiting = 0, 2, []uint64{1, 4}
 		}
 		if !reflect.DeepEqual(got, want) || !reflect.DeepEqual(waiting, wantWaiting) {
 			t.Errorf("empty=%v: %+v, waiting %v", empty, got, waiting)

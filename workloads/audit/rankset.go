@@ -85,8 +85,6 @@ func (s *rankSet) word(index uint64) uint64 {
 	return 0
 }
 
-func (s *rankSet) has(rank uint64) bool { return s.word(rank/64)>>(rank%64)&1 != 0 }
-
 // missing yields the ranks below end that are not in the set, in order.
 func (s *rankSet) missing(end uint64) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {

@@ -49,7 +49,7 @@ func TestRankSetForgetsWhatIsComplete(t *testing.T) {
 			set.add(rank)
 		}
 	}
-	if len(set.words) > maxWords || len(set.holes) != 1 || set.has(hole) {
+	if len(set.words) > maxWords || len(set.holes) != 1 {
 		t.Fatalf("%d words and %d holes for one missing rank", len(set.words), len(set.holes))
 	}
 	if !set.add(hole) || set.add(hole) || len(set.holes) != 0 {

@@ -4,11 +4,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/matchers"
 )
 
-// crossCheckBudget is about how many pattern comparisons one plan spends on its sample.
-const crossCheckBudget = 400_000
+// crossCheckBudget is about how many bytes of patterns one plan compares with its sample.
+const crossCheckBudget = 10_000_000
 
 // A crossCheck compares a sample of the planning broker's topic matches with
 // the naive matcher, so that the audit does not judge a matcher by its own word.
@@ -18,8 +19,12 @@ type crossCheck struct {
 }
 
 // newCrossCheck samples evenly among the messages, and never fewer than two of them.
-func newCrossCheck(bindings, messages int) *crossCheck {
-	samples := max(2, crossCheckBudget/max(bindings, 1))
+func newCrossCheck(bindings []core.Binding, messages int) *crossCheck {
+	size := len(bindings) + 1
+	for i := range bindings {
+		size += len(bindings[i].RoutingKey)
+	}
+	samples := max(2, crossCheckBudget/size)
 	return &crossCheck{every: max(1, messages/samples)}
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 // MaxHold is the longest that a run waits for messages which its topology holds back.
-const MaxHold = 10 * time.Second
+const MaxHold = 8 * time.Second
 
 // A Plan is read-only, and may serve many runs.
 type Plan struct {

@@ -136,7 +136,7 @@ func (d deaf) Bind(pattern string, dest uint32) {
 
 func TestCrossCheckCatchesAWrongMatcher(t *testing.T) {
 	trie, _ := matchers.New("trie")
-	check := newCrossCheck(2, 2)
+	check := newCrossCheck(nil, 2)
 	m := check.wrap(deaf{trie})
 	m.Bind("a.b", 1)
 	m.Bind("c.*", 2)

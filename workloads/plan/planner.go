@@ -97,7 +97,7 @@ func (pl *Planner) build(s scenario.Scenario) (*Plan, error) {
 		return nil, err
 	}
 	p := &Plan{Topology: w.Topology, Messages: w.Messages, Delays: w.Delays}
-	check := newCrossCheck(len(p.Topology.Bindings), len(p.Messages))
+	check := newCrossCheck(p.Topology.Bindings, len(p.Messages))
 	broker := core.New(core.Options{NewMatcher: func() matchers.Matcher {
 		trie, _ := matchers.New("trie")
 		return check.wrap(trie)
