@@ -6,16 +6,15 @@ import "time"
 // since it last rang. Its owner's lock guards it.
 type alarm struct {
 	ring     func()
-	timer    *time.Timer // made on first use
-	armed    bool
-	deadline time.Duration // on the broker's clock
+	timer    *time.Timer   // made on first use
+	deadline time.Duration // on the broker's clock; 0 while none is set
 }
 
 func (a *alarm) set(deadline, now time.Duration) {
-	if deadline == never || a.armed && a.deadline <= deadline {
+	if deadline == never || a.deadline > 0 && a.deadline <= deadline {
 		return
 	}
-	a.armed, a.deadline = true, deadline
+	a.deadline = deadline
 	if a.timer == nil {
 		a.timer = time.AfterFunc(deadline-now, a.ring)
 	} else {
@@ -24,7 +23,7 @@ func (a *alarm) set(deadline, now time.Duration) {
 }
 
 // rang must be called by ring.
-func (a *alarm) rang() { a.armed = false }
+func (a *alarm) rang() { a.deadline = 0 }
 
 func (a *alarm) stop() {
 	if a.timer != nil {

@@ -30,24 +30,26 @@ type Delivery struct {
 // A Consumer is a subscription to a queue, on a channel of its own: its tags count
 // from 1. One goroutine at a time may call Receive; any may call the other methods.
 type Consumer struct {
-	queue   *queue
-	autoAck bool
-	wakeup  sync.Cond
-
-	// Guarded by the lock of the queue's shard.
-	held           ring   // dispatched and not settled, with consecutive tags
+	// The lock of the queue's shard guards what changes. What each delivery touches
+	// comes first, to span few cache lines.
+	held           ring // dispatched and not settled, with consecutive tags
+	room           int  // what is left of the prefetch
+	queue          *queue
+	previous, next *Consumer // in the queue's rotation; nil outside it
+	nextWoken      *Consumer
 	firstTag       uint64 // of held's first entry
 	received       int    // how many of held Receive has returned
-	room           int    // what is left of the prefetch
-	previous, next *Consumer
-	nextWoken      *Consumer
-	waiting        bool // Receive is blocked, and nobody is about to wake it
-	receiving      bool // Receive has let go of the lock to wait
+	waiting        bool   // Receive is blocked, and nobody is about to wake it
+	receiving      bool   // Receive has let go of the lock to wait
 	closed         bool
-	ended          error // why nothing more is dispatched
-	skipped        skippedList
-	watched        <-chan struct{} // of the context whose end calls interrupt
-	stopWatching   func() bool
+	autoAck        bool
+	wakeup         sync.Cond
+
+	ended        error           // why nothing more is dispatched
+	watched      <-chan struct{} // of the context whose end calls interrupt
+	stopWatching func() bool
+	skipped      skippedList
+	_            [16]byte // makes the size a multiple of cacheLine, so that the allocator aligns it
 }
 
 var errConcurrentReceive = errors.New("two goroutines are receiving from one consumer")

@@ -41,11 +41,12 @@ func (b *Broker) forward(dropping []*queue) {
 	p := b.publishers.Get().(*Publisher)
 	defer b.publishers.Put(p)
 	p.dropping = append(p.dropping, dropping...)
-	for i := 0; i < len(p.dropping); i++ { // the list grows meanwhile
-		p.dropping[i].forward(p)
+	for len(p.dropping) > 0 { // forwarding may add to the list
+		last := len(p.dropping) - 1
+		q := p.dropping[last]
+		p.dropping[last], p.dropping = nil, p.dropping[:last]
+		q.forward(p)
 	}
-	clear(p.dropping)
-	p.dropping = p.dropping[:0]
 }
 
 // forward moves on q's dropped copies. Whoever dropped one waits here until it has

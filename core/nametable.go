@@ -115,8 +115,8 @@ func (t *nameTable[V]) insert(e *named[V]) {
 }
 
 func (t *nameTable[V]) add(hash uint64, e *named[V]) *V {
-	if 2*int(t.used) >= len(t.view()) {
-		t.rebuild(int(t.live) + int(t.live)/2)
+	if slotsFor(int(t.used)+1) > len(t.view()) {
+		t.rebuild(int(t.live) + int(t.live)/2 + 1)
 	}
 	t.place(t.view(), hash, e)
 	t.live++
@@ -148,15 +148,25 @@ func (t *nameTable[V]) remove(name string) {
 		}
 	}
 	t.live--
-	if 16*int(t.live+1) < len(slots) {
+	if 8*slotsFor(int(t.live)+1) < len(slots) {
 		t.rebuild(2 * int(t.live))
 	}
 }
 
-// rebuild swaps in slots without vacated ones, under half full with n entries.
+// slotsFor returns how many slots n entries need. A table that fits the processor's
+// cache is kept sparse, since a second probe is a mispredicted branch.
+func slotsFor(n int) int {
+	const sparseFrom, sparseSlots = 4, 1 << 13
+	if n < sparseFrom {
+		return 2 * n
+	}
+	return max(2*n, min(8*n, sparseSlots))
+}
+
+// rebuild swaps in slots without vacated ones, with room for n entries.
 func (t *nameTable[V]) rebuild(n int) {
 	old := t.view()
-	slots := make([]nameSlot[V], 2<<bits.Len(uint(n)))
+	slots := make([]nameSlot[V], 1<<bits.Len(uint(slotsFor(max(n, 1))-1)))
 	t.used = 0
 	for i := range old {
 		if e := old[i].entry.Load(); e != nil {

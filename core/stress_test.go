@@ -92,9 +92,9 @@ func (f fixture) consumeFitfully(ctx context.Context, queue string, seed uint64,
 			n, _ := c.Receive(brief, buf)
 			cancel()
 			for _, i := range random.Perm(n) {
-				switch d, dice := buf[i], random.IntN(20); {
-				case dice == 0: // left for Close
-				case dice == 1 || dice == 2:
+				switch d, dice := buf[i], random.IntN(20); dice {
+				case 0: // left for Close
+				case 1, 2:
 					f.refused(0, c.Nack(d.Tag, false, dice == 1 || queue == "last"))
 				default:
 					f.refused(0, c.Ack(d.Tag, false))

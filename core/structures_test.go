@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"unsafe"
 )
 
 func TestRingGivesBackASpikeAndKeepsASwing(t *testing.T) {
@@ -96,7 +97,7 @@ func TestTableAndListUnderChurn(t *testing.T) {
 		if len(listed) != len(members) || list.empty() != (len(members) == 0) {
 			t.Fatalf("step %d: the list has %d of %d members", step, len(listed), len(members))
 		}
-		if block, most := list.rest.Load(), 32*(len(members)+1); len(table.view()) > most || block != nil && len(block.slots) > most {
+		if block, most := list.rest.Load(), 64*(len(members)+1); len(table.view()) > most || block != nil && len(block.slots) > most {
 			t.Fatalf("step %d: too many slots for %d members", step, len(members))
 		}
 	}
@@ -117,5 +118,14 @@ func TestTableTellsApartNamesThatDifferInOneByte(t *testing.T) {
 	}
 	if int(table.live) != names {
 		t.Errorf("%d names made %d entries", names, table.live)
+	}
+}
+
+func TestHotStructuresFitCacheLines(t *testing.T) {
+	if size := unsafe.Sizeof(entry{}); size != 32 {
+		t.Errorf("an entry has %d bytes, want 32", size)
+	}
+	if q, c := unsafe.Sizeof(queue{}), unsafe.Sizeof(Consumer{}); q%cacheLine != 0 || c%cacheLine != 0 {
+		t.Errorf("a queue has %d bytes and a consumer %d, want multiples of %d", q, c, cacheLine)
 	}
 }
