@@ -83,6 +83,8 @@ func (r report) matrix() section {
 		column(true, "p99"+late, func(c *result.Cell) string { return percentile(c.Latency.P99) }),
 		column(!search, "", func(c *result.Cell) string { return plusMinus(c.Latency.P99) }),
 		column(true, "confirm p99", func(c *result.Cell) string { return percentile(c.Confirm.P99) }),
+		column(true, "busy", busy),
+		spare(column(true, "split", split)),
 		fairness,
 		words("", r.cells, r.status),
 	)...)}
@@ -103,6 +105,40 @@ func (r report) matrix() section {
 		s.say(closedLoopRemark)
 	}
 	return s
+}
+
+// busy writes the range of the consumers' utilization, if they simulate work.
+func busy(c *result.Cell) string {
+	consumers := c.Typical.Consumers
+	if !slices.ContainsFunc(consumers, func(c result.Consumer) bool { return c.Work > 0 }) {
+		return absent
+	}
+	e := result.Estimated(consumers, func(c result.Consumer) float64 { return c.Utilization })
+	least, most := e.Values[0], e.Values[len(e.Values)-1]
+	if most-least < 0.02 {
+		return units.Percent(e.Median)
+	}
+	return strings.TrimSuffix(units.Percent(least), "%") + "–" + units.Percent(most)
+}
+
+// maxSplit is the most consumers whose shares a row lists.
+const maxSplit = 4
+
+// split writes the percentages that a few unequal consumers took of the least even queue.
+func split(c *result.Cell) string {
+	if len(c.Typical.Consumers) == 0 {
+		return absent
+	}
+	q := slices.MinFunc(result.Queues(c.Typical.Consumers), func(a, b result.Queue) int { return cmp.Compare(a.Fairness.Messages, b.Fairness.Messages) })
+	unequal := slices.ContainsFunc(q.Consumers, func(c *result.Consumer) bool { return c.Work != q.Consumers[0].Work })
+	if !unequal || len(q.Consumers) > maxSplit || q.Delivered == 0 {
+		return absent
+	}
+	parts := make([]string, len(q.Consumers))
+	for i, c := range q.Consumers {
+		parts[i] = fmt.Sprintf("%.0f", 100*float64(c.Delivered)/float64(q.Delivered))
+	}
+	return strings.Join(parts, "/")
 }
 
 // status names what stands out about a cell.

@@ -97,6 +97,19 @@ func matrix() *result.File {
 	return f
 }
 
+// unequal has a fast and a slow consumer.
+func unequal() *result.File {
+	took := func(fast, slow int64) func(*result.Run) {
+		return func(r *result.Run) {
+			r.Consumers = []result.Consumer{
+				{Work: 5 * ms, Delivered: fast, Utilization: float64(fast) / 400}, {Work: 50 * ms, Delivered: slow, Utilization: float64(slow) / 40},
+			}
+			r.Fairness = result.NewFairness(r.Consumers)
+		}
+	}
+	return rt.File(rt.Run("prefetch=0", 40, time.Second, took(40, 40)), rt.Run("prefetch=1", 220, 140*ms, took(400, 40)))
+}
+
 // wide has more columns than fit.
 func wide() *result.File {
 	f := matrix()
@@ -137,6 +150,7 @@ func TestGoldenReports(t *testing.T) {
 		"troubled":  {troubled(), "text markdown csv benchstat hgrm html"},
 		"matrix":    {matrix(), "text markdown csv benchstat"},
 		"wide":      {wide(), "text"},
+		"unequal":   {unequal(), "text"},
 		"repeats":   {rt.File(matrix().Runs[:6]...), "text"},
 		"search":    {search(), "text"},
 		"consumers": {crowd(1, 1000), "text"},

@@ -45,7 +45,7 @@ func (d document) text(out *bytes.Buffer) {
 	}
 }
 
-// lines lays the table out, giving up spare columns from the right while it is wider than width.
+// lines lays the table out, giving up spare columns from the left while it is wider than width.
 func (t table) lines(width int) []string {
 	if len(t) == 0 {
 		return nil
@@ -56,12 +56,13 @@ func (t table) lines(width int) []string {
 		columns[i] = c.padded(text.Printable)
 		used += len(gap) + terminal.StringWidth(columns[i][0])
 	}
-	for i, c := range slices.Backward(t) {
+	for i, c := range t {
 		if c.spare && used > width {
 			used -= len(gap) + terminal.StringWidth(columns[i][0])
-			columns = slices.Delete(columns, i, i+1)
+			columns[i] = nil
 		}
 	}
+	columns = slices.DeleteFunc(columns, func(cells []string) bool { return cells == nil })
 	lines := columns[0]
 	for _, cells := range columns[1:] {
 		for row, cell := range cells {

@@ -16,6 +16,9 @@ const (
 	timerNoise     = 50 * time.Microsecond
 )
 
+// steadySpread is the widest scatter of delivery rates on a machine that is otherwise idle.
+const steadySpread = 0.15
+
 // leastP returns the one-sided p-value of two samples that do not overlap.
 func leastP(n, m int) float64 {
 	p := 1.0
@@ -59,7 +62,8 @@ func testRate(before, after *result.Cell, embedded bool, tolerance, alpha float6
 	unpaced := embedded && !slices.ContainsFunc(slices.Concat(before.Counted, after.Counted), func(r *result.Run) bool {
 		return r.PredictedRate > 0 || r.Generator.Cores == 0
 	})
-	plain := t.Outcome != Noise && (apart(t.Old, t.New) || t.Change <= -0.5 || t.Change >= 1)
+	steady := max(t.Old.Spread(), t.New.Spread()) <= steadySpread
+	plain := t.Outcome != Noise && (steady || apart(t.Old, t.New) || t.Change <= -0.5 || t.Change >= 1)
 	if !unpaced || plain || t.Outcome == Same || t.Outcome == Untestable {
 		return t
 	}

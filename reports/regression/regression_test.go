@@ -73,6 +73,9 @@ func TestCompare(t *testing.T) {
 		"dearer messages amid noise": {
 			before: calm, after: contended(800, 0.8, 1, 1.05, 1.1, 1.4, 1.5), rate: Regressed, p99: Same, failure: "deliveries fell",
 		},
+		"more waiting on an idle machine": {
+			before: contended(1000, 0.9, 1, 1, 1, 1, 1.1), after: contended(1000, 0.7, 0.8, 0.8, 0.8, 0.8, 0.85), rate: Regressed, p99: Same, failure: "fell",
+		},
 		"halved by waiting amid noise": {
 			before: calm, after: contended(1000, 0.3, 0.4, 0.45, 0.5, 0.6, 0.7), rate: Regressed, p99: Same, failure: "deliveries fell",
 		},

@@ -127,8 +127,11 @@ func (j *judge) slowerTails(r ranking[*result.Cell]) {
 func (j *judge) cost(subject string, cells []*result.Cell, inLatency bool) {
 	chosen := j.Chosen
 	var costs []string
-	if quickest := rank(cells, tail).best(); inLatency && tail.beats(quickest, chosen) {
-		costs = append(costs, fmt.Sprintf("%s, against %s with %s", p99(chosen), units.Nanoseconds(quickest.Latency.P99.Median), quickest.Label))
+	exact := slices.DeleteFunc(slices.Clone(cells), func(c *result.Cell) bool { return c.Latency.P99.LowerBound })
+	if inLatency && len(exact) > 0 {
+		if quickest := rank(exact, tail).best(); tail.beats(quickest, chosen) {
+			costs = append(costs, fmt.Sprintf("%s, against %s with %s", p99(chosen), units.Nanoseconds(quickest.Latency.P99.Median), quickest.Label))
+		}
 	}
 	fairest := slices.MaxFunc(cells, func(a, b *result.Cell) int { return cmp.Compare(a.FairBusy.Median, b.FairBusy.Median) })
 	if fairest.FairBusy.Median-chosen.FairBusy.Median > fairnessMargin {
@@ -141,6 +144,8 @@ func (j *judge) cost(subject string, cells []*result.Cell, inLatency bool) {
 	case costs != nil:
 		j.detail("%s comes at a cost: %s.", subject, strings.Join(costs, "; "))
 	case len(cells) == 1:
+	case inLatency && chosen.Latency.P99.LowerBound:
+		j.detail("%s has an unknown cost in latency (%s), and no clear one in busy-time fairness (%s).", subject, p99(chosen), fairness)
 	case inLatency:
 		j.detail("%s has no clear cost in latency (%s) or busy-time fairness (%s).", subject, p99(chosen), fairness)
 	default:

@@ -34,6 +34,12 @@ func TestVerdicts(t *testing.T) {
 				"p99 50.0 ms, against 1.00 ms with q=1", "fairness 0.600, against 1.000", "single run",
 			},
 		},
+		"a lower bound is not free of cost": {
+			runs{rt.Run("q=1", 100, 50*ms), rt.Run("q=2", 900, 40*ms, rt.Unfinished)}, ",ahead", []string{"unknown cost in latency (p99 at least 40.0 ms)"},
+		},
+		"nor does it hide another cell's cost": {
+			runs{rt.Run("q=1", 100, ms, rt.Unfinished), rt.Run("q=2", 100, 5*ms), rt.Run("q=3", 900, 90*ms)}, ",,ahead", []string{"against 5.00 ms with q=2"},
+		},
 		"a small gap in single runs is a tie": {
 			runs{rt.Run("q=1", 1000, ms), rt.Run("q=2", 1100, ms)}, ",", []string{"No clear winner", "under 20%"},
 		},
