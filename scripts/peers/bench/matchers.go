@@ -34,7 +34,7 @@ var matcherClaims = []claim{
 
 func matchers(l *lab, p *page) {
 	scheme := "scheme=" + topicgen.Schemes()[0].Name
-	all := l.rounds(3, "peers.test", pick(l, "-test.benchtime 200ms -test.bench ^BenchmarkMatch|LongestBind",
+	all := l.rounds(3, "peers.test", pick(l, "-test.benchtime 150ms -test.bench ^BenchmarkMatch|LongestBind",
 		"-test.benchtime 20ms -test.bench ^BenchmarkMatch/("+scheme+"|shape|impl)|LongestBind"))
 
 	ratios, losses := newTable("", "Against", "Cells", "Geometric mean", "Worst cell", "Target", "Met"), newTable("", "Cell", "Ours", "Peer", "Ratio")

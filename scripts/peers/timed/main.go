@@ -15,6 +15,7 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"os/signal"
 	"runtime"
 	"syscall"
 	"time"
@@ -28,6 +29,8 @@ func main() {
 	if flag.NArg() == 0 {
 		log.Fatal("no command")
 	}
+	// Outlive Ctrl-C, which the command gets too, so that it is never left frozen.
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 	cmd := exec.Command(flag.Arg(0), flag.Args()[1:]...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	started := time.Now()
