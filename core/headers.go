@@ -44,7 +44,7 @@ type headerNode struct {
 type headerEdges struct {
 	texts  nameTable[headerNode] // by the string itself
 	others nameTable[headerNode] // by appendValue
-	exists nameTable[headerNode] // a void value, which asks only for presence; under ""
+	exists nameTable[headerNode] // under "": a void value, which asks only for presence
 }
 
 // edge returns where the condition that the header has this value is filed.

@@ -29,8 +29,8 @@ type named[V any] struct {
 }
 
 // A digest and a length identify a name of up to digestBytes exactly, so that finding
-// one neither calls a hash function nor reads the stored text. Either would cost a
-// quarter of the time that routing a message takes.
+// one neither calls a hash function nor reads the stored text. Those two would
+// otherwise be the largest costs of a publish.
 type digest struct{ head, tail uint64 }
 
 const digestBytes = 16

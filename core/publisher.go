@@ -137,7 +137,9 @@ func (p *Publisher) routeChunk(from origin) (err error) {
 	r := &p.router
 	var entry *exchange
 	r.bit = 1
-	for end := min(p.sent+chunkSize, len(p.batch)); p.sent < end; {
+	end := min(p.sent+chunkSize, len(p.batch))
+	r.warm(p.batch[p.sent:end])
+	for p.sent < end {
 		var m *Message
 		if m, entry, err = p.admit(p.batch[p.sent].Message, entry, from); err != nil {
 			return err

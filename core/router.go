@@ -25,6 +25,7 @@ type router struct {
 
 	ids   []uint32
 	found []*binding
+	sink  byte // keeps the compiler from dropping the reads of warm
 }
 
 type mark struct {
@@ -58,6 +59,21 @@ func newRouter(b *Broker) router {
 // begin starts a batch.
 func (r *router) begin(holding bool) {
 	r.nodes, r.holding = r.broker.nodes.view(), holding
+}
+
+// warm reads the start of each routing key. Where the messages are too many for the
+// processor's cache, their misses then overlap instead of stalling routing one by one.
+func (r *router) warm(chunk []Publishing) {
+	if len(chunk) < 2 || chunk[0].Message == chunk[len(chunk)-1].Message {
+		return
+	}
+	var sum byte
+	for i := range chunk {
+		if m := chunk[i].Message; m != nil && m.RoutingKey != "" {
+			sum += m.RoutingKey[0]
+		}
+	}
+	r.sink = sum
 }
 
 // route marks what m reaches from the exchange that it enters by.
