@@ -40,9 +40,9 @@ type socket struct {
 }
 
 func newSocket(tcp *net.TCPConn, config *tls.Config, silence time.Duration) *socket {
-	s := &socket{tcp: tcp, stream: tcp, silence: silence, wake: make(chan struct{}, 1), closed: make(chan struct{}), ended: make(chan struct{})}
+	s := &socket{tcp: tcp, stream: newRawConn(tcp), silence: silence, wake: make(chan struct{}, 1), closed: make(chan struct{}), ended: make(chan struct{})}
 	if config != nil {
-		s.stream = tls.Client(tcp, config)
+		s.stream = tls.Client(s.stream, config)
 	}
 	s.in = bufio.NewReaderSize(readerFunc(s.receive), socketBuffer)
 	go s.send()
