@@ -109,7 +109,8 @@ func (l *Ledger) unroutable() (total int64, commonest []result.KeyCount) {
 	byKey := map[result.KeyCount]int64{}
 	var sent int64
 	for place, message := range l.plan.Stream {
-		if sent += steps[place]; sent > 0 && len(l.plan.Route(message)) == 0 {
+		sent += steps[place]
+		if sent > 0 && len(l.plan.Route(message)) == 0 {
 			m := &l.plan.Messages[message]
 			byKey[result.KeyCount{Exchange: m.Exchange, RoutingKey: m.RoutingKey}] += sent
 			total += sent

@@ -1,4 +1,5 @@
-// Package audit accounts for every copy of every message, exactly and in flat memory.
+// Package audit accounts for every copy of every message, exactly. Its memory
+// grows only with the copies that go missing or are dead-lettered now and then.
 //
 // For each lane of the plan and each producer, a [Ledger] keeps the set of
 // messages seen. Consumers feed it through a [Reader] each.
@@ -42,14 +43,14 @@ type producer struct {
 	doubted []span
 }
 
-// A span is the numbers from start up to, but not including, end.
-type span struct{ start, end uint64 }
-
 type lane struct {
 	*plan.Lane
 	mu   sync.Mutex
 	seen []rankSet // by producer
 	died []rankSet // by producer: those of seen that were dead-lettered onward
+	// overtaken holds the stamp IDs of copies first seen as redeliveries. The
+	// original may still lie in the buffer of a consumer whose connection broke.
+	overtaken map[uint64]bool
 
 	entered                      int64 // as dead letters
 	delivered, dropped, passedOn int64
@@ -242,12 +243,8 @@ func (l *Ledger) doubt(stamp target.Stamp) {
 	if !l.wasSent(stamp) {
 		return
 	}
-	p, sequence := &l.producers[stamp.Producer()], stamp.Sequence()
+	p := &l.producers[stamp.Producer()]
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if last := len(p.doubted) - 1; last >= 0 && p.doubted[last].end == sequence {
-		p.doubted[last].end++
-	} else {
-		p.doubted = append(p.doubted, span{sequence, sequence + 1})
-	}
+	p.doubted = extend(p.doubted, stamp.Sequence())
 }

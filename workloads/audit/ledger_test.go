@@ -64,3 +64,13 @@ func TestDeadLetterPathThatThePlanLacksIsMisrouted(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+// A consumer whose connection broke may read its buffer after another has had the redelivery.
+func TestOriginalThatTrailsItsRedeliveryIsNoDuplicate(t *testing.T) {
+	ledger := fiveSent(t)
+	ledger.Reader(0).Record([]target.Delivery{delivery(0, true), delivery(1, true)})
+	ledger.Reader(0).Record([]target.Delivery{delivery(0, false), delivery(1, false), delivery(1, false)})
+	if got := ledger.Balance(func(int) bool { return true }, nil); got.Delivered != 2 || got.Redelivered != 2 || got.Duplicated != 1 {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/bits"
 	"slices"
+	"sort"
 )
 
 const (
@@ -13,12 +14,25 @@ const (
 	maxWords = 1024
 )
 
+// A span is the numbers from start up to, but not including, end.
+type span struct{ start, end uint64 }
+
+// extend adds a number to a list of spans, as part of the last if it follows on from that.
+func extend(spans []span, n uint64) []span {
+	if last := len(spans) - 1; last >= 0 && spans[last].end == n {
+		spans[last].end++
+		return spans
+	}
+	return append(spans, span{n, n + 1})
+}
+
 // A rankSet is a set of numbers that fills up roughly from the bottom. It keeps
-// a sliding window of bits, and below it only the words that have holes.
+// a sliding window of bits, and below it only what is not full.
 type rankSet struct {
 	base  uint64 // the index of words[0]
 	words []uint64
-	holes map[uint64]uint64
+	holes map[uint64]uint64 // partly filled words, by index
+	empty []span            // runs of indexes of empty words, in order
 }
 
 // startAt makes an empty set for ranks from first up.
@@ -30,16 +44,7 @@ func (s *rankSet) startAt(first uint64) {
 func (s *rankSet) add(rank uint64) bool {
 	bit := uint64(1) << (rank % 64)
 	if rank/64 < s.base {
-		word, found := s.holes[rank/64]
-		if !found || word&bit != 0 {
-			return false
-		}
-		if word |= bit; word == fullWord {
-			delete(s.holes, rank/64)
-		} else {
-			s.holes[rank/64] = word
-		}
-		return true
+		return s.addBelow(rank/64, bit)
 	}
 	for rank/64-s.base >= uint64(len(s.words)) {
 		s.advance()
@@ -48,6 +53,41 @@ func (s *rankSet) add(rank uint64) bool {
 	fresh := *word&bit == 0
 	*word |= bit
 	return fresh
+}
+
+// addBelow is add for a word that the window has passed.
+func (s *rankSet) addBelow(index, bit uint64) bool {
+	word := s.word(index)
+	if word&bit != 0 {
+		return false
+	}
+	if i, found := s.emptyRun(index); found {
+		run := s.empty[i]
+		rest := slices.DeleteFunc([]span{{run.start, index}, {index + 1, run.end}}, func(part span) bool { return part.start == part.end })
+		s.empty = slices.Replace(s.empty, i, i+1, rest...)
+	}
+	delete(s.holes, index)
+	s.keep(index, word|bit)
+	return true
+}
+
+// keep stores a word below the window. Empty ones must come in rising order.
+func (s *rankSet) keep(index, word uint64) {
+	switch word {
+	case fullWord:
+	case 0:
+		s.empty = extend(s.empty, index)
+	default:
+		if s.holes == nil {
+			s.holes = map[uint64]uint64{}
+		}
+		s.holes[index] = word
+	}
+}
+
+func (s *rankSet) emptyRun(index uint64) (i int, found bool) {
+	i = sort.Search(len(s.empty), func(i int) bool { return s.empty[i].end > index })
+	return i, i < len(s.empty) && s.empty[i].start <= index
 }
 
 // advance moves the window's end up: by sliding if its lower half is full or it
@@ -59,13 +99,8 @@ func (s *rankSet) advance() {
 		s.words = append(s.words, make([]uint64, len(s.words))...)
 		return
 	}
-	if hasHoles && s.holes == nil {
-		s.holes = map[uint64]uint64{}
-	}
 	for i, word := range s.words[:half] {
-		if word != fullWord {
-			s.holes[s.base+uint64(i)] = word
-		}
+		s.keep(s.base+uint64(i), word)
 	}
 	copy(s.words, s.words[half:])
 	clear(s.words[half:])
@@ -76,6 +111,9 @@ func (s *rankSet) word(index uint64) uint64 {
 	if index < s.base {
 		if word, found := s.holes[index]; found {
 			return word
+		}
+		if _, found := s.emptyRun(index); found {
+			return 0
 		}
 		return fullWord
 	}
@@ -88,10 +126,13 @@ func (s *rankSet) word(index uint64) uint64 {
 // missing yields the ranks below end that are not in the set, in order.
 func (s *rankSet) missing(end uint64) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
-		indexes := slices.Sorted(maps.Keys(s.holes))
-		for index := s.base; index*64 < end; index++ {
-			indexes = append(indexes, index)
+		indexes := slices.Collect(maps.Keys(s.holes))
+		for _, run := range append(slices.Clone(s.empty), span{s.base, (end + 63) / 64}) {
+			for index := run.start; index < run.end; index++ {
+				indexes = append(indexes, index)
+			}
 		}
+		slices.Sort(indexes)
 		for _, index := range indexes {
 			for gaps := ^s.word(index); gaps != 0; gaps &= gaps - 1 {
 				if rank := index*64 + uint64(bits.TrailingZeros64(gaps)); rank >= end || !yield(rank) {

@@ -56,3 +56,19 @@ func TestRankSetForgetsWhatIsComplete(t *testing.T) {
 		t.Error("a late rank did not close its hole")
 	}
 }
+
+// Dead-letter lanes are like this: most messages that could take one never do.
+func TestRankSetStaysSmallWhenFewRanksCome(t *testing.T) {
+	var set rankSet
+	set.startAt(0)
+	const apart = 10_000_000
+	for rank := uint64(apart); rank <= 10*apart; rank += apart {
+		set.add(rank)
+	}
+	if len(set.holes) > 10 {
+		t.Errorf("ten ranks take %d words", len(set.holes))
+	}
+	if set.add(apart) || !set.add(apart/2) || set.add(apart/2) || !set.add(apart/2+64) || !set.add(apart/2-64) {
+		t.Error("the set forgot what it holds")
+	}
+}

@@ -41,7 +41,8 @@ func (r *Reader) Record(batch []target.Delivery) (settled int) {
 		lane.delivered += int64(n)
 		lane.mu.Unlock()
 		settled += n
-		if batch = batch[n:]; len(batch) > 0 {
+		batch = batch[n:]
+		if len(batch) > 0 {
 			settled += r.recordAny(&batch[0])
 			batch = batch[1:]
 		}
@@ -72,6 +73,7 @@ func (r *Reader) recordUsual(lane *lane, batch []target.Delivery) int {
 				rank, usual = c.rank(lane.Places, period, sequence)
 			}
 			if usual {
+				// This is seen.add, with its common case inlined.
 				if word, bit := rank/64-seen.base, uint64(1)<<(rank%64); word < uint64(len(seen.words)) {
 					usual = seen.words[word]&bit == 0
 					seen.words[word] |= bit
@@ -111,6 +113,7 @@ func (c *cursor) rank(places []uint32, period, sequence uint64) (rank uint64, ta
 	return c.periodRank + uint64(i), found
 }
 
+// recordAny is the slow way, which takes any delivery.
 func (r *Reader) recordAny(d *target.Delivery) (settled int) {
 	if d.Redelivered {
 		r.ledger.redelivered.Add(1)
@@ -118,12 +121,16 @@ func (r *Reader) recordAny(d *target.Delivery) (settled int) {
 	return r.ledger.sight(r.queue, d.Via, d.Stamp, func(lane *lane, fresh bool) {
 		if !fresh {
 			if !d.Redelivered {
-				lane.duplicated++
+				lane.repeated(d.Stamp)
 			}
 			return
 		}
 		lane.delivered++
-		if !lane.Ordered || d.Redelivered {
+		if d.Redelivered {
+			lane.overtake(d.Stamp)
+			return
+		}
+		if !lane.Ordered {
 			return
 		}
 		if c := &r.cursors[d.Stamp.Producer()]; d.Stamp.Sequence() < c.next {
@@ -132,4 +139,20 @@ func (r *Reader) recordAny(d *target.Delivery) (settled int) {
 			c.next = d.Stamp.Sequence() + 1
 		}
 	})
+}
+
+func (l *lane) overtake(stamp target.Stamp) {
+	if l.overtaken == nil {
+		l.overtaken = map[uint64]bool{}
+	}
+	l.overtaken[stamp.ID] = true
+}
+
+// repeated counts an unflagged copy that was seen before, unless it is the original of a redelivery.
+func (l *lane) repeated(stamp target.Stamp) {
+	if l.overtaken[stamp.ID] {
+		delete(l.overtaken, stamp.ID)
+	} else {
+		l.duplicated++
+	}
 }
