@@ -13,9 +13,6 @@ import (
 // churnLive is how many churned bindings exist at a time.
 const churnLive = 32
 
-// maxKeyLength is AMQP's limit on a binding key.
-const maxKeyLength = 255
-
 // A Churn makes bindings that come and go beside the real ones and change no
 // route: each is a real binding narrowed by a word that no message has.
 type Churn struct {
@@ -61,7 +58,7 @@ func (c *Churn) binding(n uint64) core.Binding {
 		maps.Copy(arguments, b.Arguments)
 		arguments[c.word] = word
 		b.Arguments = arguments
-	case len(b.RoutingKey)+len(word) < maxKeyLength:
+	case len(b.RoutingKey)+len(word) < core.MaxNameBytes:
 		b.RoutingKey += "." + word
 	default:
 		b.RoutingKey = word

@@ -36,31 +36,34 @@ func (c *crossCheck) wrap(inner matchers.Matcher) matchers.Matcher {
 type checkedMatcher struct {
 	matchers.Matcher
 	check    *crossCheck
-	patterns []string
-	dests    []uint32
+	bindings []TopicBinding
 }
 
 func (m *checkedMatcher) Bind(pattern string, dest uint32) {
 	m.Matcher.Bind(pattern, dest)
-	m.patterns, m.dests = append(m.patterns, pattern), append(m.dests, dest)
+	m.bindings = append(m.bindings, TopicBinding{Pattern: pattern, Dest: dest})
 }
 
 func (m *checkedMatcher) Match(key string, dst []uint32) []uint32 {
 	before := len(dst)
 	dst = m.Matcher.Match(key, dst)
 	c := m.check
-	if c.calls++; (c.calls-1)%c.every != 0 || c.err != nil {
-		return dst
-	}
-	var want []uint32
-	for i, pattern := range m.patterns {
-		if matchers.Matches(pattern, key) {
-			want = append(want, m.dests[i])
-		}
-	}
-	slices.Sort(want)
-	if !slices.Equal(slices.Compact(want), slices.Sorted(slices.Values(dst[before:]))) {
+	sampled := c.calls%c.every == 0 && c.err == nil
+	c.calls++
+	if sampled && !agrees(m.bindings, Lookup{Key: key}, dst[before:]) {
 		c.err = fmt.Errorf("the trie and the naive matcher disagree on the key %q, so the audit cannot be trusted: this is a fault in mqbench", key)
 	}
 	return dst
+}
+
+// agrees reports whether an answer has just what the naive matcher finds, once each.
+func agrees(bindings []TopicBinding, lookup Lookup, answer []uint32) bool {
+	var want []uint32
+	for _, b := range bindings {
+		if b.Exchange == lookup.Exchange && matchers.Matches(b.Pattern, lookup.Key) {
+			want = append(want, b.Dest)
+		}
+	}
+	slices.Sort(want)
+	return slices.Equal(slices.Compact(want), slices.Sorted(slices.Values(answer)))
 }

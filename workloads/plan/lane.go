@@ -79,7 +79,8 @@ func (p *Plan) placeLanes() error {
 		if lane.All {
 			continue
 		}
-		if listed += counts[i]; listed > maxCopies {
+		listed += counts[i]
+		if listed > maxCopies {
 			return errTooManyCopies
 		}
 		lane.Places = make([]uint32, 0, counts[i])

@@ -7,13 +7,14 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	"github.com/mqbench/mqbench/core"
 )
 
-// MaxHold is the longest that a run waits for messages which its topology holds back.
-const MaxHold = 8 * time.Second
+// maxHold is the longest that a run waits for messages which its topology holds back.
+const maxHold = 8 * time.Second
 
 // A Plan is read-only, and may serve many runs.
 type Plan struct {
@@ -32,13 +33,14 @@ type Plan struct {
 	// Fanout is the most copies that publishing one message makes.
 	Fanout int
 	// Hold is the longest that a holding queue or delayed exchange keeps a
-	// message, among the waits up to MaxHold.
+	// message, among the waits up to maxHold.
 	Hold time.Duration
 	// Notes tell the user what was left out or decided for them.
 	Notes []string
 
 	routes       routeTable
-	copiesBefore []int64 // for each place in Stream, and its end
+	copiesBefore []int64                  // for each place in Stream, and its end
+	longDelays   map[uint32]time.Duration // by message: the waits past maxHold in a delayed exchange
 }
 
 // A Queue is what a run needs to know about a queue.
@@ -99,6 +101,21 @@ func (p *Plan) queuesWhere(wanted func(Queue) bool) (indexes []int) {
 		}
 	}
 	return indexes
+}
+
+// Uses reports whether an exchange that routes in the given way has a binding.
+func (p *Plan) Uses(kind core.ExchangeType) bool {
+	types := p.exchangeTypes()
+	return slices.ContainsFunc(p.Topology.Bindings, func(b core.Binding) bool { return types[b.Source] == kind })
+}
+
+// exchangeTypes returns how each exchange routes, by name.
+func (p *Plan) exchangeTypes() map[string]core.ExchangeType {
+	types := map[string]core.ExchangeType{}
+	for _, x := range slices.Concat(core.BuiltinExchanges(), p.Topology.Exchanges) {
+		types[x.Name] = x.Routing()
+	}
+	return types
 }
 
 // A routeTable lists each message's queues, one list after another.

@@ -1,9 +1,13 @@
 package plan
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/matchers"
@@ -165,5 +169,47 @@ func TestChurnRemovesOnlyWhatItMadeAndStaysBounded(t *testing.T) {
 	}
 	if len(live) != churnLive {
 		t.Errorf("%d bindings are live", len(live))
+	}
+}
+
+// delayedAndDirect sends the key "slow" through a delayed exchange, "now" past it, and "both" both ways.
+const delayedAndDirect = `{"exchanges": [{"name": "in", "type": "direct"}, {"name": "later", "type": "x-delayed-message", "arguments": {"x-delayed-type": "direct"}}],
+	"queues": [{"name": "prompt"}, {"name": "late"}, {"name": "wait", "arguments": {"x-message-ttl": 100, "x-dead-letter-exchange": "later", "x-dead-letter-routing-key": "slow"}}],
+	"bindings": [{"source": "in", "destination": "prompt", "routing_key": "now", "destination_type": "queue"},
+		{"source": "in", "destination": "later", "routing_key": "slow", "destination_type": "exchange"},
+		{"source": "later", "destination": "late", "routing_key": "slow", "destination_type": "queue"},
+		{"source": "later", "destination": "wait", "routing_key": "twice", "destination_type": "queue"},
+		{"source": "in", "destination": "later", "routing_key": "twice", "destination_type": "exchange"},
+		{"source": "in", "destination": "late", "routing_key": "both", "destination_type": "queue"},
+		{"source": "in", "destination": "later", "routing_key": "both", "destination_type": "exchange"},
+		{"source": "later", "destination": "late", "routing_key": "both", "destination_type": "queue"}]}`
+
+func TestDelayCountsOnlyWhereAMessagePassesADelayedExchange(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "definitions.json")
+	if err := os.WriteFile(path, []byte(delayedAndDirect), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	settings := "traffic=- definitions=" + path
+	line := func(key string) string {
+		return `{"exchange": "in", "routing_key": "` + key + `", "headers": {"x-delay": 1000}}`
+	}
+	for key, hold := range map[string]time.Duration{"now": 0, "slow": time.Second, "twice": 2100 * time.Millisecond} {
+		if p := planOf(t, settings, line(key)); p.Hold != hold || !p.Lanes[0].Ordered || p.Lanes[1].Ordered == (key == "slow") {
+			t.Errorf("%s: held for %v, in lanes %+v", key, p.Hold, p.Lanes)
+		}
+	}
+	if _, err := tryPlan(t, settings, line("both")); err == nil || !strings.Contains(err.Error(), `reaches "late" both`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestLongDeadLetterChainIsRefused(t *testing.T) {
+	var queues []string
+	for i := range maxDeaths + 2 {
+		queues = append(queues, fmt.Sprintf(`{"name": "q%d", "arguments": {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "q%d"}}`, i, i+1))
+	}
+	_, err := tryPlan(t, "definitions=-", `{"queues": [`+strings.Join(queues, ",")+`]}`)
+	if err == nil || !strings.Contains(err.Error(), "in a row") {
+		t.Errorf("got %v", err)
 	}
 }

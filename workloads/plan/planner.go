@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -110,6 +111,7 @@ func (pl *Planner) build(s scenario.Scenario) (*Plan, error) {
 	if pl.model != nil {
 		p.Notes = slices.Concat(pl.file.Notes, pl.model.Notes)
 	}
+	p.stripDeaths()
 	if pl.model != nil && s.Holding == nil {
 		r.markDelayQueues(pl.file.Topology.Queues)
 	} else if err := r.markNamed(slices.Concat(w.Holding, s.Holding)); err != nil {
@@ -134,8 +136,12 @@ func (pl *Planner) workload(s scenario.Scenario) (w preset.Workload, err error) 
 	lines := pl.lines
 	if pl.model == nil {
 		w = preset.Find(s.Workload).Build(shapeOf(s).Shape)
-	} else if w.Topology = pl.model.Topology; lines == nil {
-		if lines, err = traffic.Derive(pl.model, s.Keys, uint64(s.Seed)); err != nil {
+	} else {
+		w.Topology = pl.model.Topology
+	}
+	if pl.model != nil && lines == nil {
+		lines, err = traffic.Derive(pl.model, s.Keys, uint64(s.Seed))
+		if err != nil {
 			return w, fmt.Errorf("%s: %w", s.Definitions, err)
 		}
 	}
@@ -146,7 +152,8 @@ func (pl *Planner) workload(s scenario.Scenario) (w preset.Workload, err error) 
 		}
 	}
 	if s.Traffic == "" && s.Exchange != "" {
-		if w.Messages = slices.DeleteFunc(w.Messages, func(m core.Message) bool { return m.Exchange != s.Exchange }); len(w.Messages) == 0 {
+		w.Messages = slices.DeleteFunc(w.Messages, func(m core.Message) bool { return m.Exchange != s.Exchange })
+		if len(w.Messages) == 0 {
 			return w, fmt.Errorf("the generated traffic has no message for --exchange %q: give the keys with --traffic", s.Exchange)
 		}
 	}
@@ -156,22 +163,24 @@ func (pl *Planner) workload(s scenario.Scenario) (w preset.Workload, err error) 
 	return w, nil
 }
 
-func newRouter(p *Plan, broker *core.Broker) (*router, error) {
-	if err := broker.Declare(p.Topology); err != nil {
-		return nil, err
-	}
-	r := &router{plan: p, broker: broker, queues: make(map[string]int32, len(p.Topology.Queues))}
-	r.delayed = slices.ContainsFunc(p.Topology.Exchanges, func(x core.Exchange) bool { return x.Type == core.Delayed })
-	for i, q := range p.Topology.Queues {
-		limits, err := q.Limits()
-		if err != nil {
-			return nil, err
+// stripDeaths takes x-death headers off the messages. Targets read that header
+// to learn a copy's way, so one from a capture would make it look misrouted.
+func (p *Plan) stripDeaths() {
+	const header = "x-death"
+	stripped := false
+	for i := range p.Messages {
+		m := &p.Messages[i]
+		if _, has := m.Headers[header]; has {
+			m.Headers, stripped = maps.Clone(m.Headers), true
+			delete(m.Headers, header)
 		}
-		p.Queues, r.queues[q.Name] = append(p.Queues, Queue{Limits: limits}), int32(i)
 	}
-	return r, nil
+	if stripped {
+		p.Notes = append(p.Notes, "Messages are sent without their x-death header, as the audit follows dead letters by it.")
+	}
 }
 
+// route works out where each of the plan's messages goes.
 func (pl *Planner) route(r *router, s scenario.Scenario) error {
 	p := r.plan
 	if pl.model != nil && pl.model.HasUnmodelled() {
@@ -186,9 +195,19 @@ func (pl *Planner) route(r *router, s scenario.Scenario) error {
 		}
 	}
 	holds, err := r.routeAll()
-	if err != nil || pl.model == nil || s.Traffic != "" || slices.Max(holds) <= longHold || slices.Min(holds) > longHold {
+	derived := pl.model != nil && s.Traffic == ""
+	if err != nil || !derived {
 		return err
 	}
+	return r.leaveOutLongHolds(holds)
+}
+
+// leaveOutLongHolds drops the messages that wait for long, unless all do.
+func (r *router) leaveOutLongHolds(holds []time.Duration) error {
+	if slices.Max(holds) <= longHold || slices.Min(holds) > longHold {
+		return nil
+	}
+	p := r.plan
 	var kept []core.Message
 	var left []string
 	for i, m := range p.Messages {
@@ -200,7 +219,7 @@ func (pl *Planner) route(r *router, s scenario.Scenario) error {
 	}
 	p.Notes = append(p.Notes, fmt.Sprintf("Left out of the derived traffic, as they wait over %v in a holding queue: %s. Use --traffic to send them.", longHold, someOf(left)))
 	p.Messages = kept
-	_, err = r.routeAll()
+	_, err := r.routeAll()
 	return err
 }
 

@@ -15,6 +15,8 @@ const (
 	maxCopies = 100_000_000
 	// maxDeadLetters bounds the distinct messages times the dead-letter hops that each can make.
 	maxDeadLetters = 2_000_000
+	// maxDeaths bounds the hops of one copy, as each costs more than the last.
+	maxDeaths = 100
 	// forever is the wait of a message that nothing will move on.
 	forever = 1000 * time.Hour
 )
@@ -33,23 +35,41 @@ type router struct {
 	scratch     []string
 }
 
+func newRouter(p *Plan, broker *core.Broker) (*router, error) {
+	if err := broker.Declare(p.Topology); err != nil {
+		return nil, err
+	}
+	r := &router{plan: p, broker: broker, queues: make(map[string]int32, len(p.Topology.Queues))}
+	r.delayed = slices.ContainsFunc(p.Topology.Exchanges, func(x core.Exchange) bool { return x.Type == core.Delayed })
+	for i, q := range p.Topology.Queues {
+		limits, err := q.Limits()
+		if err != nil {
+			return nil, err
+		}
+		p.Queues, r.queues[q.Name] = append(p.Queues, Queue{Limits: limits}), int32(i)
+	}
+	return r, nil
+}
+
 // routeAll fills in the plan's routes and lanes, and returns how long the topology holds each message back.
 func (r *router) routeAll() (holds []time.Duration, err error) {
 	p := r.plan
 	p.routes, p.Fanout, p.Hold = routeTable{ends: make([]uint32, 0, len(p.Messages))}, 0, 0
+	p.longDelays = map[uint32]time.Duration{}
 	p.Lanes, r.lanes, r.deadLetters = make([]Lane, len(p.Queues)), map[[2]int32]int32{}, 0
 	for i := range p.Lanes {
 		p.Lanes[i] = Lane{Queue: int32(i), Parent: NoLane, Ordered: true}
 	}
 	holds = make([]time.Duration, len(p.Messages))
 	for i := range p.Messages {
-		if holds[i], err = r.route(uint32(i)); err != nil {
+		holds[i], err = r.route(uint32(i))
+		if err != nil {
 			return nil, messageError{i, err}
 		}
 		if len(p.routes.queues) > maxCopies {
 			return nil, errTooManyCopies
 		}
-		if holds[i] <= MaxHold {
+		if holds[i] <= maxHold {
 			p.Hold = max(p.Hold, holds[i])
 		}
 	}
@@ -65,7 +85,8 @@ type messageError struct {
 func (r *router) route(index uint32) (hold time.Duration, err error) {
 	p := r.plan
 	message := &p.Messages[index]
-	if r.scratch, err = r.broker.Route(message, r.scratch[:0]); err != nil {
+	r.scratch, err = r.broker.Route(message, r.scratch[:0])
+	if err != nil {
 		return 0, err
 	}
 	p.Fanout = max(p.Fanout, len(r.scratch))
@@ -73,55 +94,58 @@ func (r *router) route(index uint32) (hold time.Duration, err error) {
 		p.routes.queues = append(p.routes.queues, r.queues[name])
 	}
 	p.routes.ends = append(p.routes.ends, uint32(len(p.routes.queues)))
-	var delay time.Duration
-	if r.delayed {
-		delay = message.Delay()
+	way, err := r.passageOf(message)
+	if err != nil {
+		return 0, err
+	}
+	if way.delay > maxHold {
+		p.longDelays[index] = way.delay
 	}
 	for _, lane := range p.Route(index) {
-		if delay > 0 {
-			p.Lanes[lane].Ordered = false
-		}
-		wait, err := r.follow(index, message, lane)
+		wait, err := r.follow(index, message, lane, 0)
 		if err != nil {
 			return 0, err
 		}
+		if way.delays(p.Topology.Queues[lane].Name) {
+			p.Lanes[lane].Ordered = false
+			wait += way.delay
+		}
 		hold = max(hold, wait)
 	}
-	return delay + hold, nil
+	return hold, nil
 }
 
-// follow adds the lanes that a message takes if it dies in the given one, and
-// returns how long holding queues keep it from there on.
-func (r *router) follow(index uint32, message *core.Message, lane int32) (time.Duration, error) {
+// follow adds the lanes that a message takes if it dies in the given one, which
+// it reached after some deaths. It returns how long it is held back from there on.
+func (r *router) follow(index uint32, message *core.Message, lane int32, deaths int) (time.Duration, error) {
 	p := r.plan
 	queueIndex := p.Lanes[lane].Queue
 	queue := &p.Queues[queueIndex]
-	var onward []string
-	var dead *core.Message
+	var letter deadLetter
 	if queue.HasDeadLetterExchange {
 		var err error
-		dead = r.broker.DeadLetter(p.Topology.Queues[queueIndex].Name, core.Expired, message)
-		if onward, err = r.broker.Route(dead, nil); err != nil {
+		letter, err = r.deadLetter(p.Topology.Queues[queueIndex].Name, message, deaths)
+		if err != nil {
 			return 0, err
-		}
-		if r.deadLetters += len(onward); r.deadLetters > maxDeadLetters {
-			return 0, fmt.Errorf("the traffic can take over %d dead-letter hops, which is more than the audit can follow: use fewer keys", maxDeadLetters)
 		}
 	}
 	life := lifetime(queue, message)
-	if len(onward) == 0 && (life < forever || queue.Bounded()) {
+	if len(letter.queues) == 0 && (life < forever || queue.Bounded()) {
 		queue.Discards = true
 	}
 	var later time.Duration
-	for _, name := range onward {
+	for _, name := range letter.queues {
 		next := r.laneAfter(lane, r.queues[name])
 		if p.Lanes[lane].Onward == nil {
 			p.Lanes[lane].Onward = map[uint32][]int32{}
 		}
 		p.Lanes[lane].Onward[index] = append(p.Lanes[lane].Onward[index], next)
-		wait, err := r.follow(index, dead, next)
+		wait, err := r.follow(index, letter.message, next, deaths+1)
 		if err != nil {
 			return 0, err
+		}
+		if letter.delays(name) {
+			wait += letter.delay
 		}
 		later = max(later, wait)
 	}
@@ -129,6 +153,30 @@ func (r *router) follow(index uint32, message *core.Message, lane int32) (time.D
 		return 0, nil
 	}
 	return min(life+later, forever), nil
+}
+
+// A deadLetter is what a queue publishes for a message that dies in it, and where that goes.
+type deadLetter struct {
+	message *core.Message
+	queues  []string
+	passage
+}
+
+func (r *router) deadLetter(queue string, message *core.Message, deaths int) (letter deadLetter, err error) {
+	if deaths == maxDeaths {
+		return letter, fmt.Errorf("a message can be dead-lettered through over %d queues in a row, which is more than the audit can follow", maxDeaths)
+	}
+	letter.message = r.broker.DeadLetter(queue, core.Expired, message)
+	letter.queues, err = r.broker.Route(letter.message, nil)
+	if err != nil {
+		return letter, err
+	}
+	r.deadLetters += len(letter.queues)
+	if r.deadLetters > maxDeadLetters {
+		return letter, fmt.Errorf("the traffic can take over %d dead-letter hops, which is more than the audit can follow: use fewer keys", maxDeadLetters)
+	}
+	letter.passage, err = r.passageOf(letter.message)
+	return letter, err
 }
 
 func (r *router) laneAfter(parent, queue int32) int32 {
@@ -152,19 +200,4 @@ func lifetime(queue *Queue, message *core.Message) time.Duration {
 		life = min(life, time.Duration(min(ms, forever.Milliseconds()))*time.Millisecond)
 	}
 	return life
-}
-
-// Uses reports whether the topology has an exchange of the given type, or binds to a built-in one.
-func (p *Plan) Uses(kind core.ExchangeType) bool {
-	types := p.exchangeTypes()
-	return slices.ContainsFunc(p.Topology.Bindings, func(b core.Binding) bool { return types[b.Source] == kind })
-}
-
-// exchangeTypes returns how each exchange routes, by name.
-func (p *Plan) exchangeTypes() map[string]core.ExchangeType {
-	types := map[string]core.ExchangeType{}
-	for _, x := range slices.Concat(core.BuiltinExchanges(), p.Topology.Exchanges) {
-		types[x.Name] = x.Routing()
-	}
-	return types
 }

@@ -82,9 +82,10 @@ func (p *Plan) topicsVisited(numbers map[string]uint32) (func(message uint32) []
 		var one [1]uint32
 		return func(message uint32) []uint32 {
 			number, found := numbers[p.Messages[message].Exchange]
-			if one[0] = number; !found {
+			if !found {
 				return nil
 			}
+			one[0] = number
 			return one[:]
 		}, nil
 	}
@@ -106,6 +107,11 @@ func (p *Plan) topicsVisited(numbers map[string]uint32) (func(message uint32) []
 		}
 	}
 	return func(message uint32) []uint32 { return visited[message] }, nil
+}
+
+// Agrees reports whether a matcher's answer to a lookup is the naive matcher's.
+func (l *TopicLoad) Agrees(lookup Lookup, answer []uint32) bool {
+	return agrees(l.Bindings, lookup, answer)
 }
 
 // ChurnStep is Churn.Step over the topic bindings.
