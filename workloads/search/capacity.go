@@ -27,7 +27,7 @@ const (
 // Capacity finds the highest open-loop rate that keeps within the scenario's
 // thresholds without a growing backlog, and confirms it with a longer run.
 func Capacity(ctx context.Context, s scenario.Scenario, probe Probe) (Outcome, error) {
-	c := climber{log: newLog[float64](probe), scenario: s, floor: fewestMessages / s.Duration.Seconds()}
+	c := climber{log: newLog[float64](probe), scenario: s, floor: rounded(fewestMessages / s.Duration.Seconds())}
 	answer, err := c.search(ctx)
 	return c.outcome(answer), err
 }
@@ -51,7 +51,7 @@ func (c *climber) search(ctx context.Context) (*result.Answer, error) {
 	}
 	rate, failing := c.bracket()
 	// A rate that fails the longer run twice gives way to ever lower ones.
-	for step := resolution; rate >= c.floor; rate, failing, step = rounded(rate/step), rate, step*step {
+	for step := resolution; rate >= c.floor; step *= step {
 		for range 2 {
 			run, err := c.tryRate(ctx, rate, confirmFactor*c.scenario.Duration)
 			if err != nil {
@@ -61,6 +61,7 @@ func (c *climber) search(ctx context.Context) (*result.Answer, error) {
 				return c.found(rate, failing, run), nil
 			}
 		}
+		rate, failing = rounded(rate/step), rate
 	}
 	lowest := c.rates()[0]
 	return &result.Answer{Summary: fmt.Sprintf("No rate meets the target. Even at %s, p99 was %s against the %s allowed.",
@@ -115,7 +116,7 @@ func (c *climber) next() float64 {
 		return rounded(min(passing*stride, scenario.MaxRate))
 	case failing == 0:
 		return 0
-	case passing == 0 && failing > rounded(c.floor):
+	case passing == 0 && failing > c.floor:
 		return rounded(max(failing/stride, c.floor))
 	case passing > 0 && failing > passing*resolution:
 		return rounded(math.Sqrt(passing * failing))

@@ -65,7 +65,8 @@ func newLog[K int | float64](probe Probe) *log[K] {
 
 func (l *log[K]) try(ctx context.Context, at K, s scenario.Scenario) (*result.Run, error) {
 	run, err := l.probe(ctx, s)
-	if l.probes++; run != nil {
+	l.probes++
+	if run != nil {
 		l.runs[at] = append(l.runs[at], *run)
 	}
 	return run, err

@@ -113,3 +113,11 @@ func TestCapacityRejectsARateWhoseBacklogCreepsUp(t *testing.T) {
 		t.Errorf("got %+v for a consumer that takes 1,000 a second", outcome.Answer)
 	}
 }
+
+func TestCapacityMayBeTheLowestRateTried(t *testing.T) {
+	// Ten messages in three seconds is a rate that rounds down.
+	outcome, _ := Capacity(t.Context(), base(t, "rate", "work=298ms duration=3s max-p99=1h"), model(0, 1))
+	if outcome.Answer.Rate != 3.33 {
+		t.Errorf("got %+v", outcome.Answer)
+	}
+}

@@ -19,6 +19,8 @@ const (
 	latencySlack = 0.10
 	// flatRungs is how many doublings in a row must gain nothing to end the ladder.
 	flatRungs = 2
+	// clearLead is how far the best prefetch must beat the chosen one for its own probes to matter.
+	clearLead = 1.02
 	// majority is how many probes settle a setting.
 	majority = 3
 )
@@ -87,7 +89,7 @@ func (t *tuner) next() int {
 	if below > 0 && chosen-below > max(1, chosen/20) {
 		return (below + chosen) / 2
 	}
-	if t.score(best) > 1.02*t.score(chosen) && len(t.runs[best]) < majority {
+	if t.score(best) > clearLead*t.score(chosen) && len(t.runs[best]) < majority {
 		return best
 	}
 	return t.unsettled(chosen, below)
@@ -101,7 +103,8 @@ func (t *tuner) nextRung() int {
 			return rung
 		}
 		rate, score := t.median(rung, deliverRate), t.score(rung)
-		if flat++; rate > bestRate*(1+throughputSlack) || score > bestScore*(1+t.slack) {
+		flat++
+		if rate > bestRate*(1+throughputSlack) || score > bestScore*(1+t.slack) {
 			flat, bestRate, bestScore = 0, max(bestRate, rate), max(bestScore, score)
 		}
 		if rung == scenario.MaxPrefetch {

@@ -1,0 +1,38 @@
+package matchtime
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/mqbench/mqbench/workloads/scenario"
+)
+
+func matrixOf(t *testing.T, settings string) scenario.Matrix {
+	t.Helper()
+	values, err := scenario.Parse(strings.Fields(settings)...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	m, err := values.Expand()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return m
+}
+
+func TestChurnsOwnAllocationsAreLeftOut(t *testing.T) {
+	// At this rate each chunk of matches is followed by as many changes, which all allocate.
+	runs, err := new(Timer).TimeMatrix(t.Context(), matrixOf(t, "bindings=100 keys=100 churn=1000000000 warmup=1ms duration=5ms"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if run := runs[0]; run.AllocsPerMatch > 0.5 || run.MatchesPerKey < 1 || run.Bindings != 100 {
+		t.Errorf("got %+v", run)
+	}
+}
+
+func TestWorkloadWithoutTopicsIsRefused(t *testing.T) {
+	if err := new(Timer).Check(matrixOf(t, "workload=routing")); err == nil || !strings.Contains(err.Error(), "nothing to match") {
+		t.Errorf("got %v", err)
+	}
+}
