@@ -91,7 +91,7 @@ func TestAuditTellsAPublishersDoubtsFromLoss(t *testing.T) {
 	})
 }
 
-// On the real clock and scheduler, so that producers and consumers truly race.
+// Only the clock is fake: producers and consumers truly race.
 func TestEveryPresetAuditsCleanUnderConcurrency(t *testing.T) {
 	for _, workload := range preset.Names() {
 		for _, settings := range []string{"producers=4 consumers=3 prefetch=7", "producers=2 auto-ack=true batch=1 shards=1", "ack-every=16 in-flight=50 rtt=100us"} {
@@ -100,10 +100,7 @@ func TestEveryPresetAuditsCleanUnderConcurrency(t *testing.T) {
 			}
 			t.Run(workload+" "+settings, func(t *testing.T) {
 				t.Parallel()
-				run, err := new(Runner).Run(t.Context(), matrixOf(t, fmt.Sprintf("count=3000 workload=%s %s", workload, settings)).Cells[0])
-				if err != nil {
-					t.Fatal(err)
-				}
+				run := onFakeClock(t, fmt.Sprintf("count=3000 workload=%s %s", workload, settings), nil)
 				wantClean(t, run)
 				if a := run.Audit; a.Published != 3000 || a.Unroutable != 0 || a.Delivered != a.Expected || run.Latency.Count != a.Delivered {
 					t.Errorf("audit %+v with %d latencies", a, run.Latency.Count)
@@ -172,6 +169,31 @@ func TestAuditSeesADeadLetterThatReachesOnlyOneOfItsQueues(t *testing.T) {
 	unbound := &meddler{setup: func(s *target.Setup) { s.Topology.Bindings = s.Topology.Bindings[:2] }}
 	run := onFakeClock(t, deadLetterTopology(t, `"x-message-ttl": 20, "x-dead-letter-exchange": "out"`, "")+"count=100", unbound.open)
 	wantAudit(t, run, result.Audit{Published: 100, Expected: 200, Delivered: 100, Lost: 100, DeadLettered: 100})
+}
+
+func TestAuditFollowsWhatHeadersDoToARoute(t *testing.T) {
+	topology := "definitions=" + writeFile(t, "definitions.json", `{
+	"exchanges": [{"name": "in", "type": "direct"}, {"name": "spare", "type": "fanout"},
+		{"name": "later", "type": "x-delayed-message", "arguments": {"x-delayed-type": "direct", "alternate-exchange": "spare"}}],
+	"queues": [{"name": "a"}, {"name": "b"}, {"name": "rest"},
+		{"name": "wait", "arguments": {"x-message-ttl": 100, "x-dead-letter-exchange": "later"}}],
+	"bindings": [
+		{"source": "in", "destination": "wait", "routing_key": "wait", "destination_type": "queue"},
+		{"source": "in", "destination": "a", "routing_key": "a", "destination_type": "queue"},
+		{"source": "later", "destination": "a", "routing_key": "a", "destination_type": "queue"},
+		{"source": "later", "destination": "b", "routing_key": "b", "destination_type": "queue"},
+		{"source": "later", "destination": "wait", "routing_key": "wait", "destination_type": "queue"},
+		{"source": "spare", "destination": "rest", "destination_type": "queue"}]}`)
+	for line, want := range map[string]struct{ delivered, deadLettered int64 }{
+		`"in", "routing_key": "wait", "headers": {"CC": ["a"], "BCC": ["b"]}`:                        {30, 10},
+		`"in", "routing_key": "a", "headers": {"x-death": [{"queue": "wait", "reason": "expired"}]}`: {10, 0},
+		`"in", "routing_key": "wait", "headers": {"CC": ["b"], "x-death": [{"queue": "elsewhere"}]}`: {10, 10},
+		`"later", "routing_key": "unbound", "headers": {"x-delay": 300}`:                             {10, 0},
+		`"later", "routing_key": "wait", "headers": {"x-delay": 3900, "CC": ["b"]}`:                  {20, 10},
+	} {
+		run := onFakeClock(t, topology+" count=10 traffic="+writeFile(t, "traffic.jsonl", `{"exchange": `+line+`}`), nil)
+		wantAudit(t, run, result.Audit{Published: 10, Expected: want.delivered, Delivered: want.delivered, DeadLettered: want.deadLettered})
+	}
 }
 
 func TestMatrixInterleavesRepeatsAndFilesThemByCell(t *testing.T) {

@@ -50,7 +50,8 @@ type consumer struct {
 func (c *consumer) consume(ctx, simulating context.Context) (err error) {
 	r := c.run
 	if c.work > 0 {
-		if c.sleeper, err = r.timers(simulating); err != nil {
+		c.sleeper, err = r.timers(simulating)
+		if err != nil {
 			return err
 		}
 		defer c.sleeper.Close()
@@ -105,9 +106,9 @@ func (c *consumer) handle(batch []target.Delivery) error {
 			c.simulate(max(arrived, min(batch[0].Stamp.Time, now)))
 		}
 		// Each message gives back its room, and the first any more or less that the audit found.
-		done := settled - min(max(settled, 0), len(batch)-n)
-		r.window.release(done)
-		settled -= done
+		kept := min(max(settled, 0), len(batch)-n)
+		r.window.release(settled - kept)
+		settled = kept
 		if working {
 			now = r.now()
 			c.late = min(max(now-c.deadline, 0), c.carry)

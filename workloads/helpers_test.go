@@ -93,7 +93,9 @@ func writeFile(t *testing.T, name, content string) string {
 type meddler struct {
 	setup   func(*target.Setup)
 	publish func(ctx context.Context, batch []target.Send, next target.Publisher) (int, error)
-	status  func() error
+	receive receiveHook
+	status  func(ctx context.Context) error
+	closed  func()
 
 	events target.Events
 	target.Target
@@ -117,11 +119,37 @@ func (m *meddler) Publisher(ctx context.Context, producer int) (target.Publisher
 
 func (m *meddler) Status(ctx context.Context) (target.Status, error) {
 	if m.status != nil {
-		if err := m.status(); err != nil {
+		if err := m.status(ctx); err != nil {
 			return target.Status{}, err
 		}
 	}
 	return m.Target.Status(ctx)
+}
+
+func (m *meddler) Close(ctx context.Context) (target.Report, error) {
+	if m.closed != nil {
+		m.closed()
+	}
+	return m.Target.Close(ctx)
+}
+
+func (m *meddler) Subscribe(ctx context.Context, queue int, options target.SubscribeOptions) (target.Subscription, error) {
+	next, err := m.Target.Subscribe(ctx, queue, options)
+	if m.receive == nil {
+		return next, err
+	}
+	return meddledSubscription{next, m.receive}, err
+}
+
+type receiveHook func(ctx context.Context, buf []target.Delivery, next target.Subscription) (int, error)
+
+type meddledSubscription struct {
+	target.Subscription
+	receive receiveHook
+}
+
+func (s meddledSubscription) Receive(ctx context.Context, buf []target.Delivery) (int, error) {
+	return s.receive(ctx, buf, s.Subscription)
 }
 
 type publishFunc func(context.Context, []target.Send) (int, error)

@@ -47,7 +47,8 @@ func refill(s scenario.Scenario, p *plan.Plan) int {
 func defaultInFlight(s scenario.Scenario, p *plan.Plan) int {
 	sizes := sizesFor(s)
 	var copies int
-	switch buffered, bounded := summedPrefetch(s, p); {
+	buffered, bounded := summedPrefetch(s, p)
+	switch {
 	case s.OpenLoop():
 		copies = sizes.most + backlogCopies(s, p)
 	case p.Hold > 0:
@@ -103,6 +104,7 @@ func queueShares(p *plan.Plan) []float64 {
 	return shares
 }
 
+// backlogCopies returns about how many copies this instance's share of the backlog makes.
 func backlogCopies(s scenario.Scenario, p *plan.Plan) int {
 	return int(math.Ceil(float64(s.Backlog) * p.MeanCopies() / float64(s.Instance.Count)))
 }

@@ -15,6 +15,10 @@ const (
 	growthShare = 0.01
 	// saturated is the share of its time past which a consumer or processor counts as the limit.
 	saturated = 0.9
+	// jitterCopies is the growth of a backlog that chance explains at any rate.
+	jitterCopies = 16
+	// jitterLag is how late a last message may be sent by chance.
+	jitterLag = 25 * time.Millisecond
 )
 
 // processors is read once, as a run on a real broker lowers GOMAXPROCS while the load is light.
@@ -36,68 +40,80 @@ func (r *run) backlog(now time.Duration) float64 {
 }
 
 // judgeLoad says whether an open loop kept up, and if not, what gave way.
-// capacity is what theory allows the consumers.
+// capacity is what theory allows the consumers. It is nil if the schedule never ran.
 func (r *run) judgeLoad(out *result.Run, length time.Duration, capacity float64) *result.Load {
-	s, t := &r.scenario, r.timeline.Load()
-	instances := float64(s.Instance.Count)
-	scheduled := (r.schedule.countBy(t.from+length-t.start) - r.schedule.countBy(t.from-t.start)) / instances
-	load := &result.Load{Offered: scheduled / length.Seconds()}
+	s := &r.scenario
+	span := length
+	if s.Count > 0 {
+		// Past the end of its schedule, a count run only drains.
+		span = min(span, r.schedule.timeOf(float64(s.Count-int64(s.Backlog))))
+	}
+	if span <= 0 {
+		return nil
+	}
+	instances, copies := float64(s.Instance.Count), r.plan.MeanCopies()
+	scheduled := (r.schedule.countBy(s.Warmup+span) - r.schedule.countBy(s.Warmup)) / instances
+	load := &result.Load{Offered: scheduled / span.Seconds()}
 
-	// The lowest backlog of the first and last quarters tells growth from a passing stall.
-	var growth float64
-	if backlogs := r.sampler.sending(r.lastSend() - t.from); len(backlogs) >= 2 {
-		quarter := max(1, len(backlogs)/4)
-		growth = slices.Min(backlogs[len(backlogs)-quarter:]) - slices.Min(backlogs[:quarter])
-		points := r.sampler.points
-		if span := points[len(backlogs)-quarter].Time - points[0].Time; span > 0 {
-			load.BacklogGrowth = (growth - float64(out.Audit.Lost+out.Audit.Unaccepted)) / span
-			growth = load.BacklogGrowth * span
-		}
+	growth, over := r.backlogGrowth(out, span, load.Offered)
+	if over > 0 {
+		load.BacklogGrowth = growth / over.Seconds()
+	} else {
+		growth = scheduled*copies - capacity*span.Seconds() // too short to sample, so theory judges
 	}
 	// A healthy run has up to this many on their way, and may have had none at first.
-	underWay := r.schedule.peakRate() / instances * r.plan.MeanCopies() * (s.RTT + s.LongestWork() + r.plan.Hold).Seconds()
-	grew := growth > growthShare*scheduled*r.plan.MeanCopies()+underWay+leastInFlight/2
+	underWay := r.schedule.peakRate() / instances * copies * (s.RTT + s.LongestWork() + r.plan.Hold).Seconds()
+	grew := growth > growthShare*scheduled*copies+underWay+jitterCopies
 	behind := r.fellBehind(out)
-	if load.Overloaded = grew || behind; load.Overloaded {
-		load.Limit = r.limit(out, length, behind, load.Offered*r.plan.MeanCopies() > capacity)
+	load.Overloaded = grew || behind
+	if load.Overloaded {
+		load.Limit = r.limit(out, length, behind, load.Offered*copies > capacity)
 	}
 	return load
 }
 
-// sending returns the backlogs up to the end of sending, past which a count run only drains.
-func (s *sampler) sending(end time.Duration) []float64 {
-	n := len(s.points)
-	for s.run.scenario.Count > 0 && n > 0 && s.points[n-1].Time > end.Seconds() {
-		n--
+// backlogGrowth returns how many copies piled up in the first span of the
+// window, and over what time. That is 0 if there are too few samples.
+func (r *run) backlogGrowth(out *result.Run, span time.Duration, offered float64) (copies float64, over time.Duration) {
+	backlogs, points := r.sampler.backlogsUntil(span), r.sampler.points
+	if len(backlogs) < 2 {
+		return 0, 0
 	}
-	return s.backlogs[:n]
-}
-
-func (r *run) lastSend() (last time.Duration) {
-	for _, p := range r.producers {
-		last = max(last, p.lastSend)
+	// The lowest backlog of the first and last quarters tells growth from a passing stall.
+	quarter := max(1, len(backlogs)/4)
+	last := len(backlogs) - quarter
+	copies = slices.Min(backlogs[last:]) - slices.Min(backlogs[:quarter])
+	over = time.Duration((points[last].Time - points[0].Time) * float64(time.Second))
+	if copies > 0 {
+		// These look like a backlog, and no consumer could have taken them.
+		away := float64(out.Audit.Lost+out.Audit.Unaccepted) + offered*r.plan.LongDelayed(span)
+		copies = max(0, copies-away)
 	}
-	return last
+	return copies, over
 }
 
 // fellBehind reports whether the producers ended the window short of their schedule.
 func (r *run) fellBehind(out *result.Run) bool {
-	var sent, late int64
-	for _, p := range r.producers {
-		sent, late = sent+p.measured, late+p.afterWindow
-	}
 	if r.scenario.Count > 0 {
-		var lag time.Duration
+		var lag time.Duration // of each producer's last message
 		for _, p := range r.producers {
 			lag = max(lag, p.lastSend-p.marks.latest(p.sequence))
 		}
-		return lag > pollInterval/4 && lag.Seconds() > (1-heldShare)*out.Measured
+		return lag > jitterLag && lag.Seconds() > (1-heldShare)*out.Measured
 	}
-	late += out.Audit.Unsent
-	gaveUp := out.Audit.Unsent > 0 && out.Incomplete == ""
-	return gaveUp || late > int64(len(r.producers)) && float64(sent) < heldShare*float64(sent+late)
+	if out.Audit.Unsent > 0 && out.Incomplete == "" {
+		return true
+	}
+	sent, late := int64(0), out.Audit.Unsent
+	for _, p := range r.producers {
+		sent += p.measured
+		late += p.afterWindow
+	}
+	// Each producer's last message may fall just past the end.
+	return late > int64(len(r.producers)) && float64(sent) < heldShare*float64(sent+late)
 }
 
+// limit names what gave way in an overloaded run.
 func (r *run) limit(out *result.Run, length time.Duration, behind, pastCapacity bool) result.Limit {
 	var heldUp time.Duration
 	for _, p := range r.producers {

@@ -17,6 +17,7 @@ type mark struct {
 	time   time.Duration
 }
 
+// note adds a mark. A full list drops every other one, and keeps them further apart from then on.
 func (m *marks) note(before uint64, at time.Duration) {
 	const most = 512
 	if n := len(m.list); n >= 2 && m.list[n-1].time-m.list[n-2].time <= m.gap {
@@ -32,7 +33,11 @@ func (m *marks) note(before uint64, at time.Duration) {
 	m.list = append(m.list, mark{before, at})
 }
 
-// latest returns a time that a sent message was not scheduled after.
+// latest returns a time that a sent message was not scheduled after. It is 0 if none was sent.
 func (m *marks) latest(sequence uint64) time.Duration {
-	return m.list[sort.Search(len(m.list)-1, func(i int) bool { return m.list[i].before > sequence })].time
+	if len(m.list) == 0 {
+		return 0
+	}
+	first := sort.Search(len(m.list)-1, func(i int) bool { return m.list[i].before > sequence })
+	return m.list[first].time
 }

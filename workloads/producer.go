@@ -76,6 +76,9 @@ func (p *producer) gap() float64 {
 // sendBacklog sends the producer's share of the backlog, whatever the window.
 func (p *producer) sendBacklog(ctx context.Context) error {
 	for left := p.shareOf(int64(p.run.scenario.Backlog)); left > 0; {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		batch := p.batch[:min(left, int64(len(p.batch)))]
 		p.run.window.release(-int(p.cost(len(batch))))
 		limited, cancel := context.WithTimeout(ctx, stallLimit)
@@ -96,6 +99,15 @@ func stampAll(batch []target.Send, at time.Duration) []target.Send {
 	return batch
 }
 
+// produce sends the producer's share of the load. Nothing falls due once
+// measuring has ended, and what is due may be sent until ctx does.
+func (p *producer) produce(ctx, measuring context.Context) error {
+	if p.run.scenario.OpenLoop() {
+		return p.openLoop(ctx, measuring)
+	}
+	return p.closedLoop(ctx)
+}
+
 // closedLoop sends as fast as the window allows.
 func (p *producer) closedLoop(ctx context.Context) error {
 	r := p.run
@@ -111,7 +123,8 @@ func (p *producer) closedLoop(ctx context.Context) error {
 			return nil
 		}
 		sent, err := p.send(ctx, stampAll(p.batch[:n], now))
-		if p.lastSend = now; now >= t.from {
+		p.lastSend = now
+		if now >= t.from {
 			p.measured += int64(sent)
 		}
 		if err != nil {
@@ -123,7 +136,6 @@ func (p *producer) closedLoop(ctx context.Context) error {
 
 // openLoop sends each message when it is due, or as soon after as it can. A
 // batch is what is due already, and every message keeps its scheduled time.
-// It sleeps until measuring ends, and catches up until ctx does.
 func (p *producer) openLoop(ctx, measuring context.Context) error {
 	r := p.run
 	sleeper, err := r.timers(measuring)
@@ -151,7 +163,8 @@ func (p *producer) openLoop(ctx, measuring context.Context) error {
 			p.n += p.gap()
 			due = start + r.schedule.timeOf(p.n)
 		}
-		if now, err = p.sendDue(ctx, p.batch[:n], now); err != nil || len(p.overdue) > 0 {
+		now, err = p.sendDue(ctx, p.batch[:n], now)
+		if err != nil || len(p.overdue) > 0 {
 			return unlessEnded(ctx, err)
 		}
 	}
@@ -169,7 +182,8 @@ func (p *producer) sendDue(ctx context.Context, batch []target.Send, now time.Du
 		if n == 0 {
 			full := r.now()
 			p.dueSince.Store(int64(batch[0].Stamp.Time))
-			if n = r.window.acquire(len(batch), p.cost); n == 0 {
+			n = r.window.acquire(len(batch), p.cost)
+			if n == 0 {
 				break
 			}
 			p.waited += r.timeline.Load().overlap(full, r.now())
@@ -201,12 +215,14 @@ func (p *producer) send(ctx context.Context, batch []target.Send) (sent int, err
 	id, place := target.NewStamp(p.index, p.sequence, 0).ID, p.place
 	for i := range batch {
 		batch[i].Stamp.ID, batch[i].Message = id+uint64(i), stream[place]
-		if place++; place == len(stream) {
+		place++
+		if place == len(stream) {
 			place = 0
 		}
 	}
 	r.ledger.Sent(p.index, p.sequence+uint64(len(batch)))
-	if sent, err = p.publisher.Publish(ctx, batch); sent < len(batch) {
+	sent, err = p.publisher.Publish(ctx, batch)
+	if sent < len(batch) {
 		r.ledger.Sent(p.index, p.sequence+uint64(sent))
 		r.window.release(int(p.cost(len(batch)) - p.cost(sent)))
 		place = (p.place + sent) % len(stream)

@@ -1,14 +1,12 @@
 package workloads
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"runtime"
 	"sync/atomic"
 	"time"
 
-	"github.com/mqbench/mqbench/internal/machine"
 	"github.com/mqbench/mqbench/internal/timer"
 	"github.com/mqbench/mqbench/workloads/audit"
 	"github.com/mqbench/mqbench/workloads/plan"
@@ -96,33 +94,37 @@ func (r *run) execute(ctx context.Context, open target.Opener) (*result.Run, err
 		return nil, interruptedOr(ctx, err)
 	}
 	pools := newPools(ctx)
-	if err = r.setUp(ctx, pools); err == nil {
+	err = r.setUp(ctx, pools)
+	if err == nil {
 		r.drive(ctx, pools)
 	}
 	r.window.close()
-	if failure := pools.stop(); err == nil {
-		err = failure
-	}
+	err = cmp.Or(err, pools.stop())
 	r.finished = r.now()
 
+	err = r.closeTarget(ctx, err)
+	if r.timeline.Load().start == never {
+		return nil, err
+	}
+	outcome, summaryErr := r.summarize(err)
+	return outcome, errors.Join(err, summaryErr)
+}
+
+// closeTarget takes the run's topology down, and returns the error that the run
+// ends with. A failure to close is that error, or a warning beside an earlier one.
+func (r *run) closeTarget(ctx context.Context, failure error) error {
 	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeLimit)
 	defer cancel()
 	var closeErr error
 	r.report, closeErr = r.target.Close(closing)
-	if err == nil && closeErr == nil && !r.watcher.drained && r.watcher.err != nil {
-		err = fmt.Errorf("the broker did not come back: %w", r.watcher.err)
-	}
-	if err = interruptedOr(ctx, err); err == nil {
-		err, closeErr = closeErr, nil
-	}
-	if r.timeline.Load().start == never {
-		return nil, err
+	failure = interruptedOr(ctx, failure)
+	if failure == nil {
+		return cmp.Or(closeErr, r.watcher.absence())
 	}
 	if closeErr != nil {
 		r.report.Warnings = append(r.report.Warnings, closeErr.Error())
 	}
-	outcome, summaryErr := r.summarize(err)
-	return outcome, errors.Join(err, summaryErr)
+	return failure
 }
 
 // interruptedOr returns ctx's error if it has ended, as that is then the cause of any other.
@@ -131,171 +133,4 @@ func interruptedOr(ctx context.Context, err error) error {
 		return ctx.Err()
 	}
 	return err
-}
-
-// setUp does all that comes before the clock starts.
-func (r *run) setUp(ctx context.Context, pools *pools) (err error) {
-	for i, p := range r.producers {
-		if p.publisher, err = r.target.Publisher(ctx, i); err != nil {
-			return err
-		}
-	}
-	if r.scenario.Backlog > 0 {
-		err = r.fillBacklog(ctx)
-	} else {
-		err = r.subscribe(ctx, pools)
-	}
-	if err != nil {
-		return err
-	}
-	runtime.GC() // so that no run pays for the garbage of set-up, or of the run before
-	if at := r.scenario.StartAt; !at.IsZero() {
-		r.progress(Progress{Phase: "waiting to start"})
-		select {
-		case <-time.After(time.Until(at)):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err()
-}
-
-func (r *run) fillBacklog(ctx context.Context) error {
-	r.progress(Progress{Phase: "filling the backlog"})
-	for _, p := range r.producers {
-		if err := p.sendBacklog(ctx); err != nil {
-			return err
-		}
-	}
-	for limit := r.now() + stallLimit; r.now() < limit; time.Sleep(r.watcher.drainPoll) {
-		if status, err := r.watcher.poll(ctx); err != nil || !status.InTransit {
-			return err
-		}
-	}
-	return nil
-}
-
-// subscribe starts the consumers one by one, which fixes each queue's rotation.
-func (r *run) subscribe(ctx context.Context, pools *pools) error {
-	s := &r.scenario
-	for _, c := range r.consumers {
-		subscription, err := r.target.Subscribe(ctx, c.queue, target.SubscribeOptions{Prefetch: s.Prefetch, AutoAck: s.AutoAck})
-		if err != nil {
-			return err
-		}
-		hangUp := func() {}
-		if s.RTT > 0 {
-			link, err := newLink(pools.simulating, subscription, s.RTT, r.timers)
-			if err != nil {
-				return err
-			}
-			pools.Go(func() error { return link.carryDeliveries(pools.receiving) })
-			pools.Go(func() error { return link.carryAcks(pools.receiving, s.AckEvery > 1) })
-			subscription, hangUp = link, link.hangUp
-		}
-		c.subscription = subscription
-		r.joined.Add(1)
-		pools.Go(func() error {
-			defer hangUp()
-			return c.consume(pools.receiving, pools.simulating)
-		})
-	}
-	return nil
-}
-
-// drive takes a run from the start of its load to the end of its drain.
-func (r *run) drive(ctx context.Context, pools *pools) {
-	s := &r.scenario
-	published := r.activity().published
-	cpu, cpuFrom := machine.CPUTime(), r.now()
-	t := newTimeline(*s, r.plan, cpuFrom)
-	r.sampler.lastTick = tally{time: t.start, published: published}
-	r.sampler.lastPoint = r.sampler.lastTick
-	r.timeline.Store(t)
-	drained := r.launch(pools)
-
-	// stopped ends with an interrupt, or with the first failure in the pools.
-	stopped, stop := context.WithCancel(ctx)
-	defer stop()
-	defer context.AfterFunc(pools.receiving, stop)()
-
-	if s.Warmup > 0 {
-		r.sampleUntil(stopped, "warming up", t.start, t.from, nil)
-		cpu, cpuFrom = machine.CPUTime(), r.now()
-	}
-	var counted <-chan struct{}
-	if s.Count > 0 {
-		counted = drained
-	}
-	if stopped.Err() == nil {
-		r.sampleUntil(stopped, measuringPhase, t.from, t.to, counted)
-	}
-	r.cpu, r.cpuSpan = machine.CPUTime()-cpu, r.now()-cpuFrom
-
-	if stopped.Err() == nil {
-		pools.endMeasuring()
-		if !s.OpenLoop() {
-			r.window.close()
-		}
-		r.sampleUntil(stopped, "draining", r.now(), t.graceEnd, drained)
-	}
-	r.timeline.Store(t.cutAt(r.now()))
-	pools.endSimulating()
-	r.window.close()
-	r.sampleUntil(stopped, "draining", r.now(), min(t.to, r.now())+drainLimit, drained)
-	if ctx.Err() != nil {
-		r.sampleUntil(pools.receiving, "stopping", r.now(), r.now()+hurriedDrain, drained)
-	}
-}
-
-// launch starts the load. The channel closes when the watcher has ended.
-func (r *run) launch(pools *pools) (drained <-chan struct{}) {
-	s := &r.scenario
-	sent, watched := make(chan struct{}), make(chan struct{})
-	var sending atomic.Int64
-	sending.Store(int64(len(r.producers)))
-	for _, p := range r.producers {
-		pools.Go(func() error {
-			defer func() {
-				if sending.Add(-1) == 0 {
-					close(sent)
-				}
-			}()
-			if s.OpenLoop() {
-				return p.openLoop(pools.simulating, pools.measuring)
-			}
-			return p.closedLoop(pools.simulating)
-		})
-	}
-	if s.Churn > 0 {
-		pools.Go(func() error { return r.churn(pools.simulating, pools.measuring) })
-	}
-	pools.Go(func() error {
-		defer close(watched)
-		if s.Backlog > 0 {
-			if err := r.subscribe(pools.receiving, pools); err != nil {
-				return unlessEnded(pools.receiving, err)
-			}
-		}
-		return r.watcher.watch(pools.receiving, sent)
-	})
-	return watched
-}
-
-const measuringPhase = "measuring"
-
-// sampleUntil samples on a grid of ticks from one time to another, or until ctx ends or done closes.
-func (r *run) sampleUntil(ctx context.Context, phase string, from, to time.Duration, done <-chan struct{}) {
-	tick := r.sampler.tick
-	for last := from >= to; !last; {
-		next := min(from+(r.now()-from)/tick*tick+tick, to)
-		select {
-		case <-time.After(next - r.now()):
-			last = r.now() >= to
-		case <-ctx.Done():
-			last = true
-		case <-done:
-			last = true
-		}
-		r.sampler.sample(phase, phase == measuringPhase, last)
-	}
 }

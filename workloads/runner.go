@@ -12,28 +12,18 @@ package workloads
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"runtime"
-	"runtime/debug"
 	"slices"
-	"time"
 
-	"github.com/dustin/go-humanize"
-
-	"github.com/mqbench/mqbench/internal/machine"
 	"github.com/mqbench/mqbench/internal/timer"
 	"github.com/mqbench/mqbench/workloads/embedded"
+	"github.com/mqbench/mqbench/workloads/internal/repeats"
 	"github.com/mqbench/mqbench/workloads/plan"
 	"github.com/mqbench/mqbench/workloads/rabbitmq"
 	"github.com/mqbench/mqbench/workloads/result"
 	"github.com/mqbench/mqbench/workloads/scenario"
 	"github.com/mqbench/mqbench/workloads/target"
 )
-
-// maxPairs bounds producers times consumers, and times lanes: the audit keeps state for each pair.
-const maxPairs = 10_000_000
 
 // A Runner runs the cells of one matrix, one at a time. The zero value is ready to use.
 type Runner struct {
@@ -77,16 +67,8 @@ func (r *Runner) Check(m scenario.Matrix) error {
 // machine's speed touches all cells alike. After an error, or once ctx has
 // ended, the file still holds what was measured.
 func (r *Runner) RunMatrix(ctx context.Context, m scenario.Matrix) (*result.File, error) {
-	first := m.Cells[0]
-	runs := make([][]result.Run, len(m.Cells))
-	var err error
-	for i := 0; i < len(m.Cells)*first.Repeat && err == nil; i++ {
-		var run *result.Run
-		if run, err = r.Run(ctx, m.Cells[i%len(m.Cells)]); run != nil {
-			runs[i%len(m.Cells)] = append(runs[i%len(m.Cells)], *run)
-		}
-	}
-	file := r.File(slices.Concat(runs...))
+	runs, err := repeats.Interleave(m, func(cell scenario.Scenario) (*result.Run, error) { return r.Run(ctx, cell) })
+	file, first := r.File(runs), m.Cells[0]
 	file.Swept, file.Thresholds = m.Swept, first.Thresholds
 	if m.Share {
 		file.Instance = &first.Instance
@@ -116,7 +98,8 @@ func (r *Runner) Run(ctx context.Context, s scenario.Scenario) (*result.Run, err
 	if r.timers != nil {
 		run.timers = r.timers
 	}
-	if params := s.Params(); r.Progress != nil {
+	if r.Progress != nil {
+		params := s.Params()
 		run.progress = func(update Progress) {
 			update.Run, update.Params = r.started, params
 			r.Progress(update)
@@ -177,52 +160,4 @@ func (r *Runner) prepare(s scenario.Scenario) (scenario.Scenario, *plan.Plan, er
 		s.InFlight = defaultInFlight(s, p)
 	}
 	return s, p, nil
-}
-
-// checkFit refuses settings that cannot work on the planned topology.
-func checkFit(s scenario.Scenario, p *plan.Plan) error {
-	consumers := len(p.Consumed()) * s.Consumers
-	backlog := backlogCopies(s, p)
-	switch {
-	case consumers == 0:
-		return errors.New("every queue is a holding queue, so nothing would be consumed: choose them with --holding")
-	case consumers > scenario.MaxConsumers:
-		return fmt.Errorf("%d consumers on each of %d queues are more than %s in all", s.Consumers, len(p.Consumed()), humanize.Comma(scenario.MaxConsumers))
-	case s.Producers*max(consumers, len(p.Lanes)) > maxPairs:
-		return fmt.Errorf("producers times consumers, or times queues, must be at most %s", humanize.Comma(maxPairs))
-	case backlog > scenario.MaxInFlight:
-		return fmt.Errorf("--backlog %d makes %d copies, and the limit is %s", s.Backlog, backlog, humanize.Comma(scenario.MaxInFlight))
-	case s.InFlight > 0 && s.InFlight < backlog:
-		return fmt.Errorf("--in-flight %d cannot hold the %d copies of --backlog %d", s.InFlight, backlog, s.Backlog)
-	case s.InFlight > 0 && s.InFlight < p.Fanout:
-		return fmt.Errorf("--in-flight %d cannot hold one message, which makes up to %d copies", s.InFlight, p.Fanout)
-	case !s.StartAt.IsZero() && time.Since(s.StartAt) > s.Warmup+s.Duration+lateStart:
-		return fmt.Errorf("--start-at %s has passed", s.StartAt.Format(time.RFC3339))
-	case s.Churn > 0:
-		_, err := p.Churn()
-		return err
-	}
-	return nil
-}
-
-// Environment describes this program and machine. It leaves the broker out.
-func Environment() result.Environment {
-	return result.Environment{
-		Version: Version(), Go: runtime.Version(), OS: runtime.GOOS, Arch: runtime.GOARCH,
-		CPU: machine.Processor(), Cores: runtime.NumCPU(),
-	}
-}
-
-// release is set by the linker in a release build.
-var release string
-
-// Version returns mqbench's version: a release's, else what the go command recorded.
-func Version() string {
-	if release != "" {
-		return release
-	}
-	if info, found := debug.ReadBuildInfo(); found && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
-	}
-	return "devel"
 }

@@ -63,7 +63,8 @@ func (s *sampler) sample(phase string, measured, last bool) {
 	}
 	s.pointLatency.Merge(s.tickLatency)
 	s.backlog = min(s.backlog, r.backlog(now.time))
-	if s.ticks++; s.ticks < s.stride && !last {
+	s.ticks++
+	if s.ticks < s.stride && !last {
 		return
 	}
 	if len(s.points) == result.MaxPoints {
@@ -120,6 +121,15 @@ func (s *sampler) endAt(length time.Duration) {
 		break
 	}
 	s.backlogs = s.backlogs[:len(s.points)]
+}
+
+// backlogsUntil returns the backlogs of the points up to a time in the window.
+func (s *sampler) backlogsUntil(end time.Duration) []float64 {
+	n := len(s.points)
+	for n > 0 && s.points[n-1].Time > (end+s.tick/2).Seconds() {
+		n--
+	}
+	return s.backlogs[:n]
 }
 
 // throughput sums up the delivery rates of the series.

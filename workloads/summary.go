@@ -53,11 +53,12 @@ func (r *run) summarize(failure error) (*result.Run, error) {
 		*out.Confirm, errs[2] = r.events.confirms.stored()
 	}
 	capacity := consumerCapacity(*s, r.plan)
-	if s.OpenLoop() && length > 0 {
+	if s.OpenLoop() {
 		out.Load = r.judgeLoad(out, length, capacity)
 	}
 	if !math.IsInf(capacity, 1) {
-		if out.PredictedRate = capacity; out.Load != nil {
+		out.PredictedRate = capacity
+		if out.Load != nil {
 			out.PredictedRate = min(capacity, out.Load.Offered*r.plan.MeanCopies())
 		}
 	}

@@ -16,8 +16,6 @@ const (
 	hurriedDrain = 2 * time.Second
 	// stallLimit is how long a run with no fixed end waits for any sign of life.
 	stallLimit = 15 * time.Second
-	// lateStart is how far past its whole length a --start-at time is still taken for a late start.
-	lateStart = time.Minute
 )
 
 // A timeline divides a run, on the run's clock. It is replaced, never changed.

@@ -141,7 +141,7 @@ func TestBrokerThatNeverReturnsEndsOnTime(t *testing.T) {
 	for _, length := range []string{"duration=2s", "count=5000"} {
 		gone := stalling(time.Second, time.Hour)
 		var start, end time.Time
-		gone.status = func() error {
+		gone.status = func(context.Context) error {
 			if end = time.Now(); start.IsZero() {
 				start = end
 			}
@@ -207,7 +207,7 @@ func TestInFlightBoundsTheBacklog(t *testing.T) {
 }
 
 func TestInterruptKeepsWhatWasMeasured(t *testing.T) {
-	run, err := tryOnFakeClock(t, "workload=simple work=1ms duration=1h", nil, func(interrupt func()) { time.AfterFunc(1500*time.Millisecond, interrupt) })
+	run, err := tryOnFakeClock(t, "workload=simple work=1ms duration=1h", nil, after(1500*time.Millisecond))
 	if !errors.Is(err, context.Canceled) || run.Incomplete != "interrupted" {
 		t.Fatalf("got %v", err)
 	}

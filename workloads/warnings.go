@@ -40,14 +40,14 @@ func (r *run) warnings(out *result.Run) []string {
 		}
 	}
 	if out.Load != nil && out.Load.Overloaded {
-		add(true, r.overloadWarning(out))
+		warnings = append(warnings, r.overloadWarning(out))
 	}
 	add(r.generatorSaturated(out), fmt.Sprintf("The generator was the bottleneck: it used %s of the %s it has. Spread the load with --instance.",
 		units.Number(out.Generator.Cores), units.Plural(processors, "core", "cores")))
 	add(out.Latency.Unfinished > 0 && s.OpenLoop(), fmt.Sprintf("%s had not reached a consumer by the end, so latencies from %s up are lower bounds.",
 		units.Plural(out.Latency.Unfinished, "copy", "copies"), units.Duration(out.Latency.UnfinishedFrom)))
 	for _, outage := range out.Outages {
-		add(true, fmt.Sprintf("A connection was down for %s, from %.1f s into the run: %s", units.Seconds(outage.Duration), outage.Start, outage.Cause))
+		warnings = append(warnings, fmt.Sprintf("A connection was down for %s, from %.1f s into the run: %s", units.Seconds(outage.Duration), outage.Start, outage.Cause))
 	}
 	held := r.watcher.latest.Load().held
 	add(held > 0, fmt.Sprintf("%s still waited in holding queues at the end. They count as undrained, and took up the in-flight window of %s.",

@@ -3,6 +3,7 @@ package workloads
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -15,6 +16,9 @@ const (
 	quietPolls = 3
 	// transitLimit is how long, beyond the plan's holds, a drain waits for messages that do not move.
 	transitLimit = 3 * time.Second
+	// answerLimit is how long a poll has gone unanswered, when the run ends, on a broker that counts as gone.
+	answerLimit  = 5 * time.Second
+	longestPause = 2 * time.Second
 )
 
 // A patience is how closely one kind of broker is watched.
@@ -70,16 +74,21 @@ func (w *watcher) watch(ctx context.Context, sent <-chan struct{}) error {
 		}
 		now, current := r.now(), r.activity()
 		moved := current != last
-		if last = current; moved {
+		last = current
+		if moved || !draining && r.nothingDue(now) {
 			stillSince = now
 		}
-		if polls++; moved || err != nil || !w.idle(status, current) {
+		polls++
+		if moved || err != nil || !w.idle(status, current) {
 			quietSince, polls = now, 0
 		}
-		if w.drained = w.judge(status, draining, polls, now-quietSince); w.drained {
+		w.drained = w.judge(status, draining, polls, now-quietSince)
+		if w.drained {
 			return nil
 		}
-		if stalled := now - stillSince; r.scenario.Count > 0 && (draining || current.used > 0) && stalled > stallLimit+w.settle+r.scenario.LongestWork() {
+		// Only a count run has no fixed end.
+		stalled := now - stillSince
+		if r.scenario.Count > 0 && stalled > stallLimit+w.settle+r.scenario.LongestWork() {
 			return w.stallError(stalled)
 		}
 
@@ -89,7 +98,7 @@ func (w *watcher) watch(ctx context.Context, sent <-chan struct{}) error {
 			pause, wake = max(w.drainPoll, now-began), nil
 		}
 		select {
-		case <-time.After(min(pause, 2*time.Second)):
+		case <-time.After(min(pause, longestPause)):
 		case <-wake:
 			draining = true
 		case <-ctx.Done():
@@ -98,12 +107,18 @@ func (w *watcher) watch(ctx context.Context, sent <-chan struct{}) error {
 	}
 }
 
+// poll asks the broker once, and keeps the answer as the latest.
 func (w *watcher) poll(ctx context.Context) (*sighting, error) {
 	limited, cancel := context.WithTimeout(ctx, stallLimit)
 	defer cancel()
+	began := w.run.now()
 	status, err := w.run.target.Status(limited)
-	if ctx.Err() == nil {
+	waited := w.run.now() - began
+	switch {
+	case ctx.Err() == nil:
 		w.err = err
+	case err != nil && waited >= answerLimit:
+		w.err = fmt.Errorf("no answer in %v", waited.Round(time.Second))
 	}
 	if err != nil {
 		return nil, err
@@ -130,24 +145,21 @@ func (w *watcher) idle(status *sighting, current activity) bool {
 // judge acts on a broker that has been idle and silent for some polls, and reports whether the drain is over.
 func (w *watcher) judge(status *sighting, draining bool, polls int, quiet time.Duration) (drained bool) {
 	window := w.run.window
-	if used := window.used.Load(); used < 0 {
-		window.forgive(max(used, -window.forgiven.Load()))
-	}
+	window.reclaim()
 	if polls == 0 {
 		return false
 	}
 	if draining && !status.InTransit && window.outstanding() <= 0 {
 		return true
 	}
-	patience := w.settle
+	needed := w.settle
 	if status.InTransit {
-		patience += transitLimit
+		needed += transitLimit
 	}
-	waiting := status.InTransit || status.held > 0
-	if waiting {
-		patience += w.run.plan.Hold
+	if status.InTransit || status.held > 0 {
+		needed += w.run.plan.Hold
 	}
-	if polls < quietPolls || quiet < patience {
+	if polls < quietPolls || quiet < needed {
 		return false
 	}
 	if !draining && !status.InTransit {
@@ -164,6 +176,14 @@ func (w *watcher) stallError(stalled time.Duration) error {
 		return fmt.Errorf("nothing moved for %v, as holding queues keep the in-flight window full: raise --in-flight", stalled.Round(time.Second))
 	}
 	return fmt.Errorf("nothing moved for %v: the broker takes or delivers no messages", stalled.Round(time.Second))
+}
+
+// absence returns an error if the run ended undrained, with the broker away.
+func (w *watcher) absence() error {
+	if w.drained || w.err == nil {
+		return nil
+	}
+	return fmt.Errorf("the broker did not come back: %w", w.err)
 }
 
 // endedEmpty reports whether a queue is known to have had nothing more to give.
@@ -185,4 +205,10 @@ func (r *run) activity() activity {
 		a.received += c.received.Load()
 	}
 	return a
+}
+
+// nothingDue reports whether every producer is waiting for its schedule, or has finished it.
+func (r *run) nothingDue(now time.Duration) bool {
+	behind := func(p *producer) bool { return time.Duration(p.dueSince.Load()) <= now }
+	return r.scenario.OpenLoop() && !slices.ContainsFunc(r.producers, behind)
 }

@@ -1,6 +1,7 @@
 package workloads
 
 import (
+	"sort"
 	"sync"
 	"sync/atomic"
 
@@ -43,15 +44,8 @@ func (w *window) tryAcquire(most int, cost func(n int) int64) (n int) {
 		used := w.used.Load()
 		n, copies := most, whole
 		if room := w.limit - used; copies > room {
-			fits, fails := 0, most
-			for fails-fits > 1 {
-				if middle := (fits + fails) / 2; cost(middle) <= room {
-					fits = middle
-				} else {
-					fails = middle
-				}
-			}
-			if n = fits; n == 0 && used > 0 {
+			n = sort.Search(most-1, func(i int) bool { return cost(i+1) > room })
+			if n == 0 && used > 0 {
 				return 0
 			}
 			n = max(n, 1)
@@ -70,7 +64,8 @@ func (w *window) acquire(most int, cost func(n int) int64) (n int) {
 	w.waiting++
 	for !w.closed {
 		w.parked.Store(true)
-		if n = w.tryAcquire(most, cost); n > 0 {
+		n = w.tryAcquire(most, cost)
+		if n > 0 {
 			break
 		}
 		w.room.Wait()
@@ -104,9 +99,15 @@ func (w *window) close() {
 // outstanding returns the copies not yet accounted for, forgiven ones included.
 func (w *window) outstanding() int64 { return w.used.Load() + w.forgiven.Load() }
 
-// forgive frees the room of copies that will never come. A negative count takes
-// back the room of forgiven ones that came after all.
+// forgive frees the room of copies that seem lost.
 func (w *window) forgive(copies int64) {
 	w.forgiven.Add(copies)
 	w.release(int(copies))
+}
+
+// reclaim takes back the room of forgiven copies that came after all, and so were released twice.
+func (w *window) reclaim() {
+	if used := w.used.Load(); used < 0 {
+		w.forgive(-min(-used, w.forgiven.Load()))
+	}
 }
