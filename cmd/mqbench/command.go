@@ -15,6 +15,8 @@ type command struct {
 	summary  string // one line, for the list of commands
 	details  string // optional paragraphs for the command's own help
 	examples []string
+	// measures says that the action watches its context, and ends in good order when interrupted.
+	measures bool
 	// declare adds the command's flags and returns what runs once they are parsed.
 	declare func(flags *pflag.FlagSet) action
 }
@@ -22,6 +24,19 @@ type command struct {
 // An action's error is printed as one line. It means bad usage or input unless
 // it is, or wraps, an exitError.
 type action func(ctx context.Context, std streams, operands []string) error
+
+// untilInterrupted runs a job that cannot be stopped, and leaves it to the
+// process's exit if ctx ends first.
+func untilInterrupted(ctx context.Context, job func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- job() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
 
 // streams are the process's standard files: results go to out, the rest to err.
 type streams struct {

@@ -91,7 +91,11 @@ func dispatch(ctx context.Context, std streams) error {
 	} else if err != nil {
 		return flagError(c, flags, err)
 	}
-	return profiles.around(func() error { return act(ctx, std, flags.Args()) })
+	job := func() error { return act(ctx, std, flags.Args()) }
+	if c.measures {
+		return profiles.around(job)
+	}
+	return profiles.around(func() error { return untilInterrupted(ctx, job) })
 }
 
 func show(std streams, page string) error {

@@ -22,6 +22,7 @@ var matchCommand = command{
 		"mqbench match --bindings 100,10000 --key-dist uniform,zipf",
 		"mqbench match --definitions export.json --traffic keys.txt --exchange orders --repeat 6",
 	},
+	measures: true,
 	declare: func(flags *pflag.FlagSet) action {
 		settings, out := declareSettings(flags, true, named(matchtime.Settings...)), outputFlags(flags)
 		defaults := [][2]string{{"matcher", strings.Join(matchers.Names(), ",")}, {"duration", "500ms"}, {"warmup", "100ms"}}
@@ -49,12 +50,12 @@ func timeMatchers(ctx context.Context, std streams, settings *settingFlags, out 
 	if err != nil {
 		return err
 	}
-	if err := out.checkMatch(); err != nil {
+	if err := out.checkMatch(settings.files()...); err != nil {
 		return err
 	}
 	status := newStatusLine(std.err, len(matrix.Cells)*matrix.Cells[0].Repeat, matrix.Swept)
 	timer := matchtime.Timer{Stdin: std.in, Progress: func(run int, params result.Params) { status.show(run, params, "timing", result.Point{}) }}
-	if err := timer.Check(matrix); err != nil {
+	if err := untilInterrupted(ctx, func() error { return timer.Check(matrix) }); err != nil {
 		return err
 	}
 	runs, err := timer.TimeMatrix(ctx, matrix)

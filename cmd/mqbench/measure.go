@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"os"
 
@@ -30,12 +31,12 @@ func measurementFlags(flags *pflag.FlagSet, matrix bool, wanted func(*scenario.S
 
 // measure checks all that can be checked first, runs a job, and writes what it
 // measured, even if it failed. cells stands for the scenarios that the job will run.
-func (m *measurement) measure(std streams, cells scenario.Matrix, status statusLine, job func(*workloads.Runner) (*result.File, error)) error {
+func (m *measurement) measure(ctx context.Context, std streams, cells scenario.Matrix, status statusLine, job func(*workloads.Runner) (*result.File, error)) error {
 	runner := &workloads.Runner{Stdin: std.in, Password: os.Getenv(passwordVariable)}
-	if err := m.outputs.check(); err != nil {
+	if err := m.outputs.check(m.files()...); err != nil {
 		return err
 	}
-	if err := runner.Check(cells); err != nil {
+	if err := untilInterrupted(ctx, func() error { return runner.Check(cells) }); err != nil {
 		return err
 	}
 	var metrics *reports.Metrics

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,10 +22,11 @@ import (
 type outputs struct {
 	format string
 	paths  []string
+	flags  *pflag.FlagSet // whose operands are input files
 }
 
 func outputFlags(flags *pflag.FlagSet) *outputs {
-	o, formats := &outputs{}, reports.Formats()
+	o, formats := &outputs{flags: flags}, reports.Formats()
 	flags.StringVar(&o.format, "format", formats[0].Name, "`NAME` of the format for stdout: "+strings.Join(formatNames(formats), ", "))
 	flags.StringArrayVarP(&o.paths, "output", "o", nil, "also write `FILE`; repeatable; by extension: "+extensions(formats))
 	return o
@@ -55,15 +57,16 @@ func formatOf(path string, formats []reports.Format) string {
 	return ""
 }
 
-// check refuses, before any time is spent, what write could not do. It changes nothing.
-func (o *outputs) check() error { return o.checkAmong(reports.Formats()) }
+// check refuses, before any time is spent, what write could not do, and an output
+// that would replace an operand or one of the further inputs. It changes nothing.
+func (o *outputs) check(inputs ...string) error { return o.checkAmong(reports.Formats(), inputs) }
 
 // checkMatch is check for writeMatch.
-func (o *outputs) checkMatch() error {
-	return o.checkAmong(slices.DeleteFunc(reports.Formats(), func(f reports.Format) bool { return !f.HoldsMatch() }))
+func (o *outputs) checkMatch(inputs ...string) error {
+	return o.checkAmong(slices.DeleteFunc(reports.Formats(), func(f reports.Format) bool { return !f.HoldsMatch() }), inputs)
 }
 
-func (o *outputs) checkAmong(formats []reports.Format) error {
+func (o *outputs) checkAmong(formats []reports.Format, inputs []string) error {
 	if err := checkFormat(o.format, formatNames(formats)); err != nil {
 		return err
 	}
@@ -80,8 +83,19 @@ func (o *outputs) checkAmong(formats []reports.Format) error {
 			return fmt.Errorf("-o %s and -o %s name the same file", earlier, path)
 		}
 		named[file] = path
+		for _, input := range slices.Concat(o.flags.Args(), inputs) {
+			if sameFile(path, input) {
+				return fmt.Errorf("-o %s would replace the input file %s", path, input)
+			}
+		}
 	}
 	return nil
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 func checkFormat(name string, choices []string) error {

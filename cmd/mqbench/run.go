@@ -21,6 +21,7 @@ A scenario file has the flags' names as keys, and flags override it.`,
 		"mqbench run --definitions export.json --rate 5000 -o report.html -o result.json",
 		"mqbench run --url amqp://guest:guest@localhost:5672/ --confirm 100 --persistent",
 	},
+	measures: true,
 	declare: func(flags *pflag.FlagSet) action {
 		m := measurementFlags(flags, true, allBut())
 		return func(ctx context.Context, std streams, operands []string) error {
@@ -32,7 +33,7 @@ A scenario file has the flags' names as keys, and flags override it.`,
 				return err
 			}
 			status := newStatusLine(std.err, len(matrix.Cells)*matrix.Cells[0].Repeat, matrix.Swept)
-			return m.measure(std, matrix, status, func(r *workloads.Runner) (*result.File, error) { return r.RunMatrix(ctx, matrix) })
+			return m.measure(ctx, std, matrix, status, func(r *workloads.Runner) (*result.File, error) { return r.RunMatrix(ctx, matrix) })
 		}
 	},
 }

@@ -25,6 +25,7 @@ the rate within 10% of the lowest p99. A prefetch that misses a threshold is rul
 		"mqbench tune --workload simple --rtt 100ms --work 4ms",
 		"mqbench tune --workload work-queue --work 200us/200us/2ms --rate 5000",
 	},
+	measures: true,
 	declare: func(flags *pflag.FlagSet) action {
 		return searchAction(flags, "prefetch", search.Tune, nil, "auto-ack")
 	},
@@ -41,6 +42,7 @@ and confirms it with a run four times as long.
 		"mqbench capacity --workload work-queue -y 4 --work 1ms --max-p99 50ms",
 		"mqbench capacity --definitions export.json --url amqp://localhost --max-p99 20ms",
 	},
+	measures: true,
 	declare: func(flags *pflag.FlagSet) action {
 		needsTarget := func(s scenario.Scenario) error {
 			if s.Thresholds.MaxP99 == 0 {
@@ -70,7 +72,7 @@ func searchAction(flags *pflag.FlagSet, searched string, find searcher, check fu
 			return err
 		}
 		swept := []string{searched}
-		return m.measure(std, scenario.Matrix{Cells: []scenario.Scenario{s}}, newStatusLine(std.err, 0, swept), func(r *workloads.Runner) (*result.File, error) {
+		return m.measure(ctx, std, scenario.Matrix{Cells: []scenario.Scenario{s}}, newStatusLine(std.err, 0, swept), func(r *workloads.Runner) (*result.File, error) {
 			outcome, err := find(ctx, s, r.Run)
 			file := r.File(outcome.Runs)
 			file.Swept, file.Answer = swept, outcome.Answer

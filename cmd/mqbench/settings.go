@@ -68,6 +68,16 @@ func (v settingValue) Type() string {
 
 func (f *settingFlags) single() (scenario.Scenario, error) { return f.values.Single() }
 
+// files returns the input files that the settings name.
+func (f *settingFlags) files() (paths []string) {
+	for _, g := range f.values.All() {
+		if g.Setting.Kind == scenario.Path {
+			paths = append(paths, g.Values...)
+		}
+	}
+	return paths
+}
+
 // commandLine returns the command that repeats a measurement, with any scenario
 // file spelled out and without passwords.
 func (f *settingFlags) commandLine() []string {
