@@ -17,6 +17,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
@@ -93,7 +94,8 @@ func rendered[T any](describe func(T) document, render func(document, *bytes.Buf
 }
 
 func writeJSON[T any](out *bytes.Buffer, subject T) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(subject)
+	encoded, err := json.MarshalIndent(subject, "", "  ")
+	out.Write(text.PrintableJSON(encoded))
+	out.WriteByte('\n')
+	return err
 }

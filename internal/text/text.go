@@ -2,9 +2,11 @@
 package text
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
@@ -26,6 +28,29 @@ func Printable(s string) string {
 		s = s[size:]
 	}
 	return out.String()
+}
+
+// PrintableJSON returns the same JSON with escapes for the characters that JSON
+// allows raw but a terminal would act on.
+func PrintableJSON(encoded []byte) []byte {
+	var escaped []byte
+	plain := 0
+	for i, b := range encoded {
+		if b < unicode.MaxASCII || !utf8.RuneStart(b) {
+			continue
+		}
+		if r, size := utf8.DecodeRune(encoded[i:]); !unicode.IsGraphic(r) {
+			escaped = append(escaped, encoded[plain:i]...)
+			for _, unit := range utf16.AppendRune(nil, r) {
+				escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+			}
+			plain = i + size
+		}
+	}
+	if plain == 0 {
+		return encoded
+	}
+	return append(escaped, encoded[plain:]...)
 }
 
 // Nearest returns the choice that word is most likely a misspelling of.

@@ -11,9 +11,6 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -59,26 +56,13 @@ func (p *printer) finish() error {
 	return p.Flush()
 }
 
-// json writes value on one line, with escapes for what JSON allows raw but a terminal would act on.
+// json writes value on one line.
 func (p *printer) json(value any) {
 	encoded, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		p.err = err
 	}
-	plain := 0
-	for i, b := range encoded {
-		if b < unicode.MaxASCII || !utf8.RuneStart(b) {
-			continue
-		}
-		if r, size := utf8.DecodeRune(encoded[i:]); !unicode.IsGraphic(r) {
-			_, _ = p.Write(encoded[plain:i])
-			for _, unit := range utf16.AppendRune(nil, r) {
-				p.printf(`\u%04x`, unit)
-			}
-			plain = i + size
-		}
-	}
-	_, _ = p.Write(encoded[plain:])
+	_, _ = p.Write(text.PrintableJSON(encoded))
 }
 
 // jsonArray writes an array of count items, one to a line.
