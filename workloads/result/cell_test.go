@@ -107,3 +107,11 @@ func TestFindings(t *testing.T) {
 		t.Errorf("a search's probes miss no threshold: %q", got)
 	}
 }
+
+func TestFairnessLeavesOutAQueueWithTooFewMessagesToShare(t *testing.T) {
+	rare := []result.Consumer{{Queue: "rare", Delivered: 1}, {Queue: "rare"}}
+	busy := []result.Consumer{{Queue: "busy", Delivered: 50}, {Queue: "busy", Delivered: 50}}
+	if beside, alone := result.NewFairness(append(busy, rare...)), result.NewFairness(rare); beside.Messages != 1 || alone.Messages != 0.5 {
+		t.Errorf("got %v beside a busy queue and %v alone", beside, alone)
+	}
+}

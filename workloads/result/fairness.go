@@ -1,10 +1,16 @@
 package result
 
+import "slices"
+
 // NewFairness returns Jain's indexes of the worst queue, each figure by itself.
-// Queues that got nothing are left out.
+// A queue with too few messages to share out counts only if all are like that.
 func NewFairness(consumers []Consumer) Fairness {
+	queues := Queues(consumers)
+	if telling := slices.DeleteFunc(slices.Clone(queues), Queue.sparse); len(telling) > 0 {
+		queues = telling
+	}
 	worst := Fairness{Messages: 1, Busy: 1}
-	for _, queue := range Queues(consumers) {
+	for _, queue := range queues {
 		worst.Messages = min(worst.Messages, queue.Fairness.Messages)
 		worst.Busy = min(worst.Busy, queue.Fairness.Busy)
 	}
@@ -16,6 +22,11 @@ type Queue struct {
 	Consumers []*Consumer
 	Delivered int64
 	Fairness  Fairness // even, if nothing was delivered
+}
+
+// sparse reports whether no consumer got over two messages. One more or less then decides the index.
+func (q Queue) sparse() bool {
+	return !slices.ContainsFunc(q.Consumers, func(c *Consumer) bool { return c.Delivered > 2 })
 }
 
 // Queues groups consumers by instance and queue, in order of first appearance.
