@@ -15,7 +15,7 @@ import (
 // route. First comes one for each binding that a publisher can hit, and one
 // through the default exchange for each queue that nothing else feeds. Wildcards
 // are then filled in other ways until there are keys messages, or fewer if
-// each reaches thousands of queues.
+// each reaches thousands of queues. The messages of one binding share a weight of 1.
 //
 // Exchanges that only take dead letters or unroutable messages are not
 // published to, unless nothing else can be.
@@ -49,8 +49,14 @@ type deriver struct {
 	lines    []Line
 	seen     map[Identity]bool
 	fed      map[string]bool // queues that some line reaches
-	variable []paths.Path    // those with wildcards to fill in other ways
+	variable []variable
 	reached  []string        // scratch
+}
+
+// A variable is a path with wildcards to fill in other ways, and the lines made from it.
+type variable struct {
+	path  paths.Path
+	lines []int
 }
 
 // cover adds a message for each binding and each unfed queue, publishing to no catcher.
@@ -74,9 +80,10 @@ func (d *deriver) cover(catchers map[string]bool) {
 			covered[shape] = true
 		}
 		// Filling each # with a word can make a key too long, and with none can leave it empty.
+		first := len(d.lines)
 		added := d.add(path, 1) || d.add(path, 0)
 		if added && path.Keyed && !path.ByAlternate && path.Keys.HasWildcard() {
-			d.variable = append(d.variable, path)
+			d.variable = append(d.variable, variable{path, d.linesFrom(first, nil)})
 		}
 	}
 	for _, q := range d.model.Topology.Queues {
@@ -96,11 +103,26 @@ func (d *deriver) vary(count int) {
 	d.random.Shuffle(len(d.variable), func(i, j int) { d.variable[i], d.variable[j] = d.variable[j], d.variable[i] })
 	failures, copies := 0, 0
 	for turn := 0; len(d.variable) > 0 && len(d.lines) < count && failures < patience+len(d.lines) && copies < maxVariedCopies; turn++ {
-		if !d.add(d.variable[turn%len(d.variable)], 1+d.random.IntN(2)) {
+		v, first := &d.variable[turn%len(d.variable)], len(d.lines)
+		if !d.add(v.path, 1+d.random.IntN(2)) {
 			failures++
 		}
+		v.lines = d.linesFrom(first, v.lines)
 		copies += len(d.reached)
 	}
+	for _, v := range d.variable {
+		for _, line := range v.lines {
+			d.lines[line].Weight /= float64(len(v.lines))
+		}
+	}
+}
+
+// linesFrom appends the indexes of the lines from first on.
+func (d *deriver) linesFrom(first int, indexes []int) []int {
+	for i := first; i < len(d.lines); i++ {
+		indexes = append(indexes, i)
+	}
+	return indexes
 }
 
 // add adds a message for path, with that many words for each #, and reports whether it is usable.

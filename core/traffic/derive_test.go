@@ -151,3 +151,16 @@ func BenchmarkDerive(b *testing.B) {
 		})
 	}
 }
+
+func TestFillingsOfAWildcardShareOneBindingsWeight(t *testing.T) {
+	lines, _ := derive(t, core.Topology{Queues: []core.Queue{{Name: "q"}}, Bindings: []core.Binding{
+		{Source: "amq.topic", Destination: "q", RoutingKey: "literal"}, {Source: "amq.topic", Destination: "q", RoutingKey: "wild.*"},
+	}}, 5)
+	var weights []float64
+	for _, line := range lines {
+		weights = append(weights, line.Weight)
+	}
+	if !slices.Equal(weights, []float64{1, 0.25, 0.25, 0.25, 0.25}) {
+		t.Errorf("got %v", weights)
+	}
+}

@@ -6,7 +6,7 @@ import (
 	"github.com/mqbench/mqbench/core/definitions"
 )
 
-var deadLetterName = regexp.MustCompile(`(?i)dead|dlx|dlq`)
+var deadLetterName = regexp.MustCompile(`(?i)dead|dlx|dlq|expired|poison|parking`)
 
 // Catchers returns the exchanges that seem to exist only to take unroutable
 // messages or dead letters. A retry loop dead-letters back into the exchange
