@@ -207,7 +207,7 @@ var share = syntax[result.Instance]{
 	parse: func(value string) (result.Instance, error) {
 		n, err := joined(whole(0, MaxInstances), "/").parse(value)
 		if err != nil || len(n) != 2 || n[1] == 0 || n[0] > n[1] {
-			return result.Instance{}, fmt.Errorf("must be I/N, such as 2/3, with I from 1 to N and N at most %d", MaxInstances)
+			return result.Instance{}, fmt.Errorf("must be I/N, such as 2/3, with I from 1 to N (0 stands for N) and N at most %d", MaxInstances)
 		}
 		return result.Instance{Index: (n[0]+n[1]-1)%n[1] + 1, Count: n[1]}, nil
 	},

@@ -30,6 +30,9 @@ func ReadFile(path string, stdin io.Reader) ([]Entry, error) {
 		return nil, err
 	}
 	entries, err := parseFile(data, filepath.Dir(path))
+	if err != nil && strings.EqualFold(filepath.Ext(path), ".json") {
+		err = fmt.Errorf("%w; this is read as a scenario, while a RabbitMQ export goes after --definitions", err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

@@ -225,6 +225,8 @@ func (m Matrix) check() error {
 	switch runs := len(m.Cells) * first.Repeat; {
 	case runs > MaxRuns:
 		return fmt.Errorf("%d cells with --repeat %d make more than %s runs", len(m.Cells), first.Repeat, humanize.Comma(MaxRuns))
+	case first.AutoAck && slices.Contains(m.Swept, "prefetch"):
+		return errors.New("a list for --prefetch would compare equal cells, as --auto-ack ignores it")
 	case runs > 1 && !first.StartAt.IsZero():
 		return errors.New("--start-at starts one run, so it cannot be used with a matrix or --repeat")
 	}

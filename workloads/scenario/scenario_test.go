@@ -98,6 +98,7 @@ func TestRefusals(t *testing.T) {
 		"workload=simple bindings=5":             "no effect",
 		"prefetch=100,1 ack-every=5":             "would stall",
 		"auto-ack=true ack-every=2":              "--auto-ack",
+		"auto-ack=true prefetch=1,2":             "equal cells",
 		"consumers=1 work=1ms/2ms":               "2 speeds",
 		"queues=8 bindings=4":                    "unbound",
 		"repeat=2 start-at=2100-01-01T00:00:00Z": "one run",
