@@ -38,7 +38,8 @@ func (l statusLine) show(run int, params result.Params, phase string, point resu
 	for _, name := range l.labelled {
 		label = append(label, name+"="+params[name].Text)
 	}
-	fmt.Fprintf(l.terminal, "\r%s\x1b[K", reports.Progress(run, l.runs, strings.Join(label, " "), phase, point))
+	// Wrapping is off while the line is written, so that a narrow terminal cuts it short.
+	fmt.Fprintf(l.terminal, "\r\x1b[K\x1b[?7l%s\x1b[?7h", reports.Progress(run, l.runs, strings.Join(label, " "), phase, point))
 }
 
 func (l statusLine) clear() {
