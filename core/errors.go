@@ -21,6 +21,17 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("%s (reply code %d)", e.Reason, e.Code) }
 
+// A SlowPatternError means that the patterns of some policies backtracked for too
+// long, and were taken not to match. The call has otherwise had its effect.
+type SlowPatternError struct{ Policies []string }
+
+func (e *SlowPatternError) Error() string { return e.Unwrap().Error() }
+
+// Unwrap returns an [*Error] that names the first policy.
+func (e *SlowPatternError) Unwrap() error {
+	return invalid("policy %q: its pattern takes too long to match", e.Policies[0])
+}
+
 // Failures that have no reply code.
 var (
 	// ErrClosed means that the broker or the consumer has been closed.

@@ -21,6 +21,7 @@ type namePattern struct {
 	backtracking *regexp2.Regexp // if linear cannot express it
 	overspent    time.Duration
 	givenUp      bool // it matches nothing from then on
+	unanswered   bool // since the last failure of its policySet, a name was not compared
 }
 
 func compilePattern(text string) (*namePattern, error) {
@@ -40,11 +41,13 @@ func (p *namePattern) matches(name string) bool {
 		return p.linear.MatchString(name)
 	}
 	if p.givenUp {
+		p.unanswered = true
 		return false
 	}
 	start := time.Now()
 	matched, err := p.backtracking.MatchString(name)
 	p.overspent = max(0, p.overspent+time.Since(start)-patternAllowance)
 	p.givenUp = err != nil || p.overspent > patternBudget
+	p.unanswered = p.givenUp
 	return matched
 }

@@ -151,14 +151,20 @@ func (s policySet) find(kind, name string) rule {
 	return rule{}
 }
 
-// failure returns an error if a pattern has been given up.
+// failure returns a *SlowPatternError if, since the last call, the choice of some
+// object's policy has depended on a pattern that is given up.
 func (s policySet) failure() error {
+	var slow []string
 	for _, r := range s {
-		if r.pattern.givenUp {
-			return invalid("policy %q: its pattern takes too long to match", r.name)
+		if r.pattern.unanswered {
+			r.pattern.unanswered = false
+			slow = append(slow, r.name)
 		}
 	}
-	return nil
+	if slow == nil {
+		return nil
+	}
+	return &SlowPatternError{Policies: slow}
 }
 
 func (s policySet) resolveExchange(x Exchange) Exchange {

@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -123,4 +124,26 @@ func TestPolicyChangesALiveQueue(t *testing.T) {
 		f.gets(dead, "7")
 		f.counts("q", 1, 2)
 	})
+}
+
+func TestASlowPatternFailsOnlyWhatDependsOnIt(t *testing.T) {
+	t.Parallel()
+	b := core.New(core.Options{})
+	defer b.Close()
+	if err := b.Declare(core.Topology{Policies: []core.Policy{
+		{Name: "slow", Pattern: "^(?!b)(a|aa)+$", ApplyTo: "queues"},
+		{Name: "first", Pattern: "^settled$", Priority: 1},
+	}}); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{strings.Repeat("a", 100) + "!", "later"} {
+		_, err := b.DeclareQueue(core.Queue{Name: name})
+		if refusal, ok := errors.AsType[*core.Error](err); !ok || refusal.Code != core.PreconditionFailed || !strings.Contains(err.Error(), `"slow"`) {
+			t.Errorf("queue %s: got %v", name, err)
+		}
+	}
+	_, err := b.DeclareQueue(core.Queue{Name: "settled"})
+	if err := errors.Join(err, b.DeclareExchange(core.Exchange{Name: "x", Type: core.Direct})); err != nil {
+		t.Error(err)
+	}
 }

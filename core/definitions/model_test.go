@@ -102,3 +102,18 @@ func TestABadArgumentSparesTheOthers(t *testing.T) {
 		t.Errorf("got %v", q.Arguments)
 	}
 }
+
+func TestASlowPatternLeavesOutOnlyItsPolicy(t *testing.T) {
+	t.Parallel()
+	model, _ := modelOf(t, `{"queues":[{"name":"aa"},{"name":"`+strings.Repeat("a", 100)+`!"}],"policies":[
+		{"name":"slow","pattern":"^(?!b)(a|aa)+$","priority":1,"definition":{"max-length":1}},
+		{"name":"fine","pattern":"^(?!b)","definition":{"max-length":2}}]}`)
+	for _, q := range model.Topology.Queues {
+		if !core.EqualValues(q.Arguments, core.Table{"x-max-length": 2}) {
+			t.Errorf("queue %s has %v", q.Name, q.Arguments)
+		}
+	}
+	if len(model.Caveats) != 1 || !strings.Contains(model.Caveats[0], `policy "slow" is left out`) {
+		t.Errorf("caveats %q", model.Caveats)
+	}
+}
