@@ -7,7 +7,6 @@ import (
 
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/core/inspect"
-	"github.com/mqbench/mqbench/core/traffic"
 	"github.com/mqbench/mqbench/reports/topology"
 	"github.com/mqbench/mqbench/workloads/scenario"
 )
@@ -15,8 +14,9 @@ import (
 var checkCommand = command{
 	name:    "check",
 	summary: "Find what would silently drop messages",
-	details: "Each finding comes with a fix. With --traffic, messages that reach no queue and\n" +
-		"bindings that take no message are findings too. The exit status is 1 if there is any.",
+	details: "Each finding comes with a fix. With --traffic, messages that reach no queue or vanish\n" +
+		"on expiry, and bindings that take no message, are findings too.\n" +
+		"The exit status is 1 if there is any.",
 	examples: []string{
 		"mqbench check --definitions examples/shop.json",
 		"mqbench check --definitions examples/shop.json --traffic examples/shop-traffic.jsonl",
@@ -27,21 +27,19 @@ var checkCommand = command{
 			if len(operands) > 0 {
 				return fmt.Errorf("unexpected %q: check takes only flags", operands[0])
 			}
-			return checkTopology(std, s, f.format)
+			return checkTopology(std, s, f)
 		})
 	},
 }
 
-func checkTopology(std streams, s scenario.Scenario, format string) error {
+func checkTopology(std streams, s scenario.Scenario, f *offlineFlags) error {
 	model, err := loadModel(std, s)
 	if err != nil {
 		return err
 	}
-	var lines []traffic.Line
-	if s.Traffic != "" {
-		if lines, err = traffic.Load(s.Traffic, s.Exchange, std.in); err != nil {
-			return err
-		}
+	lines, err := f.loadTraffic(std, s, model)
+	if err != nil {
+		return err
 	}
 	printNotes(std, model.Caveats)
 	inspector, err := inspect.New(model, core.Options{})
@@ -50,7 +48,7 @@ func checkTopology(std streams, s scenario.Scenario, format string) error {
 	}
 	defer inspector.Close()
 	findings := inspector.Check(lines)
-	if err := topology.WriteFindings(std.out, format, findings); err != nil {
+	if err := topology.WriteFindings(std.out, f.format, findings); err != nil {
 		return unwritten(err)
 	}
 	if len(findings) > 0 {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mqbench/mqbench/core/definitions"
+	"github.com/mqbench/mqbench/core/traffic"
 	"github.com/mqbench/mqbench/workloads/plan"
 	"github.com/mqbench/mqbench/workloads/scenario"
 )
@@ -64,6 +65,18 @@ func loadModel(std streams, s scenario.Scenario) (*definitions.Model, error) {
 		return nil, err
 	}
 	return definitions.NewModel(file.Topology)
+}
+
+// loadTraffic reads the --traffic file, if one is given.
+func (f *offlineFlags) loadTraffic(std streams, s scenario.Scenario, model *definitions.Model) ([]traffic.Line, error) {
+	if s.Traffic == "" {
+		return nil, nil
+	}
+	lines, err := traffic.Load(s.Traffic, s.Exchange, std.in)
+	if err == nil && !f.flags.Changed("exchange") {
+		err = traffic.CheckBareKeys(model, lines)
+	}
+	return lines, err
 }
 
 func printNotes(std streams, notes []string) {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/core/definitions"
 	"github.com/mqbench/mqbench/core/inspect"
 	"github.com/mqbench/mqbench/core/traffic"
 	"github.com/mqbench/mqbench/internal/units"
@@ -43,22 +44,19 @@ type router struct {
 }
 
 func (r *router) run(std streams, s scenario.Scenario, keys []string) error {
-	lines, err := r.lines(std, s, keys)
-	if err != nil {
-		return err
+	switch onCommandLine := len(keys)+len(r.headers) > 0; {
+	case s.Traffic != "" && onCommandLine:
+		return errors.New("--traffic cannot be used with keys or --header")
+	case s.Traffic == "" && !onCommandLine:
+		return errors.New(`give one or more routing keys ("" is the empty key), --header, or --traffic FILE`)
 	}
 	model, err := loadModel(std, s)
 	if err != nil {
 		return err
 	}
-	if s.Traffic == "" && !r.flags.Changed("exchange") {
-		exchange, err := model.OnlyExchange()
-		if err != nil {
-			return fmt.Errorf("give --exchange: %w", err)
-		}
-		for i := range lines {
-			lines[i].Message.Exchange = exchange
-		}
+	lines, err := r.lines(std, s, model, keys)
+	if err != nil {
+		return err
 	}
 	printNotes(std, model.RoutingNotes())
 	inspector, err := inspect.New(model, core.Options{NewMatcher: func() matchers.Matcher {
@@ -81,14 +79,16 @@ func (r *router) run(std streams, s scenario.Scenario, keys []string) error {
 	return nil
 }
 
-func (r *router) lines(std streams, s scenario.Scenario, keys []string) ([]traffic.Line, error) {
-	switch onCommandLine := len(keys)+len(r.headers) > 0; {
-	case s.Traffic != "" && onCommandLine:
-		return nil, errors.New("--traffic cannot be used with keys or --header")
+func (r *router) lines(std streams, s scenario.Scenario, model *definitions.Model, keys []string) ([]traffic.Line, error) {
+	switch {
 	case s.Traffic != "":
-		return traffic.Load(s.Traffic, s.Exchange, std.in)
-	case !onCommandLine:
-		return nil, errors.New(`give one or more routing keys ("" is the empty key), --header, or --traffic FILE`)
+		return r.loadTraffic(std, s, model)
+	case r.flags.Changed("exchange"):
+		return traffic.FromKeys(s.Exchange, keys, r.headers)
 	}
-	return traffic.FromKeys(s.Exchange, keys, r.headers)
+	exchange, err := model.OnlyExchange()
+	if err != nil {
+		return nil, fmt.Errorf("give --exchange: %w", err)
+	}
+	return traffic.FromKeys(exchange, keys, r.headers)
 }

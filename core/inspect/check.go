@@ -15,7 +15,7 @@ import (
 // A Rule is a kind of Finding.
 type Rule string
 
-// The rules, in the order in which Check reports them. The last three need traffic.
+// The rules, in the order in which Check reports them. The last four need traffic.
 const (
 	DanglingBinding           Rule = "dangling-binding"
 	InvalidDeclaration        Rule = "invalid-declaration"
@@ -27,12 +27,13 @@ const (
 	ImpossibleHeaders         Rule = "impossible-headers"
 	RefusedMessage            Rule = "refused-message"
 	UnroutableMessage         Rule = "unroutable-message"
+	VanishingMessage          Rule = "vanishing-message"
 	UnusedBinding             Rule = "unused-binding"
 )
 
 var rules = []Rule{
 	DanglingBinding, InvalidDeclaration, DeadEndExchange, MissingAlternateExchange, MissingDeadLetterExchange,
-	LostDeadLetters, LiteralWildcard, ImpossibleHeaders, RefusedMessage, UnroutableMessage, UnusedBinding,
+	LostDeadLetters, LiteralWildcard, ImpossibleHeaders, RefusedMessage, UnroutableMessage, VanishingMessage, UnusedBinding,
 }
 
 // A Finding is something that would drop messages.
@@ -48,6 +49,8 @@ type checker struct {
 	findings map[Rule][]Finding
 	deadEnds map[string]bool
 	broad    map[string]bool // dead-letter exchanges that have sent one message to many queues
+	lossy    map[string]bool // queues whose dead letters have a finding
+	followed int             // queues and exchanges met in the search for cycles
 	// settled holds the bindings that need no further finding: those reported, and those that are used.
 	settled map[bindingID]bool
 	finder  *paths.Finder // built on first use
@@ -55,7 +58,10 @@ type checker struct {
 
 // Check returns the faults of the topology and, if there are lines, those that the traffic shows.
 func (in *Inspector) Check(lines []traffic.Line) (findings []Finding) {
-	c := checker{Inspector: in, findings: map[Rule][]Finding{}, broad: map[string]bool{}, settled: map[bindingID]bool{}}
+	c := checker{
+		Inspector: in, findings: map[Rule][]Finding{},
+		broad: map[string]bool{}, lossy: map[string]bool{}, settled: map[bindingID]bool{},
+	}
 	c.danglingBindings()
 	for _, fault := range in.model.Faults {
 		c.report(InvalidDeclaration, fault.Fix, "%s", fault.Problem)

@@ -40,6 +40,7 @@ func sketch(lines string) (t core.Topology) {
 const (
 	dlx    = " x-dead-letter-exchange="
 	dlk    = " x-dead-letter-routing-key="
+	ttl    = " x-message-ttl=10"
 	parked = "direct d; queue parked; d -> parked order.paid; "
 )
 
@@ -58,6 +59,10 @@ func TestCheckIsQuietOnHealthyTopologies(t *testing.T) {
 		"kept keys from a plugin":        parked + "queue q" + dlx + "d; x-random y; y -> q 1",
 		"dead letters routed by headers": "headers d; queue r; d -> r kind=a; queue q" + dlx + "d" + dlk + "k",
 		"rejections back to the queue":   "queue q" + dlx + dlk + "q",
+		"a retry loop":                   "queue work" + dlx + dlk + "wait; queue wait" + ttl + dlx + dlk + "work",
+		"a retry loop of two delays":     "queue work" + dlx + dlk + "a; queue a" + ttl + dlx + dlk + "b; queue b" + ttl + dlx + dlk + "work",
+		"a cycle with a way out":         "queue a" + ttl + dlx + dlk + "b; queue b" + ttl + dlx + "amq.fanout; queue kept; amq.fanout -> a; amq.fanout -> kept",
+		"a cycle beside a plugin":        "queue a" + ttl + dlx + dlk + "b; queue b" + ttl + dlx + "amq.fanout; x-random y; amq.fanout -> a; amq.fanout => y",
 	} {
 		if findings := inspector(t, sketch(lines)).Check(nil); len(findings) > 0 {
 			t.Errorf("%s: %v", name, findings)
@@ -86,6 +91,8 @@ func TestCheckFindsEachFault(t *testing.T) {
 		{parked + "queue q" + dlx + "d", 1, inspect.LostDeadLetters, `original key "q"`},
 		{"queue work; queue q" + dlx + dlk + "worc", 1, inspect.LostDeadLetters, `queue "work"`},
 		{"queue q x-message-ttl=5" + dlx + dlk + "q", 1, inspect.LostDeadLetters, "lead only back to it"},
+		{"fanout x; fanout y; queue a" + ttl + dlx + "y; queue b" + ttl + dlx + "x; x -> a; y -> b", 1, inspect.LostDeadLetters, `expire in "a" and then in "b"`},
+		{"queue in" + ttl + dlx + dlk + "a; queue a" + ttl + dlx + dlk + "b; queue b" + ttl + dlx + dlk + "c; queue c" + ttl + dlx + dlk + "a", 1, inspect.LostDeadLetters, `expire in "a" and then in "c"`},
 		{"queue q; amq.direct -> q a.#", 1, inspect.LiteralWildcard, "direct exchange"},
 		{"queue q; amq.topic -> q a.b*", 1, inspect.LiteralWildcard, `"b*" is a literal word`},
 		{"queue q; amq.match -> q x-match=any", 1, inspect.ImpossibleHeaders, "no header to compare"},
@@ -128,5 +135,30 @@ key "idel" to exchange "x" (line 2 and 1 more) reaches no queue
 binding "idle" from "x" to queue "q" takes none of the traffic`
 	if strings.Join(got, "\n") != want {
 		t.Errorf("got\n%s", strings.Join(got, "\n"))
+	}
+}
+
+func TestCheckFollowsTrafficThroughExpiry(t *testing.T) {
+	const delay = "fanout x; direct back; queue q; queue wait" + ttl + dlx + "back; x -> wait; back -> q sent"
+	for _, c := range []struct{ lines, keys, want string }{
+		{delay, "sent", ""},
+		{delay, "sent\nsnet", `vanishing-message: key "snet" to exchange "x" (line 2) vanishes if it expires in queue "wait" and goes to exchange "back" with key "snet": it reaches no queue`},
+		// Only what is rejected, and has then waited, takes the binding of "back".
+		{"direct x; fanout retry; direct back; queue q" + dlx + "retry; queue wait" + ttl + dlx + "back; x -> q sent; retry -> wait; back -> q sent", "sent", ""},
+		// The exchange takes publishes and dead letters, and one binding takes neither.
+		{"direct x; queue q; queue wait" + ttl + dlx + "x" + dlk + "due; x -> wait later; x -> q due; x -> q idle", "later", `unused-binding: binding "idle" from "x" to queue "q" takes none of the traffic`},
+		{"fanout x; queue wait" + ttl + dlx + "gone; x -> wait", "a\nb", `missing-dead-letter-exchange: queue "wait" sends dead letters to "gone", which is not declared`},
+	} {
+		lines, err := traffic.Load("-", "x", strings.NewReader(c.keys))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got []string
+		for _, finding := range inspector(t, sketch(c.lines)).Check(lines) {
+			got = append(got, string(finding.Rule)+": "+finding.Problem)
+		}
+		if strings.Join(got, "\n") != c.want {
+			t.Errorf("%s: got %q", c.lines, got)
+		}
 	}
 }

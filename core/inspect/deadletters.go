@@ -14,11 +14,14 @@ import (
 func (c *checker) deadLetters() {
 	keepsKeys := map[string]core.Limits{} // queues whose dead letters keep the key they came with
 	for _, q := range c.model.Topology.Queues {
-		limits, _ := q.Limits() // a model's queues are valid
+		limits := c.deadLettering[q.Name]
 		_, declared := c.model.Exchange(limits.DeadLetterExchange)
 		switch {
-		case !limits.HasDeadLetterExchange || c.deadEnds[limits.DeadLetterExchange]:
+		case !limits.HasDeadLetterExchange:
+		case c.deadEnds[limits.DeadLetterExchange]:
+			c.lossy[q.Name] = true
 		case !declared:
+			c.lossy[q.Name] = true
 			c.report(MissingDeadLetterExchange, c.declareExchange(limits.DeadLetterExchange),
 				"queue %q sends dead letters to %q, which is not declared", q.Name, limits.DeadLetterExchange)
 		case limits.HasDeadLetterKey:
@@ -31,10 +34,9 @@ func (c *checker) deadLetters() {
 		return
 	}
 	_, bound := c.model.FedByUnmodelled()
-	reported := map[string]bool{}
 	for _, b := range c.model.Topology.Bindings {
 		limits, keeps := keepsKeys[b.Destination]
-		if !keeps || b.ToExchange || reported[b.Destination] {
+		if !keeps || b.ToExchange || c.lossy[b.Destination] {
 			continue
 		}
 		source, _ := c.model.Exchange(b.Source)
@@ -43,7 +45,7 @@ func (c *checker) deadLetters() {
 			continue
 		}
 		bound[b.Destination] = true
-		reported[b.Destination] = !c.followDeadLetters(b.Destination, limits, keys)
+		c.followDeadLetters(b.Destination, limits, keys)
 	}
 	for _, q := range c.model.Topology.Queues {
 		if limits, keeps := keepsKeys[q.Name]; keeps && !bound[q.Name] {
@@ -65,11 +67,11 @@ func (c *checker) paths() *paths.Finder {
 const broadFanOut = 16
 
 // followDeadLetters reports if no dead letter of queue with one of keys can
-// reach a queue. It returns whether all is well.
-func (c *checker) followDeadLetters(queue string, limits core.Limits, keys pattern.Pattern) bool {
+// reach a queue, or stay in one.
+func (c *checker) followDeadLetters(queue string, limits core.Limits, keys pattern.Pattern) {
 	exchange := limits.DeadLetterExchange
 	if c.broad[exchange] && c.paths().MayReachQueue(exchange, keys) {
-		return true // without a trace, which would cost as much as the fan-out each time
+		return // without a trace, which would cost as much as the fan-out each time
 	}
 	sample := &core.Message{RoutingKey: keys.Fill(func() string { return "any" }, func() int { return 1 })}
 	letter := c.broker.DeadLetter(queue, core.Rejected, sample)
@@ -79,22 +81,30 @@ func (c *checker) followDeadLetters(queue string, limits core.Limits, keys patte
 		c.broad[exchange] = true
 	}
 	subject := func() string {
-		key := "key"
-		if !limits.HasDeadLetterKey {
-			key = "their original key"
+		key := fmt.Sprintf("key %q", keys)
+		if keys.IsAny() {
+			key = "their original keys"
+		} else if !limits.HasDeadLetterKey {
+			key = "their original " + key
 		}
-		return fmt.Sprintf("dead letters of queue %q go to exchange %q with %s %q", queue, exchange, key, keys)
+		return fmt.Sprintf("dead letters of queue %q go to exchange %q with %s", queue, exchange, key)
 	}
 	dropsItself := limits.HasTTL || limits.Overflow == core.DropHead && max(limits.MaxLength, limits.MaxBytes) >= 0
 	switch {
 	case answer.Outcome == Routed && len(answer.Queues) == 1 && answer.Queues[0] == queue && dropsItself:
+		c.lossy[queue] = true
 		c.report(LostDeadLetters, "send them to another queue, with another dead-letter exchange or key",
 			"%s and lead only back to it, so the broker drops those that expire or overflow", subject())
-		return false
+		return
+	case answer.Outcome == Routed:
+		if cycle := c.expiryCycle(queue, sample, answer.Queues); cycle != nil {
+			c.reportCycle(subject(), cycle)
+		}
+		return
 	case answer.Outcome != Unroutable, keys.HasWildcard() && exchange == "":
-		return true
+		return
 	case (keys.HasWildcard() || slices.ContainsFunc(answer.Steps, readsHeaders)) && c.paths().MayReachQueue(exchange, keys):
-		return true // the sample is lost, but others need not be
+		return // the sample is lost, but others need not be
 	}
 	finding := Finding{
 		Rule: LostDeadLetters, Problem: subject() + " and reach no queue",
@@ -106,6 +116,41 @@ func (c *checker) followDeadLetters(queue string, limits core.Limits, keys patte
 	if !keys.HasWildcard() {
 		finding.Nearest = c.nearestMiss(&answer)
 	}
+	c.lossy[queue] = true
 	c.add(finding)
-	return false
+}
+
+// cycleEffort bounds the search for cycles, in queues and exchanges met: under a second.
+const cycleEffort = 300_000
+
+// expiryCycle returns the expiries that follow if m expires in queue and goes to
+// next, provided that they lead only to queues with a TTL and close a cycle that
+// has no finding yet. A queue without a TTL keeps m for a consumer, whose
+// rejection lets it go round again.
+func (c *checker) expiryCycle(queue string, m *core.Message, next []string) []Expiry {
+	keeps := func(queue string) bool { return !c.deadLettering[queue].HasTTL }
+	if keeps(queue) || slices.ContainsFunc(next, keeps) || c.followed > cycleEffort {
+		return nil
+	}
+	expiries, escapes := c.expiries(m, []string{queue})
+	closed := false
+	for _, e := range expiries {
+		c.followed += len(e.Letter.Queues) + len(e.Letter.Steps)
+		closed = closed || len(e.Barred) > 0
+		escapes = escapes || c.lossy[e.Queue] || e.Letter.Outcome == Unknown || slices.ContainsFunc(e.Letter.Queues, keeps)
+	}
+	if escapes || !closed {
+		return nil
+	}
+	return expiries
+}
+
+func (c *checker) reportCycle(subject string, cycle []Expiry) {
+	for _, e := range cycle {
+		c.lossy[e.Queue] = true
+	}
+	last := cycle[slices.IndexFunc(cycle, func(e Expiry) bool { return len(e.Barred) > 0 })]
+	c.report(LostDeadLetters, "take the TTL off the queue that has consumers, or dead-letter one of these queues elsewhere",
+		"%s and enter a cycle of queues with a TTL: the broker drops those that expire in %q and then in %q, which leads back to it",
+		subject, last.Barred[0], last.Queue)
 }

@@ -7,15 +7,10 @@
 package inspect
 
 import (
-	"errors"
-	"fmt"
-	"iter"
 	"slices"
 
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/core/definitions"
-	"github.com/mqbench/mqbench/core/traffic"
-	"github.com/mqbench/mqbench/internal/text"
 )
 
 // An Inspector examines one topology. It is not safe for concurrent use.
@@ -24,6 +19,7 @@ type Inspector struct {
 	broker *core.Broker
 	near   nearby
 
+	deadLettering             map[string]core.Limits // of the queues that have a dead-letter exchange
 	exchangeNames, queueNames speller
 }
 
@@ -33,7 +29,7 @@ func New(model *definitions.Model, options core.Options) (*Inspector, error) {
 	if err != nil {
 		return nil, err
 	}
-	in := &Inspector{model: model, broker: broker, near: nearby{model: model}}
+	in := &Inspector{model: model, broker: broker, near: nearby{model: model}, deadLettering: map[string]core.Limits{}}
 	for _, x := range slices.Concat(model.Topology.Exchanges, core.BuiltinExchanges()) {
 		if x.Name != "" {
 			in.exchangeNames.names = append(in.exchangeNames.names, x.Name)
@@ -41,191 +37,12 @@ func New(model *definitions.Model, options core.Options) (*Inspector, error) {
 	}
 	for _, q := range model.Topology.Queues {
 		in.queueNames.names = append(in.queueNames.names, q.Name)
+		if limits, _ := q.Limits(); limits.HasDeadLetterExchange { // a model's queues are valid
+			in.deadLettering[q.Name] = limits
+		}
 	}
 	return in, nil
 }
 
 // Close releases the broker.
 func (in *Inspector) Close() { in.broker.Close() }
-
-// An Outcome is what becomes of a published message.
-type Outcome string
-
-// The outcomes.
-const (
-	Routed     Outcome = "routed"
-	Unroutable Outcome = "unroutable" // accepted, and dropped
-	Refused    Outcome = "refused"    // the broker closes the channel
-	Unknown    Outcome = "unknown"    // it meets an exchange that is not modelled
-)
-
-// An Answer tells where one message goes.
-type Answer struct {
-	Line    traffic.Line
-	Outcome Outcome
-	Reason  string   // for Refused and Unknown
-	Queues  []string // sorted; for Unknown, those that it is sure to reach
-	Steps   []Step
-	// Missing and Unexpected are how Queues differs from Line.Queues, if that is given.
-	// Nothing is missing from an Unknown route.
-	Missing, Unexpected []string
-}
-
-// A Step is a visit to one exchange.
-type Step struct {
-	core.Hop
-	Unmodelled bool           // Exchange has its declared type, and where it routes is not known
-	Possible   []core.Binding // the bindings of an Unmodelled exchange, any of which may take the message
-	Misses     []Miss         // nearest first; only where the message was lost or diverted, or an expected queue was missed
-}
-
-// A Miss is a binding that came close to taking a message.
-type Miss struct {
-	Binding core.Binding
-	Why     string
-}
-
-// Mismatch reports whether the message does not go where its line says.
-func (a *Answer) Mismatch() bool { return len(a.Missing)+len(a.Unexpected) > 0 }
-
-// Failed reports whether the message goes against its line's queues or, if the
-// line gives none, is unroutable or refused.
-func (a *Answer) Failed() bool {
-	if a.Line.Queues != nil {
-		return a.Mismatch()
-	}
-	return a.Outcome == Unroutable || a.Outcome == Refused
-}
-
-// missesShown is the most near misses that a step lists.
-const missesShown = 3
-
-// Route tells where a line's message goes, and why not elsewhere.
-func (in *Inspector) Route(line traffic.Line) Answer {
-	answer := in.trace(line)
-	if line.Queues != nil {
-		answer.Unexpected = without(answer.Queues, line.Queues)
-		if answer.Outcome != Unknown {
-			answer.Missing = without(line.Queues, answer.Queues)
-		}
-	}
-	for i := range answer.Steps {
-		step := &answer.Steps[i]
-		if step.Unmodelled {
-			continue
-		}
-		if len(answer.Missing) > 0 {
-			step.Misses = in.near.leadingTo(answer.Missing, step.Exchange, &line.Message)
-		}
-		_, diverted := step.Exchange.Alternate()
-		if len(step.Misses) == 0 && len(step.Matched) == 0 && (diverted || answer.Outcome == Unroutable) {
-			step.Misses = in.near.misses(step.Exchange, &line.Message, missesShown)
-		}
-	}
-	return answer
-}
-
-// Routes yields the Route of each line in turn.
-func (in *Inspector) Routes(lines []traffic.Line) iter.Seq[*Answer] {
-	return func(yield func(*Answer) bool) {
-		for _, line := range lines {
-			if answer := in.Route(line); !yield(&answer) {
-				return
-			}
-		}
-	}
-}
-
-// trace is Route without comparisons and near misses.
-func (in *Inspector) trace(line traffic.Line) Answer {
-	trace, err := in.broker.Trace(&line.Message)
-	if err != nil {
-		return Answer{Line: line, Outcome: Refused, Reason: in.refusal(line.Message.Exchange, err)}
-	}
-	answer := Answer{Line: line, Outcome: Routed, Queues: trace.Queues, Steps: make([]Step, len(trace.Hops))}
-	for i, hop := range trace.Hops {
-		answer.Steps[i].Hop = hop
-		if declared, found := in.model.UnmodelledType(hop.Exchange.Name); found {
-			step := &answer.Steps[i]
-			step.Unmodelled, step.Exchange.Type, step.Possible = true, declared, in.model.Unfollowed[hop.Exchange.Name]
-		}
-	}
-	if err := in.model.Unmodelled(trace); err != nil {
-		answer.Outcome, answer.Reason = Unknown, err.Error()
-	} else if len(trace.Queues) == 0 {
-		answer.Outcome = Unroutable
-	}
-	return answer
-}
-
-func (in *Inspector) refusal(exchange string, err error) string {
-	switch x, declared := in.model.Exchange(exchange); {
-	case !declared:
-		return fmt.Sprintf("exchange %q is not declared%s", exchange, in.exchangeNames.suggest(exchange))
-	case x.Internal:
-		return fmt.Sprintf("exchange %q is internal, so only other exchanges and dead letters reach it", exchange)
-	}
-	if refusal, ok := errors.AsType[*core.Error](err); ok {
-		return text.Printable(refusal.Reason)
-	}
-	return text.Printable(err.Error())
-}
-
-// without returns the names that are not in the sorted list others.
-func without(names, others []string) (rest []string) {
-	for _, name := range names {
-		if _, found := slices.BinarySearch(others, name); !found {
-			rest = append(rest, name)
-		}
-	}
-	return rest
-}
-
-// A speller suggests names for misspelt ones, until it has spent spellingEffort.
-type speller struct {
-	names []string
-	known map[string]string
-	spent int
-}
-
-// spellingEffort is in pairs of characters compared: a few tenths of a second.
-const spellingEffort = 300_000_000
-
-// suggest returns `; did you mean "x"?`, or nothing.
-func (s *speller) suggest(name string) string {
-	suggestion, known := s.known[name]
-	if cost := len(s.names) * (100 + len(name)*len(name)); !known && s.spent+cost <= spellingEffort {
-		s.spent += cost
-		if s.known == nil {
-			s.known = map[string]string{}
-		}
-		suggestion = text.Suggestion(name, s.names)
-		s.known[name] = suggestion
-	}
-	return suggestion
-}
-
-// A Tally counts answers.
-type Tally struct {
-	Messages             int
-	Outcomes             map[Outcome]int
-	Verified, Mismatched int // of the lines that give queues
-	Failed               int
-}
-
-// Add counts one answer.
-func (t *Tally) Add(a *Answer) {
-	if t.Outcomes == nil {
-		t.Outcomes = map[Outcome]int{}
-	}
-	t.Messages++
-	t.Outcomes[a.Outcome]++
-	if a.Failed() {
-		t.Failed++
-	}
-	if a.Mismatch() {
-		t.Mismatched++
-	} else if a.Line.Queues != nil && a.Outcome != Unknown {
-		t.Verified++
-	}
-}

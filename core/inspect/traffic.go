@@ -11,7 +11,8 @@ import (
 	"github.com/mqbench/mqbench/internal/text"
 )
 
-// traffic reports each distinct message that reaches no queue, and the bindings that none hits.
+// traffic reports each distinct message that reaches no queue or vanishes on
+// expiry, and the bindings that none hits.
 func (c *checker) traffic(lines []traffic.Line) {
 	counts := make(map[traffic.Identity]int, len(lines))
 	var distinct []*traffic.Line
@@ -21,9 +22,14 @@ func (c *checker) traffic(lines []traffic.Line) {
 			distinct = append(distinct, &lines[i])
 		}
 	}
+	visited := map[string]bool{}
 	for _, line := range distinct {
 		answer := c.trace(*line)
 		c.markUsed(&answer)
+		for _, step := range answer.Steps {
+			visited[step.Exchange.Name] = true
+		}
+		c.followExpiries(&answer, counts)
 		switch answer.Outcome {
 		case Refused:
 			c.report(RefusedMessage, "correct the publisher; the broker closes its channel",
@@ -35,7 +41,26 @@ func (c *checker) traffic(lines []traffic.Line) {
 			})
 		}
 	}
-	c.unusedBindings()
+	c.unusedBindings(visited)
+}
+
+// followExpiries reports where a message vanishes on expiry, unless that queue has a finding already.
+func (c *checker) followExpiries(answer *Answer, counts map[traffic.Identity]int) {
+	expiries, _ := c.expiries(&answer.Line.Message, answer.Queues)
+	for i := range expiries {
+		e := &expiries[i]
+		if c.markUsed(&e.Letter); !e.Vanishes() || c.lossy[e.Queue] {
+			continue
+		}
+		letter := &e.Letter.Line.Message
+		c.add(Finding{
+			Rule: VanishingMessage,
+			Problem: fmt.Sprintf("%s vanishes if it expires in queue %q and goes to exchange %q with key %q: %s",
+				describeLine(&answer.Line, counts), e.Queue, letter.Exchange, letter.RoutingKey, e.Letter.Reason),
+			Fix:     "correct the message, or bind another queue to that exchange with this key",
+			Nearest: c.nearestMiss(&e.Letter),
+		})
+	}
 }
 
 func describeLine(line *traffic.Line, counts map[traffic.Identity]int) string {
@@ -75,10 +100,16 @@ func (c *checker) nearestMiss(answer *Answer) string {
 }
 
 // unusedBindings leaves out those that wait for dead letters or unroutable
-// messages, and those of an exchange that an unmodelled one feeds.
-func (c *checker) unusedBindings() {
+// messages, and those of an exchange that an unmodelled one feeds. visited
+// holds the exchanges that the traffic passes as it is published.
+func (c *checker) unusedBindings(visited map[string]bool) {
 	exempt, _ := c.model.FedByUnmodelled()
 	maps.Copy(exempt, paths.Catchers(c.model))
+	for _, limits := range c.deadLettering {
+		if !visited[limits.DeadLetterExchange] {
+			exempt[limits.DeadLetterExchange] = true
+		}
+	}
 	for _, b := range c.model.Topology.Bindings {
 		if !exempt[b.Source] {
 			c.reportBinding(UnusedBinding, b, " takes none of the traffic", "correct its key or headers, or remove it if no publisher needs it")

@@ -50,7 +50,7 @@ type deriver struct {
 	seen     map[Identity]bool
 	fed      map[string]bool // queues that some line reaches
 	variable []variable
-	reached  []string        // scratch
+	reached  []string // scratch
 }
 
 // A variable is a path with wildcards to fill in other ways, and the lines made from it.

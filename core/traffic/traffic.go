@@ -34,6 +34,7 @@ type Line struct {
 	Weight  float64      // its share of a run, relative to the other lines; above 0
 	Queues  []string     // where it is expected, sorted: nil if not said, empty if nowhere
 	Number  int          // its line in the file; 0 if it has none
+	Bare    bool         // read from a file of keys, which cannot name an exchange
 }
 
 // An Identity is equal for messages that are routed alike on any topology.
@@ -67,6 +68,21 @@ func Load(path, exchange string, stdin io.Reader) ([]Line, error) {
 	return lines, err
 }
 
+// CheckBareKeys is for lines that were loaded with no exchange chosen. It returns
+// an error that asks for --exchange if they are bare keys, none of them names a
+// queue, and the topology has an exchange that they could be meant for.
+func CheckBareKeys(m *definitions.Model, lines []Line) error {
+	for i := range lines {
+		if _, namesQueue := m.Queue(lines[i].Message.RoutingKey); namesQueue || !lines[i].Bare {
+			return nil
+		}
+	}
+	if choices := m.ExchangeChoices(); choices != "" && len(lines) > 0 {
+		return fmt.Errorf("give --exchange: %s, where no key names a queue", choices)
+	}
+	return nil
+}
+
 var startsAsJSON = regexp.MustCompile(`^\s*(\[\s*)?\{`)
 
 var errTooManyLines = fmt.Errorf("more than the limit of %d messages", MaxLines)
@@ -95,7 +111,7 @@ func parseKeys(file string, data []byte, exchange string) ([]Line, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s:%d: %w", file, number, err)
 		}
-		lines = append(lines, Line{Message: core.Message{Exchange: exchange, RoutingKey: key}, Weight: 1, Number: number})
+		lines = append(lines, Line{Message: core.Message{Exchange: exchange, RoutingKey: key}, Weight: 1, Number: number, Bare: true})
 	}
 	return lines, nil
 }

@@ -41,8 +41,8 @@ func TestJSONLines(t *testing.T) {
 
 func TestKeys(t *testing.T) {
 	want := []traffic.Line{
-		{Message: core.Message{Exchange: "given", RoutingKey: "a.b"}, Weight: 1, Number: 1},
-		{Message: core.Message{Exchange: "given", RoutingKey: "# é"}, Weight: 1, Number: 3},
+		{Message: core.Message{Exchange: "given", RoutingKey: "a.b"}, Weight: 1, Number: 1, Bare: true},
+		{Message: core.Message{Exchange: "given", RoutingKey: "# é"}, Weight: 1, Number: 3, Bare: true},
 	}
 	for _, end := range []string{"\n", "\r\n", "\r"} {
 		if got, err := load(t, "keys.TXT", "a.b "+end+end+"# é"); err != nil || !reflect.DeepEqual(got, want) {

@@ -14,7 +14,7 @@ const findingsShown = 100
 func WriteFindings(w io.Writer, format string, findings []inspect.Finding) error {
 	p := newPrinter(w)
 	if format == JSON {
-		p.jsonArray(len(findings), func(i int) any { return &findings[i] })
+		printJSONArray(p, findings, func(f inspect.Finding) inspect.Finding { return f })
 		p.print("\n")
 		return p.finish()
 	}

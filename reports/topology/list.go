@@ -34,16 +34,17 @@ func NewList(kind string, columns []string) (List, error) {
 		kind, text.Suggestion(kind, []string{"exchanges", "queues", "bindings"}))
 }
 
-type listing[T any] struct {
+// A listing shows objects of type T, which JSON has as J.
+type listing[T, J any] struct {
 	// only returns t without what this listing does not need, and items picks them out.
 	only     func(t core.Topology) core.Topology
 	items    func(t core.Topology) []T
 	defaults []string
 	columns  map[string]func(T) string
-	json     func(item T, vhost string) any
+	json     func(item T, vhost string) J
 }
 
-func (l listing[T]) list(columns []string) (List, error) {
+func (l listing[T, J]) list(columns []string) (List, error) {
 	if len(columns) == 0 {
 		columns = l.defaults
 	}
@@ -57,7 +58,7 @@ func (l listing[T]) list(columns []string) (List, error) {
 		p := newPrinter(w)
 		if format == JSON {
 			items := l.items(inspect.Declared(l.only(file.Topology)))
-			p.jsonArray(len(items), func(i int) any { return l.json(items[i], file.Vhost) })
+			printJSONArray(p, items, func(item T) J { return l.json(item, file.Vhost) })
 			p.print("\n")
 			return p.finish()
 		}
@@ -74,7 +75,17 @@ func (l listing[T]) list(columns []string) (List, error) {
 	}, nil
 }
 
-var exchangeListing = listing[core.Exchange]{
+type exchangeJSON struct {
+	Name       string            `json:"name"`
+	Vhost      string            `json:"vhost,omitzero"`
+	Type       core.ExchangeType `json:"type"`
+	Durable    bool              `json:"durable"`
+	AutoDelete bool              `json:"auto_delete"`
+	Internal   bool              `json:"internal"`
+	Arguments  amqpjson.Table    `json:"arguments"`
+}
+
+var exchangeListing = listing[core.Exchange, exchangeJSON]{
 	only:     func(t core.Topology) core.Topology { return core.Topology{Exchanges: t.Exchanges} },
 	items:    func(t core.Topology) []core.Exchange { return t.Exchanges },
 	defaults: []string{"name", "type"},
@@ -86,20 +97,20 @@ var exchangeListing = listing[core.Exchange]{
 		"internal":    func(x core.Exchange) string { return strconv.FormatBool(x.Internal) },
 		"arguments":   func(x core.Exchange) string { return erlang(x.Arguments) },
 	},
-	json: func(x core.Exchange, vhost string) any {
-		return &struct {
-			Name       string            `json:"name"`
-			Vhost      string            `json:"vhost,omitzero"`
-			Type       core.ExchangeType `json:"type"`
-			Durable    bool              `json:"durable"`
-			AutoDelete bool              `json:"auto_delete"`
-			Internal   bool              `json:"internal"`
-			Arguments  amqpjson.Table    `json:"arguments"`
-		}{x.Name, vhost, x.Type, x.Durable, x.AutoDelete, x.Internal, amqpjson.Table(x.Arguments)}
+	json: func(x core.Exchange, vhost string) exchangeJSON {
+		return exchangeJSON{x.Name, vhost, x.Type, x.Durable, x.AutoDelete, x.Internal, amqpjson.Table(x.Arguments)}
 	},
 }
 
-var queueListing = listing[core.Queue]{
+type queueJSON struct {
+	Name       string         `json:"name"`
+	Vhost      string         `json:"vhost,omitzero"`
+	Durable    bool           `json:"durable"`
+	AutoDelete bool           `json:"auto_delete"`
+	Arguments  amqpjson.Table `json:"arguments"`
+}
+
+var queueListing = listing[core.Queue, queueJSON]{
 	only:     func(t core.Topology) core.Topology { return core.Topology{Queues: t.Queues} },
 	items:    func(t core.Topology) []core.Queue { return t.Queues },
 	defaults: []string{"name", "messages", "consumers"},
@@ -116,18 +127,12 @@ var queueListing = listing[core.Queue]{
 		"auto_delete": func(q core.Queue) string { return strconv.FormatBool(q.AutoDelete) },
 		"arguments":   func(q core.Queue) string { return erlang(q.Arguments) },
 	},
-	json: func(q core.Queue, vhost string) any {
-		return &struct {
-			Name       string         `json:"name"`
-			Vhost      string         `json:"vhost,omitzero"`
-			Durable    bool           `json:"durable"`
-			AutoDelete bool           `json:"auto_delete"`
-			Arguments  amqpjson.Table `json:"arguments"`
-		}{q.Name, vhost, q.Durable, q.AutoDelete, amqpjson.Table(q.Arguments)}
+	json: func(q core.Queue, vhost string) queueJSON {
+		return queueJSON{q.Name, vhost, q.Durable, q.AutoDelete, amqpjson.Table(q.Arguments)}
 	},
 }
 
-var bindingListing = listing[core.Binding]{
+var bindingListing = listing[core.Binding, bindingJSON]{
 	only:     func(t core.Topology) core.Topology { return core.Topology{Queues: t.Queues, Bindings: t.Bindings} },
 	items:    func(t core.Topology) []core.Binding { return t.Bindings },
 	defaults: []string{"source_name", "source_kind", "destination_name", "destination_kind", "routing_key", "arguments"},
@@ -139,7 +144,7 @@ var bindingListing = listing[core.Binding]{
 		"routing_key":      func(b core.Binding) string { return b.RoutingKey },
 		"arguments":        func(b core.Binding) string { return erlang(b.Arguments) },
 	},
-	json: func(b core.Binding, vhost string) any { return newBindingJSON(b, vhost) },
+	json: newBindingJSON,
 }
 
 // erlang writes a table or one of its values as the Erlang term that rabbitmqctl prints.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/core/inspect"
-	"github.com/mqbench/mqbench/internal/amqpjson"
 	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/internal/units"
 )
@@ -25,7 +24,7 @@ func WriteRoutes(w io.Writer, format string, answers iter.Seq[*inspect.Answer], 
 		switch {
 		case failuresOnly && !answer.Failed() && answer.Outcome != inspect.Unknown:
 		case format == JSON:
-			p.json(newAnswerJSON(answer))
+			printJSON(p, newAnswerJSON(answer))
 			p.print("\n")
 		default:
 			if tally.Messages > 1 && !failuresOnly {
@@ -78,39 +77,61 @@ func (p *printer) answer(a *inspect.Answer) {
 		p.print("  MISMATCH: not expected in ", names(a.Unexpected), "\n")
 	}
 	for i := range a.Steps {
-		p.step(&a.Steps[i])
+		p.step("  ", &a.Steps[i])
+	}
+	for i := range a.Expiries {
+		p.expiry(&a.Expiries[i])
+	}
+	if a.MoreExpiries {
+		p.print("  it can expire in more queues; only the first ", strconv.Itoa(inspect.MaxExpiries), " are followed\n")
 	}
 }
 
-func (p *printer) step(s *inspect.Step) {
-	p.print("  ", exchangeName(s.Exchange.Name), " (", text.Printable(typeName(s.Exchange)), ")\n")
+// expiry shows the dead letter's path only if the message vanishes on it.
+func (p *printer) expiry(e *inspect.Expiry) {
+	letter := &e.Letter
+	p.print("  if it expires in ", name(e.Queue), " (TTL ", e.TTL.String(), "), ",
+		strconv.Quote(letter.Line.Message.RoutingKey), " to ", exchangeName(letter.Line.Message.Exchange))
+	switch letter.Outcome {
+	case inspect.Routed:
+		p.print(" reaches ", names(letter.Queues), "\n")
+	case inspect.Unroutable:
+		p.print(" vanishes: ", letter.Reason, "\n")
+		for i := range letter.Steps {
+			p.step("    ", &letter.Steps[i])
+		}
+	default:
+		p.print(" cannot be followed to the end: ", letter.Reason, "\n")
+	}
+}
+
+func (p *printer) step(indent string, s *inspect.Step) {
+	p.print(indent, exchangeName(s.Exchange.Name), " (", text.Printable(typeName(s.Exchange)), ")\n")
 	for _, b := range s.Matched {
-		p.print("    ", arrow(s.Exchange, b), "\n")
+		p.print(indent, "  ", arrow(s.Exchange, b), "\n")
 	}
 	alternate, _ := s.Exchange.Alternate()
 	switch {
 	case len(s.Matched) > 0:
 	case s.Unmodelled:
 		for _, b := range s.Possible[:min(len(s.Possible), namesShown)] {
-			p.print("    perhaps ", arrow(s.Exchange, b), "\n")
+			p.print(indent, "  perhaps ", arrow(s.Exchange, b), "\n")
 		}
 		if more := len(s.Possible) - namesShown; more > 0 {
-			p.print("    and ", units.Count(more), " more\n")
+			p.print(indent, "  and ", units.Count(more), " more\n")
 		}
 	case s.MissingAlternate != "":
-		p.print("    no binding matches, and its alternate exchange ", name(s.MissingAlternate), " is not declared\n")
+		p.print(indent, "  no binding matches, and its alternate exchange ", name(s.MissingAlternate), " is not declared\n")
 	case alternate != "":
-		p.print("    no binding matches -> alternate exchange ", name(alternate), "\n")
+		p.print(indent, "  no binding matches -> alternate exchange ", name(alternate), "\n")
 	case s.Exchange.Name == "":
-		p.print("    no queue has this name\n")
+		p.print(indent, "  no queue has this name\n")
 	default:
-		p.print("    no binding matches\n")
+		p.print(indent, "  no binding matches\n")
 	}
-	for i, miss := range s.Misses {
-		p.print("    nearest: ", arrow(s.Exchange, miss.Binding), "\n")
-		if i+1 == len(s.Misses) || s.Misses[i+1].Why != miss.Why {
-			p.print("      ", miss.Why, "\n")
-		}
+	for _, miss := range s.Misses {
+		p.print(indent, "  nearest: ", arrow(s.Exchange, miss.Binding), "\n")
+		p.print(indent, "    ", miss.Why, "\n")
 	}
 }
 
@@ -159,54 +180,4 @@ func (p *printer) tally(t inspect.Tally) {
 		p.print("; ", units.Count(t.Verified), " as expected, ", units.Plural(t.Mismatched, "mismatch", "mismatches"))
 	}
 	p.print("\n")
-}
-
-type answerJSON struct {
-	Exchange   string          `json:"exchange"`
-	RoutingKey string          `json:"routing_key"`
-	Headers    amqpjson.Table  `json:"headers,omitzero"`
-	Queues     []string        `json:"queues"`
-	Outcome    inspect.Outcome `json:"outcome"`
-	Reason     string          `json:"reason,omitzero"`
-	Line       int             `json:"line,omitzero"`
-	Missing    []string        `json:"missing,omitzero"`
-	Unexpected []string        `json:"unexpected,omitzero"`
-	Path       []stepJSON      `json:"path"`
-}
-
-type stepJSON struct {
-	Exchange         string            `json:"exchange"`
-	Type             core.ExchangeType `json:"type"`
-	AsAlternate      bool              `json:"as_alternate,omitzero"`
-	MissingAlternate string            `json:"missing_alternate,omitzero"`
-	Matched          []bindingJSON     `json:"matched"`
-	Nearest          []missJSON        `json:"nearest,omitzero"`
-}
-
-type missJSON struct {
-	Binding bindingJSON `json:"binding"`
-	Why     string      `json:"why"`
-}
-
-func newAnswerJSON(a *inspect.Answer) *answerJSON {
-	m := &a.Line.Message
-	out := &answerJSON{
-		Exchange: m.Exchange, RoutingKey: m.RoutingKey, Headers: amqpjson.Table(m.Headers), Queues: a.Queues,
-		Outcome: a.Outcome, Reason: a.Reason, Line: a.Line.Number, Missing: a.Missing, Unexpected: a.Unexpected,
-		Path: make([]stepJSON, len(a.Steps)),
-	}
-	for i, s := range a.Steps {
-		step := stepJSON{
-			Exchange: s.Exchange.Name, Type: s.Exchange.Type, AsAlternate: s.Alternate, MissingAlternate: s.MissingAlternate,
-			Matched: make([]bindingJSON, len(s.Matched)),
-		}
-		for j, b := range s.Matched {
-			step.Matched[j] = newBindingJSON(b, "")
-		}
-		for _, miss := range s.Misses {
-			step.Nearest = append(step.Nearest, missJSON{newBindingJSON(miss.Binding, ""), miss.Why})
-		}
-		out.Path[i] = step
-	}
-	return out
 }

@@ -56,8 +56,8 @@ func (p *printer) finish() error {
 	return p.Flush()
 }
 
-// json writes value on one line.
-func (p *printer) json(value any) {
+// printJSON writes value on one line.
+func printJSON[T any](p *printer, value T) {
 	encoded, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		p.err = err
@@ -65,15 +65,15 @@ func (p *printer) json(value any) {
 	_, _ = p.Write(text.PrintableJSON(encoded))
 }
 
-// jsonArray writes an array of count items, one to a line.
-func (p *printer) jsonArray(count int, item func(int) any) {
+// printJSONArray writes an array with a line for each item, as convert returns it.
+func printJSONArray[T, J any](p *printer, items []T, convert func(T) J) {
 	separator := "[\n  "
-	for i := 0; i < count && !p.failed(); i++ {
+	for i := 0; i < len(items) && !p.failed(); i++ {
 		p.print(separator)
-		p.json(item(i))
+		printJSON(p, convert(items[i]))
 		separator = ",\n  "
 	}
-	if count == 0 {
+	if len(items) == 0 {
 		p.print("[]")
 	} else {
 		p.print("\n]")
