@@ -3,10 +3,8 @@ package reports
 import (
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/mqbench/mqbench/internal/units"
-	"github.com/mqbench/mqbench/reports/verdict"
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
@@ -25,12 +23,15 @@ func rates(c *result.Cell) section {
 		remark string
 	}
 	run := c.Typical
+	if run.Unmeasured() {
+		return section{Title: "Rate", Text: []string{"The run ended before its measured window began."}}
+	}
 	var rows []row
 	if run.Load != nil {
 		rows = append(rows, row{"offered", result.Estimate{Median: run.Load.Offered}, loadRemark(c)})
 	}
 	published, delivered := row{name: "published", rate: c.PublishRate}, row{name: "delivered", rate: c.DeliverRate}
-	if copies := verdict.FanOut(c); copies >= 1.005 {
+	if copies := c.FanOut(); copies >= 1.005 {
 		published.remark = units.Number(copies) + " copies of each"
 	}
 	if t := run.Throughput; t.Max > t.Min && len(c.Counted) == 1 {
@@ -52,7 +53,10 @@ func rates(c *result.Cell) section {
 }
 
 func loadRemark(c *result.Cell) string {
-	if len(c.Overloads) == 0 {
+	switch {
+	case len(c.Overloads) == 0 && c.Typical.Incomplete != "":
+		return "held until the run was cut short"
+	case len(c.Overloads) == 0:
 		return "held"
 	}
 	load, remark := c.Overloads[0].Load, "OVERLOADED"
@@ -87,16 +91,23 @@ func plusMinus(e result.Estimate) string {
 	return fmt.Sprintf("±%.0f%%", 100*e.Spread())
 }
 
-// percentile writes a latency, marked if it is a lower bound.
-func percentile(e result.Estimate) string {
-	switch {
-	case len(e.Values) == 0:
+// median writes an estimate, marked if it is a lower bound.
+func median(e result.Estimate, write func(float64) string) string {
+	if len(e.Values) == 0 {
 		return absent
-	case e.LowerBound:
-		return "≥" + units.Nanoseconds(e.Median)
 	}
-	return units.Nanoseconds(e.Median)
+	return boundMark(e.LowerBound) + write(e.Median)
 }
+
+func boundMark(lowerBound bool) string {
+	if lowerBound {
+		return "≥"
+	}
+	return ""
+}
+
+// percentile is median for a latency.
+func percentile(e result.Estimate) string { return median(e, units.Nanoseconds) }
 
 func percentiles(p result.Percentiles) table {
 	repeats := len(p.P50.Values)
@@ -111,7 +122,7 @@ func percentiles(p result.Percentiles) table {
 	for i, e := range []result.Estimate{p.Min, p.P50, p.P90, p.P99, p.P999, p.Max} {
 		cells := []string{fmt.Sprintf("%8s", percentile(e))}
 		if repeats > 1 {
-			mark := strings.TrimSuffix(percentile(e), units.Nanoseconds(e.Median))
+			mark := boundMark(e.LowerBound)
 			cells = append(cells, mark+units.Nanoseconds(e.Low), mark+units.Nanoseconds(e.High))
 		}
 		t = append(t, column{Title: titles[i], Cells: cells})
@@ -121,8 +132,11 @@ func percentiles(p result.Percentiles) table {
 
 func latency(c *result.Cell) section {
 	s := section{Title: "Latency", Table: percentiles(c.Latency)}
+	if c.Typical.Unmeasured() {
+		return s
+	}
 	if s.Table == nil {
-		s.say("No message was delivered in the measured window.")
+		s.say("No message that was sent in the measured window was delivered.")
 		return s
 	}
 	if c.Typical.Lateness {
@@ -144,7 +158,7 @@ func confirms(c *result.Cell) section {
 
 func fairness(c *result.Cell) section {
 	s := section{Title: "Fairness"}
-	if c.DeliverRate.Median == 0 {
+	if len(c.FairBusy.Values) == 0 {
 		return s
 	}
 	s.say(fmt.Sprintf("%s by messages, %s by busy time (Jain's index in the least even queue; 1 is even)",
@@ -203,7 +217,7 @@ func counts(all ...count) string {
 
 func generator(f *result.File, c *result.Cell) section {
 	s, g := section{Title: "Generator"}, c.Typical.Generator
-	if g.CPU == 0 {
+	if g.CPU == 0 || c.Typical.Unmeasured() {
 		return s
 	}
 	use := fmt.Sprintf("%.2f of %s", g.Cores, units.Plural(f.Environment.Cores, "core", "cores"))

@@ -35,7 +35,7 @@ func describeComparison(c *regression.Comparison) document {
 	d.add(
 		testTable(c, "delivered/s", func(p regression.Pair) regression.Test { return p.Rate }, func(e result.Estimate) string { return units.Number(e.Median) }),
 		testTable(c, "p99", func(p regression.Pair) regression.Test { return p.P99 }, percentile),
-		list("Notes", c.Remarks), list("Untested", c.Obstacles), list("FAILED", c.Failures),
+		list("Notes", c.Remarks), list("Untested", c.Obstacles), list(failed, c.Failures),
 		section{Title: "Verdict", Text: []string{conclusion(c)}},
 	)
 	return d

@@ -21,8 +21,17 @@ func writeCSV(out *bytes.Buffer, f *result.File) error {
 	}
 	t := paramColumns(f.Swept, runs, func(r *result.Run) result.Params { return r.Params })
 	add := func(title string, cell func(*result.Run) string) { t = append(t, figures(title, runs, cell)) }
-	addLoad := func(title string, cell func(*result.Load) string) {
+	// addMeasured is add for a figure of the measured window.
+	addMeasured := func(title string, cell func(*result.Run) string) {
 		add(title, func(r *result.Run) string {
+			if r.Unmeasured() {
+				return ""
+			}
+			return cell(r)
+		})
+	}
+	addLoad := func(title string, cell func(*result.Load) string) {
+		addMeasured(title, func(r *result.Run) string {
 			if r.Load == nil {
 				return ""
 			}
@@ -31,7 +40,7 @@ func writeCSV(out *bytes.Buffer, f *result.File) error {
 	}
 	addLatency := func(prefix string, of func(*result.Run) *result.Latency) {
 		for i, name := range []string{"min", "p50", "p90", "p99", "p999", "max"} {
-			add(prefix+name+"_ns", func(r *result.Run) string {
+			addMeasured(prefix+name+"_ns", func(r *result.Run) string {
 				l := of(r)
 				if l == nil || l.Count == 0 {
 					return ""
@@ -41,8 +50,8 @@ func writeCSV(out *bytes.Buffer, f *result.File) error {
 		}
 	}
 	add("measured_s", func(r *result.Run) string { return decimal(r.Measured) })
-	add("publish_rate", func(r *result.Run) string { return decimal(r.PublishRate) })
-	add("deliver_rate", func(r *result.Run) string { return decimal(r.DeliverRate) })
+	addMeasured("publish_rate", func(r *result.Run) string { return decimal(r.PublishRate) })
+	addMeasured("deliver_rate", func(r *result.Run) string { return decimal(r.DeliverRate) })
 	add("predicted_rate", func(r *result.Run) string {
 		if r.PredictedRate == 0 {
 			return ""
@@ -56,12 +65,12 @@ func writeCSV(out *bytes.Buffer, f *result.File) error {
 	add("lower_bounds", func(r *result.Run) string { return inert(strings.Join(r.Latency.LowerBounds, " ")) })
 	add("lateness", func(r *result.Run) string { return strconv.FormatBool(r.Lateness) })
 	addLatency("confirm_", func(r *result.Run) *result.Latency { return r.Confirm })
-	add("fairness_messages", func(r *result.Run) string { return decimal(r.Fairness.Messages) })
-	add("fairness_busy", func(r *result.Run) string { return decimal(r.Fairness.Busy) })
+	addMeasured("fairness_messages", func(r *result.Run) string { return decimal(r.Fairness.Messages) })
+	addMeasured("fairness_busy", func(r *result.Run) string { return decimal(r.Fairness.Busy) })
 	for i, tally := range new(result.Audit).Tallies() {
 		add(tally.Name, func(r *result.Run) string { return strconv.FormatInt(*r.Audit.Tallies()[i].Count, 10) })
 	}
-	add("generator_cores", func(r *result.Run) string { return decimal(r.Generator.Cores) })
+	addMeasured("generator_cores", func(r *result.Run) string { return decimal(r.Generator.Cores) })
 	add("outages", func(r *result.Run) string { return strconv.Itoa(len(r.Outages)) })
 	add("blocked_s", func(r *result.Run) string { return decimal(r.Blocked) })
 	add("incomplete", func(r *result.Run) string { return inert(r.Incomplete) })

@@ -75,14 +75,15 @@ func writeHTML(out *bytes.Buffer, f *result.File) error {
 	r := newReport(f)
 	p := page{
 		Title: strings.TrimPrefix(r.title(), "mqbench: "), Settings: r.settings(), Verdict: r.verdict, Single: r.single(),
-		Findings: r.findings(), Warnings: r.warnings(), Notes: r.notes(), Failed: len(f.Findings()) > 0,
+		Findings: r.findings(), Warnings: r.warnings(), Notes: r.notes(),
 		Audit: r.matrixAudit(), Environment: environment(f), Command: shellLine(f.Command), Merged: f.Merged,
 	}
+	p.Failed = p.Findings.Title == failed
 	if started := f.Runs[0].Started; !started.IsZero() {
 		p.Date = started.UTC().Format("2 January 2006, 15:04 MST")
 	}
 	featured := r.featured()
-	if featured != nil {
+	if featured != nil && !featured.Typical.Unmeasured() {
 		p.Featured, p.Tiles = featured.Label, tiles(featured)
 	}
 	var err error
@@ -123,7 +124,7 @@ func tiles(c *result.Cell) []tile {
 	if c.Typical.Lateness {
 		tail.Name = "p99 lateness"
 	}
-	fair := tile{"Fairness by busy time", units.Index(c.FairBusy.Median), units.Index(c.FairMessages.Median) + " by messages"}
+	fair := tile{"Fairness by busy time", median(c.FairBusy, units.Index), median(c.FairMessages, units.Index) + " by messages"}
 	books := tile{"Audit", "Clean", units.Plural(c.Audit.Expected, "copy", "copies") + " accounted for"}
 	if faults := c.Audit.FaultList(); faults != "" {
 		books.Value, books.Note = "Faults", faults
@@ -136,7 +137,7 @@ func tiles(c *result.Cell) []tile {
 func (r report) panel(c *result.Cell, open bool) panel {
 	p := panel{
 		Label: c.Label, Open: open, Shares: shares(c), Figures: r.timeFigures(c.Typical),
-		Summary:  strings.TrimSpace(fmt.Sprintf("%s, p99 %s  %s", units.Rate(c.DeliverRate.Median), percentile(c.Latency.P99), r.status(c))),
+		Summary:  strings.TrimSpace(fmt.Sprintf("%s, p99 %s  %s", median(c.DeliverRate, units.Rate), percentile(c.Latency.P99), r.status(c))),
 		Sections: []section{rates(c), fairness(c), generator(r.File, c), outages(c)},
 	}
 	if !r.single() {

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/mqbench/mqbench/internal/units"
-	"github.com/mqbench/mqbench/reports/verdict"
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
@@ -42,16 +41,21 @@ func (r report) latencyName() string {
 }
 
 func (r report) matrix() section {
-	// column writes a figure of each cell if shown holds, and else nothing.
-	column := func(shown bool, title string, cell func(*result.Cell) string) column {
+	// columnIf writes a figure of each measured cell if shown holds, and else nothing.
+	columnIf := func(shown bool, title string, cell func(*result.Cell) string) column {
 		if !shown {
 			return column{}
 		}
-		return figures(title, r.cells, cell)
+		return figures(title, r.cells, func(c *result.Cell) string {
+			if c.Typical.Unmeasured() && title != "" {
+				return absent
+			}
+			return cell(c)
+		})
 	}
-	search := r.Answer != nil
+	search := r.IsSearch()
 	fansOut := r.anyCell(func(c *result.Cell) bool {
-		copies := verdict.FanOut(c)
+		copies := c.FanOut()
 		return copies > 0 && (copies < 0.95 || copies > 1.05)
 	})
 	works := r.anyCell(func(c *result.Cell) bool { return math.Abs(c.FairBusy.Median-c.FairMessages.Median) >= 0.005 })
@@ -60,31 +64,34 @@ func (r report) matrix() section {
 	if r.latencyName() == "lateness" {
 		late = " late"
 	}
-	fairness := column(true, "fairness", func(c *result.Cell) string { return units.Index(c.FairBusy.Median) })
+	fairness := columnIf(true, "fairness", func(c *result.Cell) string { return median(c.FairBusy, units.Index) })
 	if works {
-		fairness = column(true, "fair msg/busy", func(c *result.Cell) string {
+		fairness = columnIf(true, "fair msg/busy", func(c *result.Cell) string {
+			if len(c.FairBusy.Values) == 0 {
+				return absent
+			}
 			return fmt.Sprintf("%.2f / %.2f", c.FairMessages.Median, c.FairBusy.Median)
 		})
 	}
 	s := section{Table: newTable(append(settingColumns(r.Swept, r.cells, func(c *result.Cell) result.Params { return c.Params }),
-		column(search, "probes", func(c *result.Cell) string {
+		columnIf(search, "probes", func(c *result.Cell) string {
 			return fmt.Sprintf("%d × %s", len(c.Runs), units.Seconds(c.Typical.Measured))
 		}),
-		spare(column(fansOut && !search, "published/s", func(c *result.Cell) string { return units.Number(c.PublishRate.Median) })),
-		column(true, "delivered/s", func(c *result.Cell) string { return units.Number(c.DeliverRate.Median) }),
-		column(!search, "", func(c *result.Cell) string { return plusMinus(c.DeliverRate) }),
-		column(search, "predicted/s", func(c *result.Cell) string {
+		spare(columnIf(fansOut && !search, "published/s", func(c *result.Cell) string { return units.Number(c.PublishRate.Median) })),
+		columnIf(true, "delivered/s", func(c *result.Cell) string { return units.Number(c.DeliverRate.Median) }),
+		columnIf(!search, "", func(c *result.Cell) string { return plusMinus(c.DeliverRate) }),
+		columnIf(search, "predicted/s", func(c *result.Cell) string {
 			if c.Typical.PredictedRate == 0 {
 				return absent
 			}
 			return units.Number(c.Typical.PredictedRate)
 		}),
-		spare(column(true, "p50"+late, func(c *result.Cell) string { return percentile(c.Latency.P50) })),
-		column(true, "p99"+late, func(c *result.Cell) string { return percentile(c.Latency.P99) }),
-		column(!search, "", func(c *result.Cell) string { return plusMinus(c.Latency.P99) }),
-		column(true, "confirm p99", func(c *result.Cell) string { return percentile(c.Confirm.P99) }),
-		column(true, "busy", busy),
-		spare(column(true, "split", split)),
+		spare(columnIf(true, "p50"+late, func(c *result.Cell) string { return percentile(c.Latency.P50) })),
+		columnIf(true, "p99"+late, func(c *result.Cell) string { return percentile(c.Latency.P99) }),
+		columnIf(!search, "", func(c *result.Cell) string { return plusMinus(c.Latency.P99) }),
+		columnIf(true, "confirm p99", func(c *result.Cell) string { return percentile(c.Confirm.P99) }),
+		columnIf(true, "busy", busy),
+		spare(columnIf(true, "split", split)),
 		fairness,
 		words("", r.cells, r.status),
 	)...)}
@@ -129,7 +136,7 @@ func split(c *result.Cell) string {
 	if len(c.Typical.Consumers) == 0 {
 		return absent
 	}
-	q := slices.MinFunc(result.Queues(c.Typical.Consumers), func(a, b result.Queue) int { return cmp.Compare(a.Fairness.Messages, b.Fairness.Messages) })
+	q := slices.MinFunc(result.JudgedQueues(c.Typical.Consumers), func(a, b result.Queue) int { return cmp.Compare(a.Fairness.Messages, b.Fairness.Messages) })
 	unequal := slices.ContainsFunc(q.Consumers, func(c *result.Consumer) bool { return c.Work != q.Consumers[0].Work })
 	if !unequal || len(q.Consumers) > maxSplit || q.Delivered == 0 {
 		return absent
@@ -147,19 +154,28 @@ func (r report) status(c *result.Cell) string {
 	if mark := r.marks[c]; mark != "" {
 		marks = append(marks, pointer(mark))
 	}
-	switch overloads := len(c.Overloads); {
+	rejected := slices.DeleteFunc(slices.Clone(c.Counted), func(run *result.Run) bool { return run.Rejected == "" })
+	switch {
 	case c.Audit.Faults() > 0:
 		marks = append(marks, "FAULTS")
 	case c.Incomplete != "":
 		marks = append(marks, "incomplete")
-	case overloads == len(c.Counted):
-		marks = append(marks, "overloaded")
-	case overloads > 0:
-		marks = append(marks, fmt.Sprintf("overloaded %d/%d", overloads, len(c.Counted)))
+	case len(rejected) > 0:
+		marks = append(marks, rejected[0].Rejected+outOf(len(rejected), len(c.Counted)))
+	case len(c.Overloads) > 0:
+		marks = append(marks, "overloaded"+outOf(len(c.Overloads), len(c.Counted)))
 	case len(r.Missed(c)) > 0:
-		marks = append(marks, "FAILED")
+		marks = append(marks, failed)
 	}
 	return strings.Join(marks, ", ")
+}
+
+// outOf writes " 2/3" for two repeats of three, and nothing for all of them.
+func outOf(some, all int) string {
+	if some == all {
+		return ""
+	}
+	return fmt.Sprintf(" %d/%d", some, all)
 }
 
 func (r report) matrixAudit() section {

@@ -17,7 +17,10 @@ func Progress(cell, cells int, label, phase string, p result.Point) string {
 		counter = fmt.Sprintf("[%d/%d] ", cell, cells)
 	}
 	if p != (result.Point{}) {
-		state += fmt.Sprintf(" %.1f s  %s", max(p.Time, 0), units.Rate(p.DeliverRate))
+		if p.Time > 0 { // the clock starts after the warm-up
+			state += fmt.Sprintf(" %.1f s", p.Time)
+		}
+		state += "  " + units.Rate(p.DeliverRate)
 		if p.P99 > 0 {
 			state += "  p99 " + units.Duration(p.P99)
 		}

@@ -128,6 +128,21 @@ func search() *result.File {
 	return f
 }
 
+// stoppedSearch was interrupted in the warm-up of its last probe.
+func stoppedSearch() *result.File {
+	creeping := func(r *result.Run) { r.Rejected = "backlog grew" }
+	f := rt.File(rt.Run("rate=0", 4000, ms), rt.Run("rate=4020", 4000, ms, creeping), rt.Run("rate=4020", 4020, ms), rt.Run("rate=4100", 4100, ms, rt.Unmeasured))
+	f.Command = []string{"mqbench", "capacity"}
+	return f
+}
+
+// unmeasured was interrupted in its warm-up.
+func unmeasured() *result.File {
+	f := rt.File(rt.Run("rate=1000", 1000, ms, rt.Unmeasured))
+	f.Thresholds.MinRate = 900
+	return f
+}
+
 // crowd has consumers spread evenly over queues, and only the last queue's last consumer is idle.
 func crowd(queues, consumers int) *result.File {
 	return rt.File(rt.Run("workload=routing", 1e6, ms, func(r *result.Run) {
@@ -147,15 +162,17 @@ func TestGoldenReports(t *testing.T) {
 		file    *result.File
 		formats string
 	}{
-		"troubled":  {troubled(), "text markdown csv benchstat hgrm html"},
-		"matrix":    {matrix(), "text markdown csv benchstat"},
-		"wide":      {wide(), "text"},
-		"unequal":   {unequal(), "text"},
-		"repeats":   {rt.File(matrix().Runs[:6]...), "text"},
-		"search":    {search(), "text"},
-		"consumers": {crowd(1, 1000), "text"},
-		"queues":    {crowd(10_000, 10_000), "text"},
-		"both":      {crowd(5000, 20_000), "text"},
+		"troubled":   {troubled(), "text markdown csv benchstat hgrm html"},
+		"matrix":     {matrix(), "text markdown csv benchstat"},
+		"wide":       {wide(), "text"},
+		"unequal":    {unequal(), "text"},
+		"repeats":    {rt.File(matrix().Runs[:6]...), "text"},
+		"search":     {search(), "text"},
+		"stopped":    {stoppedSearch(), "text"},
+		"unmeasured": {unmeasured(), "text csv"},
+		"consumers":  {crowd(1, 1000), "text"},
+		"queues":     {crowd(10_000, 10_000), "text"},
+		"both":       {crowd(5000, 20_000), "text"},
 	} {
 		for format := range strings.FieldsSeq(c.formats) {
 			golden(t, name, format, svg.ReplaceAllString(render(t, format, c.file), "<svg/>"))
@@ -201,7 +218,7 @@ func TestGoldenComparison(t *testing.T) {
 }
 
 func TestSavedResultReadsTheSame(t *testing.T) {
-	for _, f := range []*result.File{troubled(), matrix(), search()} {
+	for _, f := range []*result.File{troubled(), matrix(), search(), stoppedSearch(), unmeasured()} {
 		saved, err := result.Parse([]byte(render(t, "json", f)))
 		if err != nil {
 			t.Fatal(err)
@@ -226,6 +243,19 @@ func TestWriteErrorsAreReturned(t *testing.T) {
 	}
 }
 
+func TestWhatEndedEarlyNeverPasses(t *testing.T) {
+	during, between := rt.File(rt.Run("rate=1000", 1000, ms, rt.Interrupted)), rt.File(rt.Run("rate=1000", 1000, ms))
+	between.Incomplete = "interrupted"
+	for _, f := range []*result.File{during, between} {
+		f.Thresholds.MinRate = 900
+		for _, format := range []string{"text", "markdown", "html"} {
+			if got := render(t, format, f); strings.Contains(got, "Passed") || !strings.Contains(got, "Untested") || !strings.Contains(got, "interrupted") {
+				t.Errorf("%s:\n%s", format, got)
+			}
+		}
+	}
+}
+
 func TestAlerts(t *testing.T) {
 	want := []string{
 		"warning: The run ended early: the broker did not come back", "warning: A connection was down.",
@@ -239,6 +269,9 @@ func TestAlerts(t *testing.T) {
 func TestProgress(t *testing.T) {
 	point := result.Point{Time: 1.5, DeliverRate: 12_345_678, P99: 2 * ms}
 	if got, want := Progress(2, 9, "prefetch=10", "measuring", point), "[2/9] prefetch=10  measuring 1.5 s  12,345,678 msg/s  p99 2.00 ms"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if got, want := Progress(1, 1, "", "warming up", result.Point{Time: -0.2, DeliverRate: 100}), "warming up  100 msg/s"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	got := Progress(1000, 10_000, strings.Repeat("広\x1b", 60), "measuring", point)

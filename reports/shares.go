@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
+	"strconv"
 
 	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/workloads/result"
@@ -105,6 +105,9 @@ func (s sharing) fullBar() float64 {
 }
 
 func shares(c *result.Cell) section {
+	if c.Typical.Unmeasured() {
+		return section{}
+	}
 	sharing := newSharing(c.Typical.Consumers)
 	s := section{Title: "Consumers", Table: sharing.table()}
 	if sharing.omitted != "" {
@@ -136,7 +139,12 @@ func (s sharing) table() table {
 	}
 	return newTable(
 		words("queue", s.shares, func(s share) string { return clip(s.queue(), nameWidth) }),
-		figures("#", s.shares, func(s share) string { return strings.TrimPrefix(fmt.Sprint(s.number), "0") }),
+		figures("#", s.shares, func(s share) string {
+			if s.number == 0 {
+				return ""
+			}
+			return strconv.Itoa(s.number)
+		}),
 		figures("work", s.shares, ifWorks(func(s share) string { return s.Work.String() })),
 		figures("delivered", s.shares, func(s share) string { return units.Count(s.Delivered) }),
 		parts,
@@ -145,8 +153,7 @@ func (s sharing) table() table {
 			if s.Latency == nil || s.Latency.Count == 0 {
 				return absent
 			}
-			p99 := float64(s.Latency.P99)
-			return percentile(result.Estimate{Values: []float64{p99}, Median: p99, LowerBound: s.Latency.IsLowerBound(s.Latency.P99)})
+			return boundMark(s.Latency.IsLowerBound(s.Latency.P99)) + units.Duration(s.Latency.P99)
 		}),
 	)
 }

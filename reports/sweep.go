@@ -66,7 +66,7 @@ func (r report) newSweep(name string) sweep {
 		slices.SortStableFunc(values, func(a, b result.Value) int { return cmp.Compare(place(a), place(b)) })
 	}
 	// A search's probes crowd around its answer, so they are drawn to scale.
-	if least, most := place(values[0]), place(values[len(values)-1]); r.Answer != nil && s.ordered && most < result.MaxFigure {
+	if least, most := place(values[0]), place(values[len(values)-1]); r.IsSearch() && s.ordered && most < result.MaxFigure {
 		s.axis.Log = least > 0 && most > 100*least
 		for _, v := range values {
 			s.x[v.Text] = place(v)
@@ -105,7 +105,7 @@ func (r report) sweepFigures() (name string, rows []facet, note string) {
 
 	rate := plotted{"Deliveries a second", chart.Axis{}, chart.Bars, func(c *result.Cell) result.Estimate { return c.DeliverRate }}
 	all := []plotted{rate, {"p99 " + r.latencyName(), timeAxis(), chart.Dots, func(c *result.Cell) result.Estimate { return c.Latency.P99 }}}
-	if r.anyCell(func(c *result.Cell) bool { return c.FairBusy.Median < 0.95 }) {
+	if r.anyCell(func(c *result.Cell) bool { return len(c.FairBusy.Values) > 0 && c.FairBusy.Median < 0.95 }) {
 		all = append(all, plotted{"Fairness by busy time", chart.Axis{Include: []float64{1}}, chart.Bars, func(c *result.Cell) result.Estimate { return c.FairBusy }})
 	}
 	for i := range all {

@@ -42,15 +42,7 @@ var mergeCommand = command{
 			if err != nil {
 				return err
 			}
-			if err := out.present(std, merged); err != nil {
-				return err
-			}
-			for _, run := range merged.Runs {
-				if run.Incomplete != "" {
-					return unfinished(errors.New(run.Incomplete))
-				}
-			}
-			return nil
+			return out.present(std, merged)
 		}
 	},
 }

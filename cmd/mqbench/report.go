@@ -14,7 +14,8 @@ var reportCommand = command{
 	operands: "RESULT.json",
 	summary:  "Show a saved result again, in any format",
 	details: "The file comes from -o FILE.json or --format json; - reads it from stdin.\n" +
-		"The exit status is 1 if the result holds an audit fault or misses its thresholds.",
+		"The exit status is 1 if the result holds an audit fault or misses its thresholds or is a search\n" +
+		"that found nothing, and otherwise 3 if it was cut short.",
 	examples: []string{
 		"mqbench report result.json",
 		"mqbench report result.json -o report.html -o result.csv",
@@ -40,7 +41,7 @@ var reportCommand = command{
 	},
 }
 
-// present checks the outputs, writes a result that is already at hand, and fails if it has findings.
+// present checks the outputs, writes a result that is already at hand, and returns its status.
 func (o *outputs) present(std streams, f *result.File) error {
 	if err := o.check(); err != nil {
 		return err
@@ -48,8 +49,16 @@ func (o *outputs) present(std streams, f *result.File) error {
 	if err := o.write(std, f); err != nil {
 		return err
 	}
-	if len(f.Findings()) > 0 {
+	return statusOf(f)
+}
+
+// statusOf returns the error that gives a result's exit status, or nil if it passes.
+func statusOf(f *result.File) error {
+	if len(f.Findings()) > 0 || f.Answer != nil && !f.Answer.Found() {
 		return errFinding
+	}
+	if reason := f.EndedEarly(); reason != "" {
+		return unfinished(errors.New("the measurement ended early: " + reason))
 	}
 	return nil
 }

@@ -98,6 +98,12 @@ func Lossy(r *result.Run) { r.Audit.Lost, r.Audit.Delivered = 3, r.Audit.Deliver
 // Interrupted makes a run incomplete.
 func Interrupted(r *result.Run) { r.Incomplete = "interrupted" }
 
+// Unmeasured makes a run one that was interrupted in its warm-up.
+func Unmeasured(r *result.Run) {
+	Interrupted(r)
+	r.Measured, r.PublishRate, r.DeliverRate, r.Latency, r.Series = 0, 0, 0, result.Latency{}, nil
+}
+
 // File returns a file of runs in which the settings that differ are swept.
 func File(runs ...result.Run) *result.File {
 	f := &result.File{

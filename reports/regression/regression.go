@@ -8,6 +8,7 @@ package regression
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/workloads/result"
@@ -75,6 +76,10 @@ func Compare(before, after *result.File, tolerance float64) *Comparison {
 	if len(c.Pairs) == 0 {
 		c.Obstacles = append(c.Obstacles, "no cell has the same settings in both files")
 		return c
+	}
+	// A pair with a run that ended early is named below.
+	if reason := after.EndedEarly(); reason != "" && !slices.ContainsFunc(c.Pairs, func(p Pair) bool { return p.New.Incomplete != "" }) {
+		c.Obstacles = append(c.Obstacles, "the new measurement ended early: "+reason)
 	}
 	alpha := result.Significance / float64(2*len(c.Pairs))
 	embedded := before.Environment.Embedded() && after.Environment.Embedded()

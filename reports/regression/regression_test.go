@@ -45,6 +45,14 @@ func contended(perCore float64, cores ...float64) []result.Run {
 	return runs
 }
 
+func TestMissingCellsCouldHideARegression(t *testing.T) {
+	before, after := rt.File(slices.Concat(six("q=1", 1000, ms), six("q=2", 1000, ms))...), rt.File(six("q=1", 1000, ms)...)
+	after.Incomplete = "interrupted"
+	if c := Compare(before, after, DefaultTolerance); !slices.Equal(c.Obstacles, []string{"the new measurement ended early: interrupted"}) {
+		t.Errorf("got %q", c.Obstacles)
+	}
+}
+
 func TestCompare(t *testing.T) {
 	base, open := six("q=1", 1000, 50*ms), six("rate=1000", 1000, 50*ms)
 	calm := contended(1000, 0.9, 1, 1.05, 1.1, 1.2, 1.3)

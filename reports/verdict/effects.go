@@ -79,7 +79,7 @@ func effect(name string, others []string, cells []*result.Cell, m measure[*resul
 			continue
 		}
 		gap := worse(m, lead)
-		if bounded[value] {
+		if bounded[value] && !bounded[best] {
 			gap = "at least " + gap
 		}
 		where := ""

@@ -15,7 +15,7 @@ func (j *judge) byLoad(cells []*result.Cell) {
 	others := without(j.swept, "rate")
 	var ladders []ladder
 	for _, group := range result.Group(cells, func(c *result.Cell) result.Params { return c.Params.Only(others) }) {
-		ladders = append(ladders, newLadder(group, others))
+		ladders = append(ladders, newLadder(group, others, j.ranked))
 	}
 	slices.SortStableFunc(ladders, func(a, b ladder) int { return cmp.Compare(b.height(), a.height()) })
 	top := ladders[0]
@@ -29,7 +29,7 @@ func (j *judge) byLoad(cells []*result.Cell) {
 			j.marks[top.held] = Highest
 		}
 		if top.failed == nil {
-			j.detail("None of these rates overloaded it. mqbench capacity searches for the limit.")
+			j.detail("None of these %srates overloaded it. mqbench capacity searches for the limit.", j.ranked)
 		}
 		return
 	}
@@ -38,15 +38,15 @@ func (j *judge) byLoad(cells []*result.Cell) {
 		if l.held != nil && l.height() == top.height() {
 			highest = append(highest, l.held)
 		}
-		if i < maxListed*2 {
+		if i < maxEffects {
 			j.Effects = append(j.Effects, l.label+" "+l.String()+".")
-		} else if i == maxListed*2 {
+		} else if i == maxEffects {
 			j.Effects = append(j.Effects, fmt.Sprintf("%d more held no higher rate.", len(ladders)-i))
 		}
 	}
 	switch len(highest) {
 	case 0:
-		j.Headline = "No setting held even its lowest rate."
+		j.Headline = "No setting held even its lowest " + j.ranked + "rate."
 	case 1:
 		j.Headline = fmt.Sprintf("%s held the highest rate: %s, with %s.", top.label, units.Rate(top.height()), p99(top.held))
 		j.marks[top.held] = Highest
@@ -68,7 +68,8 @@ func (j *judge) byLoad(cells []*result.Cell) {
 
 // A ladder is the cells that differ only in their offered rate.
 type ladder struct {
-	label string
+	label  string
+	ranked string // as the judge's
 	// held is the last cell before the first overloaded one, which is failed. Either may be nil.
 	held, failed *result.Cell
 	// erratic says that a rate above failed's held.
@@ -80,8 +81,8 @@ func offered(c *result.Cell) float64 {
 	return rate
 }
 
-func newLadder(cells []*result.Cell, others []string) ladder {
-	l := ladder{label: cells[0].Params.Label(others)}
+func newLadder(cells []*result.Cell, others []string, ranked string) ladder {
+	l := ladder{label: cells[0].Params.Label(others), ranked: ranked}
 	slices.SortFunc(cells, func(a, b *result.Cell) int { return cmp.Compare(offered(a), offered(b)) })
 	for _, c := range cells {
 		switch {
@@ -109,7 +110,7 @@ func (l ladder) String() string {
 	case l.held == nil:
 		words = fmt.Sprintf("did not hold even %s: %s", units.Rate(offered(l.failed)), overload(l.failed))
 	case l.failed == nil:
-		words = fmt.Sprintf("held every rate up to %s, where it had %s", units.Rate(l.height()), p99(l.held))
+		words = fmt.Sprintf("held every %srate up to %s, where it had %s", l.ranked, units.Rate(l.height()), p99(l.held))
 	default:
 		words = fmt.Sprintf("held up to %s, with %s. At %s %s", units.Rate(l.height()), p99(l.held), units.Rate(offered(l.failed)), overload(l.failed))
 	}

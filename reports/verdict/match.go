@@ -17,7 +17,9 @@ const costFactor = 1.5
 func OfMatch(swept []string, cells []*result.MatchCell) (Verdict, map[*result.MatchCell]Mark) {
 	others, marks := without(swept, "matcher"), map[*result.MatchCell]Mark{}
 	groups := result.Group(cells, func(c *result.MatchCell) result.Params { return c.Params.Only(others) })
-	if len(groups) == len(cells) {
+	// A matcher that was alone on its bindings, as after an interruption, has won nothing.
+	groups = slices.DeleteFunc(groups, func(group []*result.MatchCell) bool { return len(group) == 1 })
+	if len(groups) == 0 {
 		times := result.Estimated(cells, func(c *result.MatchCell) float64 { return c.NsPerMatch.Median }).Values
 		took := slices.Compact([]string{units.Nanoseconds(times[0]), units.Nanoseconds(times[len(times)-1])})
 		return Verdict{Headline: fmt.Sprintf("%s takes %s a match. Give --matcher a list to compare it with others.",
@@ -40,21 +42,22 @@ func OfMatch(swept []string, cells []*result.MatchCell) (Verdict, map[*result.Ma
 		} else {
 			tied = true
 		}
-		if v.Headline = contest(r, repeats); len(v.Effects) < maxListed*2 {
-			v.Effects = append(v.Effects, group[0].Params.Label(others)+": "+v.Headline)
+		if len(group) == len(cells) {
+			v.Headline = contest(r, repeats)
+			return v, marks
+		}
+		if len(v.Effects) < maxEffects {
+			v.Effects = append(v.Effects, group[0].Params.Label(others)+": "+contest(r, repeats))
 		}
 	}
-	if len(groups) == 1 {
-		v.Effects = nil
-		return v, marks
-	}
 	slices.SortStableFunc(winners, func(a, b string) int { return won[b] - won[a] })
+	cases, verb := units.Plural(len(groups), "case", "cases"), " is fastest"
 	for i, winner := range winners {
-		winners[i] = fmt.Sprintf("%s in %d", winner, won[winner])
+		winners[i], verb = fmt.Sprintf("%s%s in %d", winner, verb, won[winner]), ""
 	}
-	v.Headline = fmt.Sprintf("No matcher is clearly fastest in any of the %d cases.", len(groups))
+	v.Headline = fmt.Sprintf("Of %s, none has a clearly fastest matcher.", cases)
 	if winners != nil {
-		v.Headline = fmt.Sprintf("Of %d cases, %s.", len(groups), strings.Replace(enumerate(winners), " in ", " is fastest in ", 1))
+		v.Headline = fmt.Sprintf("Of %s, %s.", cases, enumerate(winners))
 		if tied {
 			v.Headline += " Elsewhere the lead is shared."
 		}
@@ -74,12 +77,14 @@ func contest(r ranking[*result.MatchCell], repeats int) string {
 	for _, c := range r.leaders {
 		leaders = append(leaders, matcher(c))
 	}
+	verb := " takes "
 	for _, c := range r.rest {
-		if lead := matchTime.lead(best, c); lead < 2 {
-			gaps = append(gaps, fmt.Sprintf("%s %s longer", matcher(c), units.Percent(lead-1)))
-		} else {
-			gaps = append(gaps, fmt.Sprintf("%s %s as long", matcher(c), units.Factor(lead)))
+		lead := matchTime.lead(best, c)
+		gap := units.Factor(lead) + " as long"
+		if lead < 2 {
+			gap = units.Percent(lead-1) + " longer"
 		}
+		gaps, verb = append(gaps, matcher(c)+verb+gap), " "
 	}
 	words := fmt.Sprintf("%s %s at %s a match", leaders[0], wins(repeats), units.Nanoseconds(best.NsPerMatch.Median))
 	if len(leaders) > 1 {
@@ -88,7 +93,6 @@ func contest(r ranking[*result.MatchCell], repeats int) string {
 	if gaps == nil {
 		return words + "."
 	}
-	gaps[0] = strings.Replace(gaps[0], " ", " takes ", 1)
 	words += "; " + enumerate(gaps) + "."
 	if next := r.rest[0]; len(leaders) == 1 {
 		if next.BytesPerBinding > 0 && best.BytesPerBinding > costFactor*next.BytesPerBinding {

@@ -16,8 +16,10 @@ type measure[T any] struct {
 	lower bool // less is better
 	// margin is the fraction that a gap must exceed where repeats are too few for a test.
 	margin func(T) float64
-	// floor is the least difference in nanoseconds that counts without a test.
-	floor float64
+	// floor is the least difference that counts without a test.
+	floor time.Duration
+	// alike, if set, says that two cells did the same job, so that any gap is noise.
+	alike func(a, b T) bool
 }
 
 // negligible is the factor below which even a significant gap is of no use to anyone.
@@ -28,7 +30,7 @@ const processorNoise = 0.2
 
 var (
 	throughput = measure[*result.Cell]{
-		name: "throughput", of: func(c *result.Cell) result.Estimate { return c.DeliverRate },
+		name: "throughput", of: func(c *result.Cell) result.Estimate { return c.DeliverRate }, alike: sameJob,
 		margin: func(c *result.Cell) float64 {
 			// A cell near its predicted rate is paced by simulated time, which repeats closely.
 			if predicted := c.Typical.PredictedRate; predicted > 0 && c.DeliverRate.Median > 0.8*predicted {
@@ -39,13 +41,18 @@ var (
 	}
 	tail = measure[*result.Cell]{
 		name: "p99", of: func(c *result.Cell) result.Estimate { return c.Latency.P99 }, lower: true,
-		margin: func(*result.Cell) float64 { return 0.5 }, floor: 2e6,
+		margin: func(*result.Cell) float64 { return 0.5 }, floor: 2 * time.Millisecond, alike: sameJob,
 	}
 	matchTime = measure[*result.MatchCell]{
 		name: "time", of: func(c *result.MatchCell) result.Estimate { return c.NsPerMatch }, lower: true,
 		margin: func(*result.MatchCell) float64 { return processorNoise },
 	}
 )
+
+// sameJob reports whether two cells differ only in a matcher that neither used.
+func sameJob(a, b *result.Cell) bool {
+	return matcherUnused(a) && matcherUnused(b) && slices.Equal(a.Params.Differing(b.Params), []string{"matcher"})
+}
 
 // tie describes the gaps among cells that count for nothing without a test.
 func (m measure[T]) tie(cells []T) string {
@@ -56,7 +63,7 @@ func (m measure[T]) tie(cells []T) string {
 		words += " (" + units.Percent(least) + " where simulated time sets the pace)"
 	}
 	if m.floor > 0 {
-		words += " or " + time.Duration(m.floor).String()
+		words += " or " + m.floor.String()
 	}
 	return words
 }
@@ -76,12 +83,12 @@ func (m measure[T]) lead(a, b T) float64 { return m.score(a) / m.score(b) }
 func (m measure[T]) beats(a, b T) bool {
 	x, y := m.of(a), m.of(b)
 	switch {
-	case x.LowerBound || m.lead(a, b) < negligible:
+	case x.LowerBound || m.lead(a, b) < negligible || m.alike != nil && m.alike(a, b):
 		return false
 	case min(len(x.Values), len(y.Values)) >= result.RepeatsForTest:
 		return x.P(y) < result.Significance
 	}
-	return m.lead(a, b) > 1+max(m.margin(a), m.margin(b)) && max(x.Low-y.High, y.Low-x.High) > m.floor
+	return m.lead(a, b) > 1+max(m.margin(a), m.margin(b)) && max(x.Low-y.High, y.Low-x.High) > float64(m.floor)
 }
 
 // A ranking is cells from best to worst, split where the best one's lead becomes clear.

@@ -25,7 +25,7 @@ func (j *judge) byRate(cells []*result.Cell) {
 		j.Headline = fmt.Sprintf("Only %s can be ranked: it delivered %s.", best.Label, rate(best))
 		return
 	case len(r.rest) == 0:
-		j.Headline = fmt.Sprintf("No clear winner: the cells delivered %s to %s.", units.Number(last.DeliverRate.Median), rate(best))
+		j.Headline = fmt.Sprintf("No clear winner: the %scells delivered %s to %s.", j.ranked, units.Number(last.DeliverRate.Median), rate(best))
 	case len(r.leaders) == 1:
 		j.Headline = fmt.Sprintf("%s %s with %s, %s.", best.Label, wins(repeats), rate(best), gaps(r))
 	default:
@@ -60,12 +60,15 @@ func (j *judge) leaders(cells []*result.Cell) string {
 	return fmt.Sprintf("%d cells", len(cells))
 }
 
-// gaps compares the best cell with the next one that it beats, and with the last.
+// gaps compares the best cell with the first and the last that it beats.
 func gaps(r ranking[*result.Cell]) string {
 	against := func(c *result.Cell) string { return times(throughput.lead(r.best(), c)) }
 	next, last := r.rest[0], r.rest[len(r.rest)-1]
-	if next == last {
+	switch {
+	case next == last:
 		return against(next) + " " + next.Label
+	case len(r.leaders) > 1: // a tied cell is the next, and a noisy one may be the slowest
+		return fmt.Sprintf("%s %s and %s %s", against(next), next.Label, against(last), last.Label)
 	}
 	return fmt.Sprintf("%s the next (%s) and %s the slowest (%s)", against(next), next.Label, against(last), last.Label)
 }
@@ -78,7 +81,7 @@ func (j *judge) byLatency(cells []*result.Cell) {
 	if len(held) == 0 {
 		j.byRate(cells)
 		j.Details = slices.Insert(j.Details, 0, j.Headline)
-		j.Headline = fmt.Sprintf("No cell held %s, so they are ranked by what they delivered.", offered)
+		j.Headline = fmt.Sprintf("No %scell held %s, so they are ranked by what they delivered.", j.ranked, offered)
 		return
 	}
 	r := rank(held, tail)
@@ -88,14 +91,16 @@ func (j *judge) byLatency(cells []*result.Cell) {
 	switch last := r.leaders[len(r.leaders)-1]; {
 	case len(cells) == 1:
 		j.Headline = fmt.Sprintf("%s held %s, with %s.", best.Label, offered, p99(best))
+	case len(held) == 1 && j.ranked != "":
+		j.Headline = fmt.Sprintf("Of the ranked cells, only %s held %s, with %s.", best.Label, offered, p99(best))
 	case len(held) == 1:
 		j.Headline = fmt.Sprintf("Only %s held %s, with %s.", best.Label, offered, p99(best))
 	case len(r.rest) == 0 && len(overloaded) == 0:
-		j.Headline = fmt.Sprintf("No clear winner: every cell held %s, with %s to %s.", offered, p99(best), units.Nanoseconds(last.Latency.P99.Median))
+		j.Headline = fmt.Sprintf("No clear winner: every %scell held %s, with %s to %s.", j.ranked, offered, p99(best), atLeast(last.Latency.P99))
 	case len(r.leaders) == 1:
 		j.Headline = fmt.Sprintf("At %s, %s %s with %s.", offered, best.Label, wins(repeats), p99(best))
 	default:
-		j.Headline = fmt.Sprintf("At %s, %s tie for the lead, with %s to %s.", offered, j.leaders(r.leaders), p99(best), units.Nanoseconds(last.Latency.P99.Median))
+		j.Headline = fmt.Sprintf("At %s, %s tie for the lead, with %s to %s.", offered, j.leaders(r.leaders), p99(best), atLeast(last.Latency.P99))
 	}
 	j.slowerTails(r)
 	if len(overloaded) > 0 {
@@ -155,7 +160,7 @@ func (j *judge) cost(subject string, cells []*result.Cell, inLatency bool) {
 
 // fanOut warns where cells deliver different numbers of copies for each message.
 func (j *judge) fanOut(cells []*result.Cell) {
-	copies := result.Estimated(cells, FanOut).Values
+	copies := result.Estimated(cells, (*result.Cell).FanOut).Values
 	least, most := copies[0], copies[len(copies)-1]
 	if most <= 1.05*least {
 		return

@@ -3,7 +3,7 @@
 //
 // Closed-loop cells are ranked by delivery rate, and cells at one offered rate
 // by p99. A sweep of the rate itself is judged by the highest rate that held.
-// A cell that ended early, has audit faults or delivered nothing is not ranked.
+// A cell that ended early, has audit faults or lacks a figure is not ranked.
 package verdict
 
 import (
@@ -43,16 +43,27 @@ const (
 // maxListed bounds the cells or values that one sentence or list names.
 const maxListed = 6
 
+// maxEffects bounds the groups of cells that each get a line.
+const maxEffects = 12
+
+// unevenBelow is the fairness under which a lone cell's verdict mentions it.
+const unevenBelow = 0.9
+
 // Of judges f, whose cells are given.
 func Of(f *result.File, cells []*result.Cell) (Verdict, map[*result.Cell]Mark) {
 	j := judge{swept: f.Swept, marks: map[*result.Cell]Mark{}}
 	switch {
 	case f.Answer != nil:
 		j.search(f.Answer, cells)
+	case f.IsSearch():
+		j.Headline = "The search ended early, so it has no answer."
 	case len(cells) == 1:
 		j.single(cells[0])
 	default:
 		j.matrix(cells)
+		if f.EndedEarly() != "" {
+			j.Caveats = append(j.Caveats, "The measurement ended early, so cells or repeats may be missing.")
+		}
 	}
 	return j.Verdict, j.marks
 }
@@ -62,7 +73,9 @@ type judge struct {
 	Verdict
 	swept []string
 	tie   string // of the measure that decided
-	marks map[*result.Cell]Mark
+	// ranked is "ranked " if some cells are not, and else empty. It keeps "every cell" true.
+	ranked string
+	marks  map[*result.Cell]Mark
 }
 
 func (j *judge) detail(format string, args ...any) {
@@ -92,6 +105,8 @@ func (j *judge) search(answer *result.Answer, cells []*result.Cell) {
 
 func (j *judge) single(c *result.Cell) {
 	switch {
+	case c.Typical.Unmeasured():
+		j.Headline = "Nothing was measured."
 	case !c.OpenLoop():
 		j.Headline = fmt.Sprintf("Delivered %s in closed loop, with %s.", units.Rate(c.DeliverRate.Median), p99(c))
 	case c.Overloaded():
@@ -104,7 +119,7 @@ func (j *judge) single(c *result.Cell) {
 	} else if c.Incomplete != "" {
 		j.Details, j.Headline = []string{j.Headline}, "The run ended early: "+c.Incomplete
 	}
-	if c.FairBusy.Median < 0.9 {
+	if len(c.FairBusy.Values) > 0 && c.FairBusy.Median < unevenBelow {
 		j.detail("The work was shared unevenly: fairness is %s by busy time.", units.Index(c.FairBusy.Median))
 	}
 }
@@ -124,9 +139,18 @@ func (j *judge) matrix(cells []*result.Cell) {
 	}
 	if excluded != nil {
 		j.Caveats = append(j.Caveats, "Not ranked: "+enumerate(excluded)+".")
+		j.ranked = "ranked "
+	}
+	ranked := slices.Concat(open, closed)
+	if slices.Contains(j.swept, "matcher") && slices.ContainsFunc(ranked, matcherUnused) {
+		if len(without(without(j.swept, "matcher"), "rate")) == 0 {
+			j.Headline = "No matcher is ranked: the topology has no topic binding, so the matcher plays no part."
+			return
+		}
+		j.Caveats = append(j.Caveats, "Where the topology has no topic binding, the matcher plays no part, and a gap between matchers is noise.")
 	}
 	switch {
-	case len(open)+len(closed) == 0:
+	case len(ranked) == 0:
 		j.Headline = "No cell can be ranked."
 		return
 	case len(open) == 0:
@@ -140,8 +164,10 @@ func (j *judge) matrix(cells []*result.Cell) {
 		fastest := rank(closed, throughput).best()
 		j.detail("In closed loop, which is not ranked with these, %s delivered %s.", fastest.Label, units.Rate(fastest.DeliverRate.Median))
 	}
-	j.Caveats = append(j.Caveats, certainty(fewestRepeats(slices.Concat(open, closed)), j.tie))
+	j.Caveats = append(j.Caveats, certainty(fewestRepeats(ranked), j.tie))
 }
+
+func matcherUnused(c *result.Cell) bool { return c.Typical.MatcherUnused }
 
 func unranked(c *result.Cell) string {
 	switch {
@@ -149,8 +175,10 @@ func unranked(c *result.Cell) string {
 		return "audit faults"
 	case c.Incomplete != "":
 		return "ended early"
-	case len(c.Latency.P99.Values) == 0 || c.DeliverRate.Median == 0:
+	case c.DeliverRate.Median == 0:
 		return "delivered nothing"
+	case len(c.Latency.P99.Values) == 0:
+		return "no latency measured"
 	}
 	return ""
 }
@@ -179,14 +207,6 @@ func certainty(repeats int, tie string) string {
 	return fmt.Sprintf("A difference counts only if it is beyond the noise of %d repeats (Mann-Whitney U test, p<%v).", repeats, result.Significance)
 }
 
-// FanOut returns how many copies a cell's average message made, or 0 if none was published.
-func FanOut(c *result.Cell) float64 {
-	if c.Audit.Published == 0 {
-		return 0
-	}
-	return float64(c.Audit.Expected) / float64(c.Audit.Published)
-}
-
 // p99 writes "p99 3 ms", saying so if that is lateness or a lower bound.
 func p99(c *result.Cell) string {
 	e, words := c.Latency.P99, "p99 "
@@ -196,10 +216,15 @@ func p99(c *result.Cell) string {
 	if c.Typical.Lateness {
 		words += "lateness "
 	}
+	return words + atLeast(e)
+}
+
+// atLeast writes a latency, saying so if it is a lower bound.
+func atLeast(e result.Estimate) string {
 	if e.LowerBound {
-		words += "at least "
+		return "at least " + units.Nanoseconds(e.Median)
 	}
-	return words + units.Nanoseconds(e.Median)
+	return units.Nanoseconds(e.Median)
 }
 
 // overload says what gave way in an overloaded cell.

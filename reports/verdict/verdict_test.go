@@ -21,6 +21,8 @@ func TestVerdicts(t *testing.T) {
 	paced := func(r *result.Run) { r.PredictedRate = r.DeliverRate }
 	unfair := func(r *result.Run) { r.Fairness.Busy = 0.6 }
 	late := func(r *result.Run) { r.Lateness = true }
+	unused := func(r *result.Run) { r.MatcherUnused = true }
+	untimed := func(r *result.Run) { r.Latency = result.Latency{} }
 	fourCopies := func(r *result.Run) { r.PublishRate, r.Audit.Published = r.PublishRate/4, r.Audit.Published/4 }
 	for name, c := range map[string]struct {
 		runs  runs
@@ -52,7 +54,7 @@ func TestVerdicts(t *testing.T) {
 		},
 		"faulty and incomplete cells never win": {
 			runs{rt.Run("q=1", 100, ms), rt.Run("q=2", 200, ms), rt.Run("q=3", 900, ms, rt.Lossy), rt.Run("q=4", 900, ms, rt.Interrupted)}, ",ahead,,",
-			[]string{"q=2 leads", "Not ranked: q=3 (audit faults) and q=4 (ended early)."},
+			[]string{"q=2 leads", "Not ranked: q=3 (audit faults) and q=4 (ended early).", "may be missing"},
 		},
 		"nothing to rank": {
 			runs{rt.Run("q=1", 0, ms), rt.Run("q=2", 200, ms, rt.Lossy)}, ",", []string{"No cell can be ranked.", "q=1 (delivered nothing)"},
@@ -100,7 +102,31 @@ func TestVerdicts(t *testing.T) {
 			",,highest,", []string{"Held up to 200 msg/s, with p99 9.00 ms. At 400 msg/s the consumers could not keep up", "rate=0 delivered 310 msg/s"},
 		},
 		"a faulty rate is not one that held": {
-			runs{rt.Run("rate=100", 100, ms), rt.Run("rate=200", 200, ms, rt.Lossy)}, "highest,", []string{"Held every rate up to 100 msg/s", "rate=200 (audit faults)"},
+			runs{rt.Run("rate=100", 100, ms), rt.Run("rate=200", 200, ms, rt.Lossy)}, "highest,", []string{"Held every ranked rate up to 100 msg/s", "rate=200 (audit faults)"},
+		},
+		"nor is a faulty cell among all those that held": {
+			runs{rt.Run("rate=10 q=1", 10, ms), rt.Run("rate=10 q=2", 10, ms), rt.Run("rate=10 q=3", 1, ms, rt.Overloaded, rt.Lossy)}, ",,",
+			[]string{"every ranked cell held"},
+		},
+		"a cell without latency may still have delivered": {
+			runs{rt.Run("q=1", 100, ms), rt.Run("q=2", 200, ms, untimed)}, ",", []string{"q=2 (no latency measured)"},
+		},
+		"the top of a range may be a lower bound": {
+			runs{rt.Run("rate=10 q=1", 10, ms), rt.Run("rate=10 q=2", 10, 2*ms, rt.Unfinished)}, ",", []string{"p99 1.00 ms to at least 2.00 ms"},
+		},
+		"the next cell is the tied one": {
+			runs{rt.Run("q=1", 100, ms), rt.Run("q=2", 500, ms), rt.Run("q=3", 990, ms), rt.Run("q=4", 1000, ms)}, ",,tied,tied",
+			[]string{"2.0× as much as q=2 and 10× as much as q=1"},
+		},
+		"an unused matcher is not ranked": {
+			runs{rt.Run("matcher=trie", 900, ms, unused), rt.Run("matcher=regex", 100, ms, unused)}, ",", []string{"No matcher is ranked"},
+		},
+		"nor does it win beside another setting": {
+			runs{
+				rt.Run("matcher=trie q=1", 200, ms, unused), rt.Run("matcher=trie q=9", 900, ms, unused),
+				rt.Run("matcher=regex q=1", 100, ms, unused), rt.Run("matcher=regex q=9", 600, ms, unused),
+			},
+			",tied,,tied", []string{"matcher: no clear effect.", "the matcher plays no part"},
 		},
 		"a rate that holds above an overload": {
 			runs{rt.Run("rate=100", 90, ms, rt.Overloaded), rt.Run("rate=200", 200, ms)}, ",", []string{"Did not hold even 100 msg/s", "held again"},
@@ -145,6 +171,7 @@ func TestMatchersCompeteOnEqualBindings(t *testing.T) {
 	}
 	f := result.MatchFile{Runs: []result.MatchRun{
 		run("matcher=trie n=1", 50, 100), run("matcher=cached n=1", 52, 100), run("matcher=trie n=2", 500, 100), run("matcher=cached n=2", 100, 300),
+		run("matcher=trie n=3", 900, 100), // alone, and so no case
 	}}
 	cells := f.Cells()
 	v, marks := OfMatch([]string{"matcher", "n"}, cells)

@@ -26,6 +26,7 @@ type Cell struct {
 	// Overloads are the repeats that did not keep up with their schedule.
 	Overloads []*Run
 
+	// These have no Values if the cell is unmeasured, and fairness has none if nothing was delivered.
 	PublishRate, DeliverRate Estimate
 	FairMessages, FairBusy   Estimate
 	Latency, Confirm         Percentiles
@@ -33,6 +34,22 @@ type Cell struct {
 
 // Percentiles are the figures of a Latency, in nanoseconds, over the repeats that have samples.
 type Percentiles struct{ Min, P50, P90, P99, P999, Max Estimate }
+
+// Prefix returns the cell's label and a colon, or nothing if it has no label.
+func (c *Cell) Prefix() string {
+	if c.Label == "" {
+		return ""
+	}
+	return c.Label + ": "
+}
+
+// FanOut returns how many copies the average message made, or 0 if none was published.
+func (c *Cell) FanOut() float64 {
+	if c.Audit.Published == 0 {
+		return 0
+	}
+	return float64(c.Audit.Expected) / float64(c.Audit.Published)
+}
 
 // OpenLoop reports whether the cell's messages followed a schedule.
 func (c *Cell) OpenLoop() bool { return c.Typical.Load != nil }
@@ -81,8 +98,10 @@ func newCell(runs []*Run) *Cell {
 	if c.Counted == nil {
 		c.Counted = runs
 	}
+	measured := slices.DeleteFunc(slices.Clone(c.Counted), (*Run).Unmeasured)
+	delivering := slices.DeleteFunc(slices.Clone(measured), func(r *Run) bool { return r.DeliverRate == 0 })
 	var latencies, confirms []Latency
-	for _, r := range c.Counted {
+	for _, r := range measured {
 		if r.Load != nil && r.Load.Overloaded {
 			c.Overloads = append(c.Overloads, r)
 		}
@@ -97,10 +116,10 @@ func newCell(runs []*Run) *Cell {
 		return cmp.Compare(a.DeliverRate, b.DeliverRate)
 	})
 	c.Typical = byRate[(len(byRate)-1)/2]
-	c.PublishRate = Estimated(c.Counted, func(r *Run) float64 { return r.PublishRate })
-	c.DeliverRate = Estimated(c.Counted, func(r *Run) float64 { return r.DeliverRate })
-	c.FairMessages = Estimated(c.Counted, func(r *Run) float64 { return r.Fairness.Messages })
-	c.FairBusy = Estimated(c.Counted, func(r *Run) float64 { return r.Fairness.Busy })
+	c.PublishRate = Estimated(measured, func(r *Run) float64 { return r.PublishRate })
+	c.DeliverRate = Estimated(measured, func(r *Run) float64 { return r.DeliverRate })
+	c.FairMessages = Estimated(delivering, func(r *Run) float64 { return r.Fairness.Messages })
+	c.FairBusy = Estimated(delivering, func(r *Run) float64 { return r.Fairness.Busy })
 	c.Latency, c.Confirm = newPercentiles(latencies), newPercentiles(confirms)
 	return c
 }

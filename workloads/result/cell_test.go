@@ -108,6 +108,14 @@ func TestFindings(t *testing.T) {
 	}
 }
 
+func TestNothingDeliveredIsNotFair(t *testing.T) {
+	f := rt.File(rt.Run("q=1", 0, ms))
+	f.Thresholds.MinFairness = 0.9
+	if got := f.Findings(); !slices.Equal(got, []string{"nothing was delivered, so --min-fairness 0.9 is not met"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestFairnessLeavesOutAQueueWithTooFewMessagesToShare(t *testing.T) {
 	rare := []result.Consumer{{Queue: "rare", Delivered: 1}, {Queue: "rare"}}
 	busy := []result.Consumer{{Queue: "busy", Delivered: 50}, {Queue: "busy", Delivered: 50}}

@@ -2,19 +2,23 @@ package result
 
 import "slices"
 
-// NewFairness returns Jain's indexes of the worst queue, each figure by itself.
-// A queue with too few messages to share out counts only if all are like that.
+// NewFairness returns Jain's indexes of the worst of the [JudgedQueues], each figure by itself.
 func NewFairness(consumers []Consumer) Fairness {
-	queues := Queues(consumers)
-	if telling := slices.DeleteFunc(slices.Clone(queues), Queue.sparse); len(telling) > 0 {
-		queues = telling
-	}
 	worst := Fairness{Messages: 1, Busy: 1}
-	for _, queue := range queues {
+	for _, queue := range JudgedQueues(consumers) {
 		worst.Messages = min(worst.Messages, queue.Fairness.Messages)
 		worst.Busy = min(worst.Busy, queue.Fairness.Busy)
 	}
 	return worst
+}
+
+// JudgedQueues is [Queues] without those that had too few messages to share out, unless all had.
+func JudgedQueues(consumers []Consumer) []Queue {
+	queues := Queues(consumers)
+	if telling := slices.DeleteFunc(slices.Clone(queues), Queue.sparse); len(telling) > 0 {
+		return telling
+	}
+	return queues
 }
 
 // A Queue is the consumers that compete for the same messages.

@@ -1,44 +1,52 @@
 package result
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/mqbench/mqbench/internal/units"
 )
 
+// IsSearch reports whether the runs are the probes of tune or capacity, finished or not.
+func (f *File) IsSearch() bool {
+	return f.Answer != nil || len(f.Command) > 1 && (f.Command[1] == "tune" || f.Command[1] == "capacity")
+}
+
+// EndedEarly says why f holds less than its command asked for, or is empty.
+// Such a file passes no gate, whatever its figures.
+func (f *File) EndedEarly() string {
+	reason := f.Incomplete
+	for i := range f.Runs {
+		reason = cmp.Or(reason, f.Runs[i].Incomplete)
+	}
+	if f.IsSearch() && f.Answer == nil {
+		return cmp.Or(reason, "stopped between two probes")
+	}
+	return reason
+}
+
 // Findings describes each audit fault and missed threshold. Any finding fails a job.
-func (f *File) Findings() []string {
+func (f *File) Findings() []string { return f.FindingsIn(f.Cells()) }
+
+// FindingsIn is Findings for a caller that has f's cells at hand.
+func (f *File) FindingsIn(cells []*Cell) []string {
 	var findings []string
-	for _, c := range f.Cells() {
-		for _, finding := range f.FindingsOf(c) {
-			findings = append(findings, c.Prefix()+finding)
+	for _, c := range cells {
+		if faults := c.Audit.FaultList(); faults != "" {
+			findings = append(findings, c.Prefix()+"the audit found faults: "+faults)
+		}
+		for _, missed := range f.Missed(c) {
+			findings = append(findings, c.Prefix()+missed)
 		}
 	}
 	return findings
 }
 
-// Prefix returns the cell's label and a colon, or nothing if it has no label.
-func (c *Cell) Prefix() string {
-	if c.Label == "" {
-		return ""
-	}
-	return c.Label + ": "
-}
-
-// FindingsOf returns the findings in one of f's cells, without its label.
-func (f *File) FindingsOf(c *Cell) []string {
-	var findings []string
-	if faults := c.Audit.FaultList(); faults != "" {
-		findings = append(findings, "the audit found faults: "+faults)
-	}
-	return append(findings, f.Missed(c)...)
-}
-
 // Missed describes each threshold that c's medians do not meet. A search's
-// probes are meant to overshoot, so they miss none. One instance of several
-// answers for its share of MinRate.
+// probes are meant to overshoot, so they miss none, and nor does an unmeasured
+// cell. One instance of several answers for its share of MinRate.
 func (f *File) Missed(c *Cell) []string {
-	if f.Answer != nil {
+	if f.IsSearch() || c.Typical.Unmeasured() {
 		return nil
 	}
 	var missed []string
@@ -59,8 +67,11 @@ func (f *File) Missed(c *Cell) []string {
 	if rate := c.DeliverRate.Median; rate < limit {
 		missed = append(missed, fmt.Sprintf("%s were delivered, below %s--min-rate %s", units.Rate(rate), share, units.Number(f.Thresholds.MinRate)))
 	}
-	if busy := c.FairBusy.Median; busy < f.Thresholds.MinFairness {
-		missed = append(missed, fmt.Sprintf("fairness is %s, below --min-fairness %v", units.Index(busy), f.Thresholds.MinFairness))
+	switch limit, busy := f.Thresholds.MinFairness, c.FairBusy; {
+	case limit > 0 && len(busy.Values) == 0:
+		missed = append(missed, fmt.Sprintf("nothing was delivered, so --min-fairness %v is not met", limit))
+	case busy.Median < limit:
+		missed = append(missed, fmt.Sprintf("fairness is %s, below --min-fairness %v", units.Index(busy.Median), limit))
 	}
 	return missed
 }

@@ -31,6 +31,9 @@ func Merge(files []*File) (*File, error) {
 	}
 	merged := *first
 	merged.Instance, merged.Merged, merged.Runs = nil, len(files), make([]Run, len(first.Runs))
+	if i := slices.IndexFunc(files, func(f *File) bool { return f.Incomplete != "" }); i >= 0 {
+		merged.Incomplete = fmt.Sprintf("instance %d: %s", i+1, files[i].Incomplete)
+	}
 	other := slices.IndexFunc(files, func(f *File) bool { return f.Environment != first.Environment })
 	for i := range merged.Runs {
 		parts := make([]*Run, len(files))
@@ -85,7 +88,7 @@ func (i Instance) String() string { return fmt.Sprintf("%d/%d", i.Index, i.Count
 
 func mismatch(a, b *File) error {
 	switch {
-	case a.Answer != nil || b.Answer != nil:
+	case a.IsSearch() || b.IsSearch():
 		return errors.New("one is a search, and searches cannot be added up")
 	case len(a.Runs) != len(b.Runs):
 		return fmt.Errorf("they hold %d and %d runs", len(a.Runs), len(b.Runs))
@@ -106,7 +109,7 @@ func mismatch(a, b *File) error {
 // mergeRuns adds up one run of each instance, in order of index.
 func mergeRuns(parts []*Run) (Run, error) {
 	first := parts[0]
-	sum := Run{Params: first.Params, Started: first.Started, Lateness: first.Lateness, Consumers: []Consumer{}}
+	sum := Run{Params: first.Params, Started: first.Started, Lateness: first.Lateness, MatcherUnused: first.MatcherUnused, Consumers: []Consumer{}}
 	lastStart := first.Started
 	var audits []Audit
 	var latencies, confirms []Latency
@@ -185,60 +188,6 @@ func addLatencies(parts []Latency) (Latency, error) {
 	sum := NewLatency(h, unfinished, from)
 	sum.Histogram, err = Encode(h)
 	return sum, err
-}
-
-// addSeries lays every series over the intervals of the one that lasts longest.
-// Intervals carry no histograms, so a percentile is the highest among the
-// instances, which the percentile of all their messages cannot exceed.
-func addSeries(parts []*Run) []Point {
-	end := func(r *Run) float64 {
-		if len(r.Series) == 0 {
-			return 0
-		}
-		return r.Series[len(r.Series)-1].Time
-	}
-	longest := slices.MaxFunc(parts, func(a, b *Run) int { return cmp.Compare(end(a), end(b)) })
-	sum := make([]Point, len(longest.Series))
-	for _, r := range parts {
-		rest, from, restFrom := r.Series, 0.0, 0.0
-		for i := range sum {
-			total, to := &sum[i], longest.Series[i].Time
-			total.Time = to
-			var state Point
-			for len(rest) > 0 && to > from {
-				p := rest[0]
-				if weight := (min(to, p.Time) - max(from, restFrom)) / (to - from); weight > 0 {
-					total.PublishRate += weight * p.PublishRate
-					total.DeliverRate += weight * p.DeliverRate
-				}
-				if middle := (from + to) / 2; restFrom < middle && middle <= p.Time {
-					state = p
-				}
-				if min(to, p.Time)-max(from, restFrom) > min(to-from, p.Time-restFrom)/4 {
-					total.P50, total.P99 = max(total.P50, p.P50), max(total.P99, p.P99)
-				}
-				if p.Time > to {
-					break
-				}
-				rest, restFrom = rest[1:], p.Time
-			}
-			total.Depth += state.Depth
-			total.Unacked += state.Unacked
-			total.Consumers += state.Consumers
-			from = to
-		}
-	}
-	return sum
-}
-
-// spread sums up the delivery rates of a series. Adding the instances' own
-// throughput histograms would describe one instance, not their total.
-func spread(series []Point) Throughput {
-	e := Estimated(series, func(p Point) float64 { return math.Round(p.DeliverRate) })
-	if len(e.Values) == 0 {
-		return Throughput{}
-	}
-	return Throughput{Min: int64(e.Values[0]), P50: int64(e.Median), Max: int64(e.Values[len(e.Values)-1])}
 }
 
 // attribute lists each distinct remark once, with its instances unless all made it.

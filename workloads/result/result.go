@@ -3,8 +3,8 @@
 // A [File] holds one [Run] for each cell of a matrix and each repeat. Rates are
 // messages per second. Fields whose JSON names end in _ns are nanoseconds, and
 // in _s seconds. [File.Cells] groups repeats and gives their medians,
-// [File.Findings] says what should fail a job, [Read] loads a saved file, and
-// [Merge] adds up the files of several instances.
+// [File.Findings] and [File.EndedEarly] say what should fail a job, [Read] loads
+// a saved file, and [Merge] adds up the files of several instances.
 package result
 
 import "time"
@@ -24,7 +24,10 @@ type File struct {
 	Instance *Instance `json:"instance,omitempty"`
 	// Merged is how many instances were added up to make this file.
 	Merged int `json:"merged,omitempty"`
-	// Answer is set by tune and capacity.
+	// Incomplete says why the command stopped before it had made all its runs,
+	// which may be between two of them. [File.EndedEarly] also looks at the runs.
+	Incomplete string `json:"incomplete,omitempty"`
+	// Answer is set by a tune or capacity that ran to its end.
 	Answer *Answer `json:"answer,omitempty"`
 	// Thresholds are the limits that each cell was asked to meet.
 	Thresholds Thresholds `json:"thresholds,omitzero"`
@@ -61,6 +64,9 @@ type Answer struct {
 	Summary string `json:"summary"`
 }
 
+// Found reports whether some setting met the target.
+func (a *Answer) Found() bool { return a.Prefetch > 0 || a.Rate > 0 }
+
 // Thresholds are limits on each cell's median. Zero means no limit.
 type Thresholds struct {
 	MaxP99      time.Duration `json:"max_p99_ns,omitempty"`
@@ -76,6 +82,10 @@ type Run struct {
 	Started time.Time `json:"started"` // the start of the measured window
 	// Incomplete says why the run ended early; empty if it did not.
 	Incomplete string `json:"incomplete,omitempty"`
+	// Rejected says in a word or two why a search ruled this probe out, such as "backlog grew".
+	Rejected string `json:"rejected,omitempty"`
+	// MatcherUnused says that the topology has no topic binding, so the matcher played no part.
+	MatcherUnused bool `json:"matcher_unused,omitempty"`
 
 	Measured    float64 `json:"measured_s"`
 	PublishRate float64 `json:"publish_rate"`
@@ -112,6 +122,9 @@ type Run struct {
 	Notes    []string `json:"notes,omitempty"`
 	Warnings []string `json:"warnings"`
 }
+
+// Unmeasured reports whether the run ended before its window began. Only its audit then means anything.
+func (r *Run) Unmeasured() bool { return r.Incomplete != "" && r.Measured == 0 }
 
 // Load says whether an open-loop run kept up with its schedule.
 type Load struct {
