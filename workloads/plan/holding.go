@@ -14,6 +14,17 @@ import (
 // longestDelayTTL is the longest TTL that reads as a delay and not as a safety net.
 const longestDelayTTL = 5 * time.Minute
 
+var (
+	// nameWord finds the words of names such as jobs.retry-5s, jobsRetry and JOBS_RETRY.
+	nameWord      = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
+	delayWord     = regexp.MustCompile(`(?i)^(retry|retries|retrying|delay(s|ed)?|wait(ing)?|hold(ing)?|backoff|defer(red)?|later|redeliver(y|ed)?)(q|queue|exchange)?$`)
+	graveyardWord = regexp.MustCompile(`(?i)^(dead(letters?|lettered)?|dlq|dlx|errors?|fail(ed|ures?)?|park(ed|ing|inglot)?|poison|expired)(q|queue|exchange)?$`)
+)
+
+func hasWord(name string, word *regexp.Regexp) bool {
+	return slices.ContainsFunc(nameWord.FindAllString(name, -1), word.MatchString)
+}
+
 // markNamed makes holding queues of the given ones. An empty name stands for none.
 func (r *router) markNamed(names []string) error {
 	for _, name := range names {
@@ -31,8 +42,6 @@ func (r *router) markNamed(names []string) error {
 // graveyard, both have a TTL and a dead-letter exchange. declared are the queues
 // before policies, as a TTL that a policy spreads over many queues is a safety net.
 func (r *router) markDelayQueues(declared []core.Queue) {
-	delayName := regexp.MustCompile(`(?i)retry|retries|delay|wait|hold|backoff|defer|later|redeliver`)
-	graveyardName := regexp.MustCompile(`(?i)dead|dlq|dlx|error|fail|park|poison|expired`)
 	p := r.plan
 	ownTTL := map[string]bool{}
 	for _, q := range declared {
@@ -44,10 +53,10 @@ func (r *router) markDelayQueues(declared []core.Queue) {
 		queue, name := &p.Queues[i], p.Topology.Queues[i].Name
 		switch {
 		case !queue.HasDeadLetterExchange:
-		case delayName.MatchString(name):
+		case hasWord(name, delayWord):
 			queue.Holding = queue.HasTTL || expiring
 		case ownTTL[name] && queue.TTL <= longestDelayTTL:
-			leadsAside := func(target string) bool { return graveyardName.MatchString(target) || delayName.MatchString(target) }
+			leadsAside := func(target string) bool { return hasWord(target, graveyardWord) || hasWord(target, delayWord) }
 			queue.Holding = !leadsAside(queue.DeadLetterExchange) && !leadsAside(queue.DeadLetterKey)
 		}
 		if queue.Holding {

@@ -38,6 +38,7 @@ type Plan struct {
 	// Notes tell the user what was left out or decided for them.
 	Notes []string
 
+	weights      []float64 // of Messages; nil for a preset's
 	routes       routeTable
 	copiesBefore []int64                  // for each place in Stream, and its end
 	longDelays   map[uint32]time.Duration // by message: the waits past maxHold in a delayed exchange

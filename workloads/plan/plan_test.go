@@ -213,3 +213,23 @@ func TestLongDeadLetterChainIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestOnlyWholeWordsNameADelayQueue(t *testing.T) {
+	for name, want := range map[string]bool{
+		"jobs.retry-5s": true, "jobsRetry": true, "JOBS_DELAYED": true, "wait30s": true, "retryqueue": true,
+		"shareholders": false, "threshold-alerts": false, "waitlist": false, "translater": false,
+	} {
+		if hasWord(name, delayWord) != want {
+			t.Errorf("%s: want %v", name, want)
+		}
+	}
+}
+
+func TestDerivedTrafficLoadsEachBindingAlike(t *testing.T) {
+	p := planOf(t, "definitions=- exchange=events", `{"exchanges": [{"name": "events", "type": "topic"}], "queues": [{"name": "one"}, {"name": "many"}], "bindings": [
+		{"source": "events", "destination": "one", "routing_key": "paid", "destination_type": "queue"},
+		{"source": "events", "destination": "many", "routing_key": "order.*.*", "destination_type": "queue"}]}`)
+	if share := p.Lanes[0].Share(); share < 0.4 || share > 0.6 {
+		t.Errorf("the literal binding gets %v of the traffic", share)
+	}
+}

@@ -12,7 +12,6 @@ import (
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/core/definitions"
 	"github.com/mqbench/mqbench/core/traffic"
-	"github.com/mqbench/mqbench/internal/topicgen"
 	"github.com/mqbench/mqbench/matchers"
 	"github.com/mqbench/mqbench/workloads/preset"
 	"github.com/mqbench/mqbench/workloads/scenario"
@@ -93,11 +92,11 @@ func (pl *Planner) load(s scenario.Scenario) (err error) {
 }
 
 func (pl *Planner) build(s scenario.Scenario) (*Plan, error) {
-	w, err := pl.workload(s)
+	w, weights, err := pl.workload(s)
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{Topology: w.Topology, Messages: w.Messages, Delays: w.Delays}
+	p := &Plan{Topology: w.Topology, Messages: w.Messages, Delays: w.Delays, weights: weights}
 	check := newCrossCheck(p.Topology.Bindings, len(p.Messages))
 	broker := core.New(core.Options{NewMatcher: func() matchers.Matcher {
 		trie, _ := matchers.New("trie")
@@ -127,12 +126,12 @@ func (pl *Planner) build(s scenario.Scenario) (*Plan, error) {
 	if check.err != nil {
 		return nil, check.err
 	}
-	p.Stream = pl.stream(p, s)
+	p.Stream = p.streamFor(s)
 	return p, p.placeLanes()
 }
 
-// workload returns the scenario's topology and distinct messages.
-func (pl *Planner) workload(s scenario.Scenario) (w preset.Workload, err error) {
+// workload returns the scenario's topology and distinct messages, with their weights unless they are a preset's.
+func (pl *Planner) workload(s scenario.Scenario) (w preset.Workload, weights []float64, err error) {
 	lines := pl.lines
 	if pl.model == nil {
 		w = preset.Find(s.Workload).Build(shapeOf(s).Shape)
@@ -142,25 +141,26 @@ func (pl *Planner) workload(s scenario.Scenario) (w preset.Workload, err error) 
 	if pl.model != nil && lines == nil {
 		lines, err = traffic.Derive(pl.model, s.Keys, uint64(s.Seed))
 		if err != nil {
-			return w, fmt.Errorf("%s: %w", s.Definitions, err)
-		}
-	}
-	if lines != nil {
-		w.Messages, w.Delays = make([]core.Message, len(lines)), nil
-		for i, line := range lines {
-			w.Messages[i] = line.Message
+			return w, nil, fmt.Errorf("%s: %w", s.Definitions, err)
 		}
 	}
 	if s.Traffic == "" && s.Exchange != "" {
 		w.Messages = slices.DeleteFunc(w.Messages, func(m core.Message) bool { return m.Exchange != s.Exchange })
-		if len(w.Messages) == 0 {
-			return w, fmt.Errorf("the generated traffic has no message for --exchange %q: give the keys with --traffic", s.Exchange)
+		lines = slices.DeleteFunc(lines, func(line traffic.Line) bool { return line.Message.Exchange != s.Exchange })
+		if len(w.Messages)+len(lines) == 0 {
+			return w, nil, fmt.Errorf("the generated traffic has no message for --exchange %q: give the keys with --traffic", s.Exchange)
+		}
+	}
+	if lines != nil {
+		w.Messages, w.Delays, weights = make([]core.Message, len(lines)), nil, make([]float64, len(lines))
+		for i, line := range lines {
+			w.Messages[i], weights[i] = line.Message, line.Weight
 		}
 	}
 	if len(w.Messages) == 0 || len(w.Topology.Queues) == 0 {
-		return w, errors.New("there is nothing to run: the topology has no queue that a message can reach")
+		return w, nil, errors.New("there is nothing to run: the topology has no queue that a message can reach")
 	}
-	return w, nil
+	return w, weights, nil
 }
 
 // stripDeaths takes x-death headers off the messages. Targets read that header
@@ -209,31 +209,17 @@ func (r *router) leaveOutLongHolds(holds []time.Duration) error {
 	}
 	p := r.plan
 	var kept []core.Message
+	var weights []float64
 	var left []string
 	for i, m := range p.Messages {
 		if holds[i] <= longHold {
-			kept = append(kept, m)
+			kept, weights = append(kept, m), append(weights, p.weights[i])
 		} else {
 			left = append(left, strings.TrimSpace(m.Exchange+" "+m.RoutingKey))
 		}
 	}
 	p.Notes = append(p.Notes, fmt.Sprintf("Left out of the derived traffic, as they wait over %v in a holding queue: %s. Use --traffic to send them.", longHold, someOf(left)))
-	p.Messages = kept
+	p.Messages, p.weights = kept, weights
 	_, err := r.routeAll()
 	return err
-}
-
-func (pl *Planner) stream(p *Plan, s scenario.Scenario) []uint32 {
-	length, seed := streamLength(p.Fanout), uint64(s.Seed)
-	switch {
-	case pl.lines != nil:
-		weights := make([]float64, len(pl.lines))
-		for i, line := range pl.lines {
-			weights[i] = line.Weight
-		}
-		return weightedStream(weights, length, seed)
-	case s.KeyDist == scenario.Zipf:
-		return topicgen.Zipf(len(p.Messages), max(length, zipfLength(len(p.Messages))), seed)
-	}
-	return uniformStream(len(p.Messages), length, seed)
 }

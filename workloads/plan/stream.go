@@ -7,7 +7,19 @@ import (
 	"slices"
 
 	"github.com/mqbench/mqbench/internal/topicgen"
+	"github.com/mqbench/mqbench/workloads/scenario"
 )
+
+func (p *Plan) streamFor(s scenario.Scenario) []uint32 {
+	length, seed := streamLength(p.Fanout), uint64(s.Seed)
+	switch {
+	case s.Traffic == "" && s.KeyDist == scenario.Zipf:
+		return topicgen.Zipf(len(p.Messages), max(length, zipfLength(len(p.Messages))), seed)
+	case p.weights != nil:
+		return weightedStream(p.weights, length, seed)
+	}
+	return uniformStream(len(p.Messages), length, seed)
+}
 
 // streamLength returns a period too long for a processor's branch predictor to
 // learn, unless a wide fan-out would make its index too large.
