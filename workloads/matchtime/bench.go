@@ -37,6 +37,23 @@ func (b *bench) bind() time.Duration {
 	return time.Since(start)
 }
 
+// bytesPerBinding returns the live heap that binding adds. A small topology is
+// bound many times over, until the heap's own changes no longer matter.
+func (b *bench) bytesPerBinding() float64 {
+	const enoughBytes, mostCopies = 4 << 20, 1 << 12
+	var copies [][]matchers.Matcher
+	before, added := liveBytes(), 0.0
+	for added < enoughBytes && len(copies) < mostCopies {
+		for range max(1, 3*len(copies)) {
+			b.bind()
+			copies = append(copies, b.matchers)
+		}
+		added = liveBytes() - before
+	}
+	runtime.KeepAlive(copies)
+	return max(0, added) / float64(len(copies)*len(b.load.Bindings))
+}
+
 func (b *bench) unbind() time.Duration {
 	start := time.Now()
 	for _, binding := range b.load.Bindings {
@@ -119,6 +136,7 @@ func (b *bench) apply(count uint64) {
 
 func liveBytes() float64 {
 	runtime.GC()
+	runtime.GC() // a sync.Pool lets go at the second
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	return float64(stats.HeapAlloc)

@@ -87,9 +87,8 @@ func (t *Timer) time(ctx context.Context, number int, s scenario.Scenario) (run 
 	b := bench{load: t.load, name: s.Matcher, churn: s.Churn}
 	run.Bindings, run.Keys = len(t.load.Bindings), t.load.Keys
 
-	before := liveBytes()
+	run.BytesPerBinding = b.bytesPerBinding()
 	bound := b.bind()
-	run.BytesPerBinding = max(0, liveBytes()-before) / float64(run.Bindings)
 	if err := b.verify(); err != nil {
 		return run, err
 	}

@@ -36,3 +36,13 @@ func TestWorkloadWithoutTopicsIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestMemoryOfASmallTopologyIsSteady(t *testing.T) {
+	runs, err := new(Timer).TimeMatrix(t.Context(), matrixOf(t, "matcher=regex,trie bindings=10 keys=100 warmup=0s duration=1ms repeat=2"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if first, second := runs[2].BytesPerBinding, runs[3].BytesPerBinding; first <= 0 || second < 0.9*first || second > 1.1*first {
+		t.Errorf("a binding took %v bytes, and then %v", first, second)
+	}
+}

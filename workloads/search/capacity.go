@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mqbench/mqbench/internal/units"
@@ -27,7 +28,8 @@ const (
 // Capacity finds the highest open-loop rate that keeps within the scenario's
 // thresholds without a growing backlog, and confirms it with a longer run.
 func Capacity(ctx context.Context, s scenario.Scenario, probe Probe) (Outcome, error) {
-	c := climber{log: newLog[float64](probe), scenario: s, floor: rounded(fewestMessages / s.Duration.Seconds())}
+	c := climber{scenario: s, floor: rounded(fewestMessages / s.Duration.Seconds())}
+	c.log = newLog[float64](probe, c.rejection)
 	answer, err := c.search(ctx)
 	return c.outcome(answer), err
 }
@@ -57,15 +59,15 @@ func (c *climber) search(ctx context.Context) (*result.Answer, error) {
 			if err != nil {
 				return nil, err
 			}
-			if c.passes(run) {
+			if run.Rejected == "" {
 				return c.found(rate, failing, run), nil
 			}
 		}
 		rate, failing = rounded(rate/step), rate
 	}
 	lowest := c.rates()[0]
-	return &result.Answer{Summary: fmt.Sprintf("No rate meets the target. Even at %s, p99 was %s against the %s allowed.",
-		units.Rate(lowest), units.Nanoseconds(c.median(lowest, p99)), units.Duration(c.scenario.Thresholds.MaxP99))}, nil
+	return &result.Answer{Summary: fmt.Sprintf("No rate meets the target. Even %s failed (%s), with a p99 of %s against the %s allowed.",
+		units.Rate(lowest), c.reasons(lowest), c.p99At(lowest), units.Duration(c.scenario.Thresholds.MaxP99))}, nil
 }
 
 func (c *climber) tryRate(ctx context.Context, rate float64, length time.Duration) (*result.Run, error) {
@@ -79,15 +81,35 @@ func (c *climber) rates() []float64 {
 	return slices.DeleteFunc(c.tried(), func(rate float64) bool { return rate == 0 })
 }
 
-func (c *climber) passes(run *result.Run) bool {
+// rejection says why a probe rules its rate out, if it does. The closed-loop one is not judged.
+func (c *climber) rejection(run *result.Run) string {
+	if run.Load == nil {
+		return ""
+	}
+	if reason := shortfall(run, c.scenario.Thresholds); reason != "" {
+		return reason
+	}
 	confirming, growth := run.Measured > c.scenario.Duration.Seconds(), run.Load.BacklogGrowth
-	creeping := growth > creep*run.DeliverRate && growth*run.Measured > fewestMessages
-	return meets(run, c.scenario.Thresholds) && (!confirming || !creeping)
+	if confirming && growth > creep*run.DeliverRate && growth*run.Measured > fewestMessages {
+		return "backlog grew"
+	}
+	return ""
+}
+
+// reasons lists why probes at a rate were ruled out.
+func (c *climber) reasons(rate float64) string {
+	var reasons []string
+	for _, run := range c.runs[rate] {
+		if run.Rejected != "" && !slices.Contains(reasons, run.Rejected) {
+			reasons = append(reasons, run.Rejected)
+		}
+	}
+	return strings.Join(reasons, ", ")
 }
 
 func (c *climber) votes(rate float64) (passes, fails int) {
 	for i := range c.runs[rate] {
-		if c.passes(&c.runs[rate][i]) {
+		if c.runs[rate][i].Rejected == "" {
 			passes++
 		}
 	}
@@ -144,7 +166,7 @@ func (c *climber) found(rate, failing float64, confirmed *result.Run) *result.An
 		units.Rate(rate), units.Seconds(confirmed.Measured), units.Duration(confirmed.Latency.P99), units.Duration(c.scenario.Thresholds.MaxP99))
 	if failing > 0 {
 		passes, fails := c.votes(failing)
-		summary += fmt.Sprintf(" %s failed %d of %s.", units.Rate(failing), fails, units.Plural(passes+fails, "run", "runs"))
+		summary += fmt.Sprintf(" %s failed %d of %s (%s).", units.Rate(failing), fails, units.Plural(passes+fails, "run", "runs"), c.reasons(failing))
 		if slices.ContainsFunc(c.runs[failing], func(run result.Run) bool { return run.Load.Limit == result.LimitGenerator }) {
 			summary += " The generator was the limit there, so the broker may take more."
 		}

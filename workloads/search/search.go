@@ -7,12 +7,16 @@
 package search
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
+	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/workloads/result"
 	"github.com/mqbench/mqbench/workloads/scenario"
 )
@@ -55,17 +59,21 @@ func Base(values *scenario.Values, searched string) (scenario.Scenario, error) {
 // A log holds the probes made at each value of the searched setting.
 type log[K int | float64] struct {
 	probe  Probe
+	reject func(*result.Run) string // says why a probe is ruled out, if it is
 	runs   map[K][]result.Run
 	probes int
 }
 
-func newLog[K int | float64](probe Probe) *log[K] {
-	return &log[K]{probe: probe, runs: map[K][]result.Run{}}
+func newLog[K int | float64](probe Probe, reject func(*result.Run) string) *log[K] {
+	return &log[K]{probe: probe, reject: reject, runs: map[K][]result.Run{}}
 }
 
 func (l *log[K]) try(ctx context.Context, at K, s scenario.Scenario) (*result.Run, error) {
 	run, err := l.probe(ctx, s)
 	l.probes++
+	if err == nil {
+		run.Rejected = l.reject(run)
+	}
 	if run != nil {
 		l.runs[at] = append(l.runs[at], *run)
 	}
@@ -92,12 +100,51 @@ func (l *log[K]) median(at K, figure func(*result.Run) float64) float64 {
 	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }
 
-// meets reports whether a run held its rate and kept within the thresholds.
-func meets(run *result.Run, limits result.Thresholds) bool {
+// p99At writes the median p99 at one setting, marked if any probe's is only a lower bound.
+func (l *log[K]) p99At(at K) string {
+	text := units.Nanoseconds(l.median(at, p99))
+	if slices.ContainsFunc(l.runs[at], func(run result.Run) bool { return run.Latency.IsLowerBound(run.Latency.P99) }) {
+		return "≥" + text
+	}
+	return text
+}
+
+// shortfall says how a run missed its rate or the thresholds. It is empty if it met them.
+func shortfall(run *result.Run, limits result.Thresholds) string {
 	latency := run.Latency
-	return latency.Count > 0 && (run.Load == nil || !run.Load.Overloaded) &&
-		(limits.MaxP99 == 0 || latency.P99 <= limits.MaxP99 && !latency.IsLowerBound(latency.P99)) &&
-		run.DeliverRate >= limits.MinRate && run.Fairness.Busy >= limits.MinFairness
+	switch {
+	case run.Load != nil && run.Load.Overloaded:
+		return "overloaded"
+	case latency.Count == 0:
+		return "no latency"
+	case limits.MaxP99 > 0 && latency.P99 > limits.MaxP99:
+		return "p99 too high"
+	case limits.MaxP99 > 0 && latency.IsLowerBound(latency.P99):
+		return "p99 unknown"
+	case run.DeliverRate < limits.MinRate:
+		return "too slow"
+	case run.Fairness.Busy < limits.MinFairness:
+		return "unfair"
+	}
+	return ""
+}
+
+// targetOf lists what a scenario's probes must meet.
+func targetOf(s scenario.Scenario) string {
+	var parts []string
+	if s.OpenLoop() {
+		parts = append(parts, "no overload")
+	}
+	if limit := s.Thresholds.MaxP99; limit > 0 {
+		parts = append(parts, "a p99 of at most "+units.Duration(limit))
+	}
+	if limit := s.Thresholds.MinRate; limit > 0 {
+		parts = append(parts, "at least "+units.Rate(limit))
+	}
+	if limit := s.Thresholds.MinFairness; limit > 0 {
+		parts = append(parts, fmt.Sprintf("a fairness of at least %v", limit))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "a measured latency")
 }
 
 func deliverRate(run *result.Run) float64 { return run.DeliverRate }

@@ -121,3 +121,26 @@ func TestCapacityMayBeTheLowestRateTried(t *testing.T) {
 		t.Errorf("got %+v", outcome.Answer)
 	}
 }
+
+func TestSearchesSayWhatRuledAProbeOut(t *testing.T) {
+	tuned, _ := Tune(t.Context(), base(t, "prefetch", "work=4ms max-p99=1ms min-fairness=0.99"), model(0, 1))
+	if summary := tuned.Answer.Summary; !strings.Contains(summary, "p99 of at most 1") || !strings.Contains(summary, "0.99") || tuned.Runs[0].Rejected != "p99 too high" {
+		t.Errorf("got %q, and %q for the first probe", summary, tuned.Runs[0].Rejected)
+	}
+	climbed, _ := Capacity(t.Context(), base(t, "rate", "work=1ms max-p99=10s"), model(0, 1))
+	if summary := climbed.Answer.Summary; !strings.Contains(summary, "(backlog grew)") && !strings.Contains(summary, "(overloaded)") {
+		t.Errorf("got %q", summary)
+	}
+}
+
+func TestAnswerKeepsTheMarkOfALowerBound(t *testing.T) {
+	inner := model(0, 1)
+	outcome, _ := Tune(t.Context(), base(t, "prefetch", "work=4ms rate=1000"), func(ctx context.Context, s scenario.Scenario) (*result.Run, error) {
+		run, err := inner(ctx, s)
+		run.Latency.Unfinished = 1
+		return run, err
+	})
+	if summary := outcome.Answer.Summary; !strings.Contains(summary, "p99 of ≥") {
+		t.Errorf("got %q", summary)
+	}
+}

@@ -29,7 +29,8 @@ const (
 // open-loop scenario it finds the smallest that holds the rate within 10% of the
 // lowest p99. A prefetch that misses the scenario's thresholds is never chosen.
 func Tune(ctx context.Context, s scenario.Scenario, probe Probe) (Outcome, error) {
-	t := tuner{log: newLog[int](probe), scenario: s, slack: throughputSlack}
+	reject := func(run *result.Run) string { return shortfall(run, s.Thresholds) }
+	t := tuner{log: newLog[int](probe, reject), scenario: s, slack: throughputSlack}
 	if s.OpenLoop() {
 		t.slack = latencySlack
 	}
@@ -52,7 +53,7 @@ type tuner struct {
 func (t *tuner) score(prefetch int) float64 {
 	return t.median(prefetch, func(run *result.Run) float64 {
 		switch {
-		case !meets(run, t.scenario.Thresholds):
+		case run.Rejected != "":
 			return 0
 		case t.scenario.OpenLoop():
 			return 1 / max(p99(run), 1)
@@ -131,15 +132,15 @@ func (t *tuner) answer() *result.Answer {
 	best, chosen, below := t.standing()
 	if chosen == 0 {
 		fastest, tried := t.fastest(), t.tried()
-		return &result.Answer{Summary: fmt.Sprintf("No prefetch from %d to %d meets the target. The most delivered was %s, at prefetch %d, with a p99 of %s.",
-			tried[0], tried[len(tried)-1], units.Rate(t.median(fastest, deliverRate)), fastest, units.Nanoseconds(t.median(fastest, p99)))}
+		return &result.Answer{Summary: fmt.Sprintf("No prefetch from %d to %d meets the target (%s). The most delivered was %s, at prefetch %d, with a p99 of %s.",
+			tried[0], tried[len(tried)-1], targetOf(t.scenario), units.Rate(t.median(fastest, deliverRate)), fastest, t.p99At(fastest))}
 	}
-	rate, latency := t.median(chosen, deliverRate), units.Nanoseconds(t.median(chosen, p99))
+	rate, latency := t.median(chosen, deliverRate), t.p99At(chosen)
 	summary := fmt.Sprintf("Use prefetch %d: it is the smallest within 5%% of the best throughput, with %s against %s, and a p99 of %s.",
 		chosen, units.Rate(rate), units.Rate(t.median(best, deliverRate)), latency)
 	if t.scenario.OpenLoop() {
 		summary = fmt.Sprintf("Use prefetch %d: it is the smallest that holds the rate within 10%% of the lowest p99, with %s against %s.",
-			chosen, latency, units.Nanoseconds(t.median(best, p99)))
+			chosen, latency, t.p99At(best))
 	}
 	return &result.Answer{Prefetch: chosen, Summary: summary + t.certainty(chosen, below) + t.theory()}
 }
