@@ -19,7 +19,8 @@ const (
 )
 
 // checkFit refuses settings that cannot work on the planned topology.
-func checkFit(s scenario.Scenario, p *plan.Plan) error {
+// mostTimers is how many precise timers this process can have.
+func checkFit(s scenario.Scenario, p *plan.Plan, mostTimers int) error {
 	consumers := len(p.Consumed()) * s.Consumers
 	backlog := backlogCopies(s, p)
 	switch {
@@ -29,6 +30,8 @@ func checkFit(s scenario.Scenario, p *plan.Plan) error {
 		return fmt.Errorf("%d consumers on each of %d queues are more than %s in all", s.Consumers, len(p.Consumed()), humanize.Comma(scenario.MaxConsumers))
 	case s.Producers*max(consumers, len(p.Lanes)) > maxPairs:
 		return fmt.Errorf("producers times consumers, or times queues, must be at most %s", humanize.Comma(maxPairs))
+	case timersFor(s, p) > mostTimers:
+		return fmt.Errorf("pacing and simulating take %d timers, each an open file, and this process has room for %d: raise ulimit -n", timersFor(s, p), mostTimers)
 	case backlog > scenario.MaxInFlight:
 		return fmt.Errorf("--backlog %d makes %d copies, and the limit is %s", s.Backlog, backlog, humanize.Comma(scenario.MaxInFlight))
 	case s.InFlight > 0 && s.InFlight < backlog:
@@ -42,4 +45,24 @@ func checkFit(s scenario.Scenario, p *plan.Plan) error {
 		return err
 	}
 	return nil
+}
+
+// timersFor returns how many precise timers a run has at once.
+func timersFor(s scenario.Scenario, p *plan.Plan) (timers int) {
+	for n := range s.Consumers {
+		if s.WorkOf(n) > 0 {
+			timers++
+		}
+		if s.RTT > 0 {
+			timers += 2 // one each way
+		}
+	}
+	timers *= len(p.Consumed())
+	if s.OpenLoop() {
+		timers += s.Producers
+	}
+	if s.Churn > 0 {
+		timers++
+	}
+	return timers
 }

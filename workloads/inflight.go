@@ -47,7 +47,8 @@ func refill(s scenario.Scenario, p *plan.Plan) int {
 func defaultInFlight(s scenario.Scenario, p *plan.Plan) int {
 	sizes := sizesFor(s)
 	var copies int
-	buffered, bounded := summedPrefetch(s, p)
+	buffered, bounded := summedPrefetch(s)
+	fed, busy := loadedQueues(p)
 	switch {
 	case s.OpenLoop():
 		copies = sizes.most + backlogCopies(s, p)
@@ -55,20 +56,20 @@ func defaultInFlight(s scenario.Scenario, p *plan.Plan) int {
 		copies = sizes.most
 	case s.Simulated() && bounded:
 		// Any more, and the slowest consumer's backlog would still be building when the run ends.
-		copies = min(max(2*buffered, leastInFlight), sizes.most)
+		copies = min(max(int(math.Round(2*float64(buffered)*busy)), leastInFlight), sizes.most)
 	case s.Simulated():
 		copies = sizes.most
 	default:
 		publishing := int(math.Ceil(float64(s.Producers*(2*s.Batch+s.Confirm)) * p.MeanCopies()))
-		copies = min(max(sizes.flatOut, min(2*buffered, sizes.spread)+publishing), sizes.most)
+		copies = min(max(sizes.flatOut, min(2*buffered*fed, sizes.spread)+publishing), sizes.most)
 	}
 	return max(1, min(copies, defaultBodyBytes/s.Size))
 }
 
-// summedPrefetch adds up the prefetch of every consumer that traffic reaches.
+// summedPrefetch adds up the prefetch of one queue's consumers.
 // An unlimited prefetch counts as what would keep that consumer busy, which
 // has no bound for one with a round trip and no work.
-func summedPrefetch(s scenario.Scenario, p *plan.Plan) (sum int, bounded bool) {
+func summedPrefetch(s scenario.Scenario) (sum int, bounded bool) {
 	for n := range s.Consumers {
 		switch work := s.WorkOf(n); {
 		case !s.Unlimited():
@@ -81,27 +82,7 @@ func summedPrefetch(s scenario.Scenario, p *plan.Plan) (sum int, bounded bool) {
 			sum++
 		}
 	}
-	fed := 0
-	for _, share := range queueShares(p) {
-		if share > 0 {
-			fed++
-		}
-	}
-	return sum * fed, true
-}
-
-// queueShares returns how many copies of the average message each queue's consumers get.
-func queueShares(p *plan.Plan) []float64 {
-	shares := make([]float64, len(p.Queues))
-	sure := make([]bool, len(p.Lanes)) // copies that can take the lane do
-	for i := range p.Lanes {
-		lane := &p.Lanes[i]
-		sure[i] = lane.Parent == plan.NoLane || sure[lane.Parent] && p.Queues[p.Lanes[lane.Parent].Queue].Holding
-		if sure[i] && !p.Queues[lane.Queue].Holding {
-			shares[lane.Queue] += lane.Share()
-		}
-	}
-	return shares
+	return sum, true
 }
 
 // backlogCopies returns about how many copies this instance's share of the backlog makes.

@@ -28,7 +28,7 @@ func TestCheckRefusesWhatCannotWork(t *testing.T) {
 		"workload=pubsub in-flight=3":                      "cannot hold one message",
 		"workload=pubsub backlog=100 in-flight=200":        "cannot hold the 400 copies",
 		"workload=simple churn=10":                         "only the default exchange",
-		"workload=simple queues=1000 consumers=1000":       "in all",
+		deadLetterTopology(t, "", "") + "consumers=100000": "in all",
 		"workload=simple consumers=2000 producers=10000":   "producers times consumers",
 		"workload=simple start-at=2001-01-01T00:00:00Z":    "has passed",
 		"workload=simple queues=1001 url=amqp://127.0.0.1": "--force",
@@ -37,5 +37,19 @@ func TestCheckRefusesWhatCannotWork(t *testing.T) {
 		if err := new(Runner).Check(matrixOf(t, settings)); err == nil || !strings.Contains(err.Error(), reason) {
 			t.Errorf("%s: got %v, want %q", settings, err, reason)
 		}
+	}
+}
+
+func TestRunThatNeedsTooManyTimersIsRefused(t *testing.T) {
+	s, p, err := new(Runner).prepare(matrixOf(t, "workload=pubsub work=0s/1ms rtt=1ms rate=10 producers=3 churn=1").Cells[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	const needed = 4*(1+2*2) + 3 + 1
+	if err := checkFit(s, p, needed); err != nil {
+		t.Error(err)
+	}
+	if err := checkFit(s, p, needed-1); err == nil || !strings.Contains(err.Error(), "ulimit -n") {
+		t.Errorf("got %v", err)
 	}
 }

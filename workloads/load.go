@@ -13,6 +13,8 @@ const (
 	heldShare = 0.98
 	// growthShare is the share of the offered copies that may pile up without being overload.
 	growthShare = 0.01
+	// shedShare is the share of the copies that may expire or overflow without being overload.
+	shedShare = 0.002
 	// saturated is the share of its time past which a consumer or processor counts as the limit.
 	saturated = 0.9
 	// jitterCopies is the growth of a backlog that chance explains at any rate.
@@ -61,15 +63,44 @@ func (r *run) judgeLoad(out *result.Run, length time.Duration, capacity float64)
 	} else {
 		growth = scheduled*copies - capacity*span.Seconds() // too short to sample, so theory judges
 	}
-	// A healthy run has up to this many on their way, and may have had none at first.
-	underWay := r.schedule.peakRate() / instances * copies * (s.RTT + s.LongestWork() + r.plan.Hold).Seconds()
-	grew := growth > growthShare*scheduled*copies+underWay+jitterCopies
+	grew := growth > growthShare*scheduled*copies+r.underWay()+jitterCopies
 	behind := r.fellBehind(out)
-	load.Overloaded = grew || behind
+	load.Overloaded = grew || behind || r.sheds(out)
 	if load.Overloaded {
-		load.Limit = r.limit(out, length, behind, load.Offered*copies > capacity)
+		load.Limit = r.limit(out, length, behind, r.peakCopies() > capacity)
 	}
 	return load
+}
+
+// peakCopies returns the most copies a second that this instance offers.
+func (r *run) peakCopies() float64 {
+	return r.schedule.peakRate() / float64(r.scenario.Instance.Count) * r.plan.MeanCopies()
+}
+
+// underWay returns the most copies that a healthy run has on their way. It may have had none at first.
+func (r *run) underWay() float64 {
+	s := &r.scenario
+	return r.peakCopies() * (s.RTT + s.LongestWork() + r.plan.Hold).Seconds()
+}
+
+// sheds reports whether queues kept their backlog down by dropping what was sent on schedule.
+func (r *run) sheds(out *result.Run) bool {
+	shed := r.ledger.Shed() - int64(backlogCopies(r.scenario, r.plan))
+	return float64(shed) > shedShare*float64(out.Audit.Expected)
+}
+
+// fullShare returns the share of the measured window that producers spent waiting for in-flight room.
+func (r *run) fullShare(out *result.Run) float64 {
+	var waited time.Duration
+	for _, p := range r.producers {
+		waited += p.waited / time.Duration(len(r.producers))
+	}
+	return waited.Seconds() / out.Measured
+}
+
+// windowTooSmall reports whether producers waited on an in-flight window that even a healthy run would fill.
+func (r *run) windowTooSmall(out *result.Run) bool {
+	return r.fullShare(out) > growthShare && float64(r.scenario.InFlight) < r.underWay()
 }
 
 // backlogGrowth returns how many copies piled up in the first span of the
@@ -115,9 +146,9 @@ func (r *run) fellBehind(out *result.Run) bool {
 
 // limit names what gave way in an overloaded run.
 func (r *run) limit(out *result.Run, length time.Duration, behind, pastCapacity bool) result.Limit {
-	var heldUp time.Duration
+	var heldUp time.Duration // on average
 	for _, p := range r.producers {
-		heldUp += p.heldUp
+		heldUp += p.heldUp / time.Duration(len(r.producers))
 	}
 	busy := slices.ContainsFunc(out.Consumers, func(c result.Consumer) bool { return c.Utilization >= saturated })
 	switch {
@@ -125,7 +156,7 @@ func (r *run) limit(out *result.Run, length time.Duration, behind, pastCapacity 
 		return result.LimitBroker
 	case busy || pastCapacity:
 		return result.LimitConsumers
-	case r.generatorSaturated(out), behind && heldUp < time.Duration(len(r.producers))*length/2:
+	case r.windowTooSmall(out), r.generatorSaturated(out), behind && heldUp < length/2:
 		return result.LimitGenerator
 	}
 	return result.LimitBroker

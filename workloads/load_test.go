@@ -1,7 +1,10 @@
 package workloads
 
 import (
+	"context"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/mqbench/mqbench/workloads/result"
 	"github.com/mqbench/mqbench/workloads/target"
@@ -44,5 +47,49 @@ func TestLossIsNeitherGrowthNorShrinkage(t *testing.T) {
 func TestLongDelayIsNoOverload(t *testing.T) {
 	if load := onFakeClock(t, delayedTraffic(t, "60000"), nil).Load; load.Overloaded {
 		t.Errorf("got %+v", load)
+	}
+}
+
+func TestQueueThatShedsItsLoadIsOverloaded(t *testing.T) {
+	for _, arguments := range []string{`"x-max-length": 10`, `"x-message-ttl": 20`, `"x-max-length": 10, "x-dead-letter-exchange": "out"`} {
+		for rate, overloaded := range map[string]bool{"900": false, "1050": true} {
+			run := onFakeClock(t, deadLetterTopology(t, arguments, "")+"consumers=1 work=1ms prefetch=1 rate="+rate, nil)
+			if warned := strings.Contains(strings.Join(run.Warnings, " "), "expired or overflowed"); run.Load.Overloaded != overloaded || warned != overloaded {
+				t.Errorf("%s at %s msg/s: %+v, warnings %q", arguments, rate, run.Load, run.Warnings)
+			}
+		}
+	}
+}
+
+func TestOverloadNamesItsCause(t *testing.T) {
+	for settings, want := range map[string]string{
+		"rate-steps=0:1s,3000:300ms work=1ms":      "The consumers were the limit",
+		"size=1MiB rate=1000 rtt=200ms prefetch=0": "window of 61 was the limit: raise --in-flight",
+	} {
+		if run := onFakeClock(t, "workload=simple "+settings, nil); len(run.Warnings) == 0 || !strings.Contains(run.Warnings[0], want) {
+			t.Errorf("%s: warned %q", settings, run.Warnings)
+		}
+	}
+}
+
+func TestCatchingUpOnTheWarmUpIsNotCalledTooFew(t *testing.T) {
+	// Nothing goes in the warm-up, and then a little more than the rate.
+	broker := stalling(0, 500*time.Millisecond)
+	stalled := broker.publish
+	broker.publish = func(ctx context.Context, batch []target.Send, next target.Publisher) (int, error) {
+		time.Sleep(time.Duration(len(batch)) * 950 * time.Microsecond)
+		return stalled(ctx, batch, next)
+	}
+	if run := onFakeClock(t, "workload=simple rate=1000", broker.open); !strings.Contains(run.Warnings[0], "were sent late") {
+		t.Errorf("warned %q", run.Warnings)
+	}
+}
+
+func TestUnequalQueuesReachTheirSteadyStateOrSaySo(t *testing.T) {
+	const unequal = "workload=simple queues=12 key-dist=zipf consumers=2 work=1ms duration=1s "
+	run := onFakeClock(t, unequal, nil)
+	near(t, "deliver rate over the predicted", run.DeliverRate/run.PredictedRate, 1, 0.1)
+	if run := onFakeClock(t, unequal+"in-flight=10000 warmup=0s", nil); !strings.Contains(strings.Join(run.Warnings, " "), "--warmup") {
+		t.Errorf("delivered %v of a predicted %v, and warned %q", run.DeliverRate, run.PredictedRate, run.Warnings)
 	}
 }

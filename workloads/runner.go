@@ -153,7 +153,7 @@ func (r *Runner) prepare(s scenario.Scenario) (scenario.Scenario, *plan.Plan, er
 			return s, nil, err
 		}
 	}
-	if err := checkFit(s, p); err != nil {
+	if err := checkFit(s, p, timer.Most()); err != nil {
 		return s, nil, err
 	}
 	if s.InFlight == 0 {

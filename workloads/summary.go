@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
@@ -20,6 +21,7 @@ func (r *run) summarize(failure error) (*result.Run, error) {
 	out := &result.Run{
 		Params: s.Params(), Started: r.base.Add(t.from).UTC(), Measured: length.Seconds(), Lateness: r.plan.Delays != nil,
 		Churned: perSecond(r.churned, length), Series: r.sampler.points, Blocked: r.report.Blocked.Seconds(), Outages: r.outages(),
+		MatcherUnused: s.Embedded() && !r.plan.Uses(core.Topic),
 	}
 	if errors.Is(failure, context.Canceled) {
 		out.Incomplete = "interrupted"

@@ -17,21 +17,47 @@ func consumerCapacity(s scenario.Scenario, p *plan.Plan) float64 {
 		work := s.WorkOf(n).Seconds()
 		rate := 1 / work
 		if !s.Unlimited() {
-			// Each acknowledgement makes room for its messages once a round trip and their work.
-			group := float64(s.AckEvery)
-			rate = min(rate, float64(s.Prefetch/s.AckEvery)*group/(s.RTT.Seconds()+group*work))
+			// An acknowledgement makes room for a group of messages. What is left of the prefetch
+			// after whole groups is worked on ahead, so the next one follows that much sooner.
+			ahead := s.Prefetch % s.AckEvery
+			rate = min(rate, float64(s.Prefetch-ahead)/(s.RTT.Seconds()+float64(s.AckEvery-ahead)*work))
 		}
 		perQueue, slowest = perQueue+rate, min(slowest, rate)
 	}
 	if s.Unlimited() {
 		perQueue = slowest * float64(s.Consumers) // round robin ignores speed
 	}
-	shares, total := queueShares(p), 0.0
-	for _, share := range shares {
-		total += share
-	}
-	if total == 0 {
+	_, busy := loadedQueues(p)
+	if busy == 0 {
 		return math.Inf(1)
 	}
-	return perQueue * total / slices.Max(shares)
+	return perQueue * busy
+}
+
+// loadedQueues returns how many consumed queues traffic reaches, and how many
+// like the busiest they add up to.
+func loadedQueues(p *plan.Plan) (fed int, busy float64) {
+	shares := queueShares(p)
+	busiest := slices.Max(shares)
+	for _, share := range shares {
+		if share > 0 {
+			fed++
+			busy += share / busiest
+		}
+	}
+	return fed, busy
+}
+
+// queueShares returns how many copies of the average message each queue's consumers get.
+func queueShares(p *plan.Plan) []float64 {
+	shares := make([]float64, len(p.Queues))
+	sure := make([]bool, len(p.Lanes)) // copies that can take the lane do
+	for i := range p.Lanes {
+		lane := &p.Lanes[i]
+		sure[i] = lane.Parent == plan.NoLane || sure[lane.Parent] && p.Queues[p.Lanes[lane.Parent].Queue].Holding
+		if sure[i] && !p.Queues[lane.Queue].Holding {
+			shares[lane.Queue] += lane.Share()
+		}
+	}
+	return shares
 }

@@ -41,7 +41,7 @@ func TestTimedRunReachesItsSteadyState(t *testing.T) {
 func TestRoundTripMatchesQueuingTheory(t *testing.T) {
 	for settings, busy := range map[string]float64{
 		"prefetch=1": 4.0 / 104, "prefetch=13": 0.5, "prefetch=26": 1, "prefetch=0": 1, "auto-ack=true": 1,
-		"prefetch=20 ack-every=10": 80.0 / 140,
+		"prefetch=20 ack-every=10": 80.0 / 140, "prefetch=17 ack-every=10": 40.0 / 112, "prefetch=35 ack-every=10": 1,
 	} {
 		run := onFakeClock(t, "workload=simple rtt=100ms work=4ms duration=10s "+settings, nil)
 		near(t, settings+": utilization", run.Consumers[0].Utilization, busy, 0.005)

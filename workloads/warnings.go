@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/workloads/result"
 	"github.com/mqbench/mqbench/workloads/scenario"
@@ -15,9 +14,6 @@ import (
 // notes says how the run was set up, where a user might expect otherwise.
 func (r *run) notes() []string {
 	s, notes := &r.scenario, slices.Clone(r.plan.Notes)
-	if s.Embedded() && s.Matcher != scenario.Find("matcher").Default && !r.plan.Uses(core.Topic) {
-		notes = append(notes, "The topology has no topic binding, so the matcher plays no part.")
-	}
 	if s.Embedded() && s.Size > target.StampSize {
 		notes = append(notes, "The embedded broker passes bodies by reference, so size only narrows the in-flight window and fills byte limits.")
 	}
@@ -40,12 +36,16 @@ func (r *run) warnings(out *result.Run) []string {
 		}
 	}
 	if out.Load != nil && out.Load.Overloaded {
-		warnings = append(warnings, r.overloadWarning(out))
+		warnings = append(warnings, "Overloaded: "+r.overloadSymptom(out)+". "+r.overloadCause(out))
 	}
 	add(r.generatorSaturated(out), fmt.Sprintf("The generator was the bottleneck: it used %s of the %s it has. Spread the load with --instance.",
 		units.Number(out.Generator.Cores), units.Plural(processors, "core", "cores")))
 	add(out.Latency.Unfinished > 0 && s.OpenLoop(), fmt.Sprintf("%s had not reached a consumer by the end, so latencies from %s up are lower bounds.",
 		units.Plural(out.Latency.Unfinished, "copy", "copies"), units.Duration(out.Latency.UnfinishedFrom)))
+	shed := r.ledger.Shed()
+	add(shed > 0, fmt.Sprintf("%s expired or overflowed before a consumer took them. Latency covers only what was delivered.", units.Plural(shed, "copy", "copies")))
+	add(shed == 0 && r.unsteady(out), "Deliveries were above what the consumers can sustain, as the in-flight window was still filling. Give a longer --warmup.")
+	add(out.MatcherUnused && s.Matcher != scenario.Find("matcher").Default, "The topology has no topic binding, so the matcher plays no part.")
 	for _, outage := range out.Outages {
 		warnings = append(warnings, fmt.Sprintf("A connection was down for %s, from %.1f s into the run: %s", units.Seconds(outage.Duration), outage.Start, outage.Cause))
 	}
@@ -63,26 +63,48 @@ func (r *run) warnings(out *result.Run) []string {
 	return warnings
 }
 
-func (r *run) overloadWarning(out *result.Run) string {
-	load := out.Load
-	symptom := fmt.Sprintf("the rate of %s was not held, as only %s were sent", units.Rate(load.Offered), units.Rate(out.PublishRate))
-	if !r.fellBehind(out) {
-		symptom = fmt.Sprintf("%s were sent, but not consumed as fast", units.Rate(load.Offered))
+// unsteady reports whether a timed closed loop clearly outran its predicted rate.
+func (r *run) unsteady(out *result.Run) bool {
+	const margin = 1.1
+	if r.scenario.OpenLoop() || r.scenario.Count > 0 || out.PredictedRate == 0 {
+		return false
 	}
-	if load.BacklogGrowth >= 1 {
-		symptom += fmt.Sprintf(", and the backlog grew by %s a second", units.Number(load.BacklogGrowth))
+	// Where the window starts and ends decides one acknowledgement's worth for each consumer.
+	return (out.DeliverRate-margin*out.PredictedRate)*out.Measured > float64(len(r.consumers)*r.scenario.AckEvery)
+}
+
+func (r *run) overloadSymptom(out *result.Run) string {
+	offered, behind := units.Rate(out.Load.Offered), r.fellBehind(out)
+	var symptom string
+	switch {
+	case behind && out.PublishRate < heldShare*out.Load.Offered:
+		symptom = fmt.Sprintf("the rate of %s was not held, as only %s were sent", offered, units.Rate(out.PublishRate))
+	case behind:
+		symptom = fmt.Sprintf("the rate of %s was not held, as messages were sent late", offered)
+	default:
+		symptom = fmt.Sprintf("%s were sent, but not consumed as fast", offered)
+	}
+	if r.scenario.RateSteps != nil {
+		symptom = "on average over the steps, " + symptom
+	}
+	if out.Load.BacklogGrowth >= 1 {
+		symptom += fmt.Sprintf(", and the backlog grew by %s a second", units.Number(out.Load.BacklogGrowth))
+	}
+	return symptom
+}
+
+func (r *run) overloadCause(out *result.Run) string {
+	window := units.Count(r.scenario.InFlight)
+	if out.Load.Limit == result.LimitGenerator && r.windowTooSmall(out) {
+		return fmt.Sprintf("The in-flight window of %s was the limit: raise --in-flight.", window)
 	}
 	cause := map[result.Limit]string{
 		result.LimitGenerator: "The generator was the limit.",
 		result.LimitBroker:    "The broker was the limit.",
-		result.LimitConsumers: "The limit was on the broker's side: its consumers could take no more.",
-	}[load.Limit]
-	var waited time.Duration
-	for _, p := range r.producers {
-		waited += p.waited / time.Duration(len(r.producers))
+		result.LimitConsumers: "The consumers were the limit.",
+	}[out.Load.Limit]
+	if share := r.fullShare(out); share > growthShare {
+		cause += fmt.Sprintf(" The in-flight window of %s was full for %s of the time.", window, units.Percent(share))
 	}
-	if share := waited.Seconds() / out.Measured; share > growthShare {
-		cause += fmt.Sprintf(" The in-flight window of %s was full for %s of the time.", units.Count(r.scenario.InFlight), units.Percent(share))
-	}
-	return "Overloaded: " + symptom + ". " + cause
+	return cause
 }

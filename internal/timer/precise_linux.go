@@ -3,6 +3,7 @@ package timer
 import (
 	"context"
 	"fmt"
+	"math"
 	"os"
 	"time"
 
@@ -27,6 +28,14 @@ func Precise(ctx context.Context) (Timer, error) {
 	t := &timerfd{ctx: ctx, fd: fd, file: os.NewFile(uintptr(fd), "timerfd")}
 	t.unwatch = context.AfterFunc(ctx, func() { _ = t.file.SetReadDeadline(time.Now()) })
 	return t, nil
+}
+
+// Most returns how many Precise timers can exist at once: here, each is an open file.
+func Most() int {
+	const otherFiles = 64
+	var files unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &files) // cannot fail with these arguments
+	return max(0, int(min(files.Cur, math.MaxInt32))-otherFiles)
 }
 
 type timerfd struct {

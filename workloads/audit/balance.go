@@ -125,3 +125,14 @@ func (l *Ledger) unroutable() (total int64, commonest []result.KeyCount) {
 	})
 	return total, slices.Clone(commonest[:min(len(commonest), result.MaxUnroutableKeys)])
 }
+
+// Shed returns how many copies expired or overflowed in queues that have
+// consumers, whether or not they were dead-lettered. Like Balance, it is for the end.
+func (l *Ledger) Shed() (copies int64) {
+	for i := range l.lanes {
+		if lane := &l.lanes[i]; !l.plan.Queues[lane.Queue].Holding {
+			copies += lane.dropped + lane.passedOn
+		}
+	}
+	return copies
+}
