@@ -2,7 +2,6 @@ package reports
 
 import (
 	"fmt"
-	"strconv"
 
 	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/workloads/result"
@@ -69,46 +68,6 @@ func loadRemark(c *result.Cell) string {
 	return remark
 }
 
-func intervalTitle(repeats int) string {
-	if repeats < result.RepeatsForInterval {
-		return "range"
-	}
-	return "95% interval"
-}
-
-func interval(e result.Estimate, write func(float64) string) string {
-	if len(e.Values) < 2 {
-		return ""
-	}
-	return write(e.Low) + " to " + write(e.High)
-}
-
-// plusMinus writes how far an estimate's interval reaches from its median.
-func plusMinus(e result.Estimate) string {
-	if len(e.Values) < 2 {
-		return ""
-	}
-	return fmt.Sprintf("±%.0f%%", 100*e.Spread())
-}
-
-// median writes an estimate, marked if it is a lower bound.
-func median(e result.Estimate, write func(float64) string) string {
-	if len(e.Values) == 0 {
-		return absent
-	}
-	return boundMark(e.LowerBound) + write(e.Median)
-}
-
-func boundMark(lowerBound bool) string {
-	if lowerBound {
-		return "≥"
-	}
-	return ""
-}
-
-// percentile is median for a latency.
-func percentile(e result.Estimate) string { return median(e, units.Nanoseconds) }
-
 func percentiles(p result.Percentiles) table {
 	repeats := len(p.P50.Values)
 	if repeats == 0 {
@@ -166,55 +125,6 @@ func fairness(c *result.Cell) section {
 	return s
 }
 
-func audit(a result.Audit, runs int) section {
-	outcome := "Clean: nothing lost, duplicated, misrouted or reordered"
-	if faults := a.FaultList(); faults != "" {
-		outcome = "FAULTS: " + faults
-	}
-	if runs > 1 {
-		outcome += " in " + units.Count(runs) + " runs"
-	}
-	s := section{Title: "Audit"}
-	s.say(outcome+".",
-		"Messages: "+units.Count(a.Published)+" published"+counts(
-			count{a.Unsent, "never sent"}, count{a.Unroutable, "unroutable"}, count{a.Confirmed, "confirmed"},
-			count{a.Nacked, "nacked"}, count{a.Unconfirmed, "unconfirmed (fate unknown)"}, count{a.Returned, "returned"})+".",
-		"Copies: "+units.Count(a.Expected)+" expected, "+units.Count(a.Delivered)+" delivered"+counts(
-			count{a.Dropped, "dropped as the topology asks"}, count{a.Undrained, "still queued at the end"},
-			count{a.Unaccepted, "missing after a nack or no confirm"}, count{a.Lost, "lost"},
-			count{a.Redelivered, "redelivered"}, count{a.DeadLettered, "dead-lettered"})+".")
-	if a.Unroutable > 0 && a.Published > 0 {
-		s.say(units.Percent(float64(a.Unroutable)/float64(a.Published)) + " of messages reached no queue.")
-		if len(a.UnroutableKeys) > 0 {
-			s.Text[len(s.Text)-1] += " The commonest keys:"
-		}
-	}
-	for _, k := range a.UnroutableKeys {
-		exchange := "exchange " + strconv.Quote(k.Exchange)
-		if k.Exchange == "" {
-			exchange = "the default exchange"
-		}
-		s.say(fmt.Sprintf("%s%q to %s: %s", bullet, k.RoutingKey, exchange, units.Count(k.Count)))
-	}
-	return s
-}
-
-type count struct {
-	n    int64
-	what string
-}
-
-// counts continues a list with the counts that are not zero.
-func counts(all ...count) string {
-	var list string
-	for _, c := range all {
-		if c.n != 0 {
-			list += ", " + units.Count(c.n) + " " + c.what
-		}
-	}
-	return list
-}
-
 func generator(f *result.File, c *result.Cell) section {
 	s, g := section{Title: "Generator"}, c.Typical.Generator
 	if g.CPU == 0 || c.Typical.Unmeasured() {
@@ -241,7 +151,8 @@ func outages(c *result.Cell) section {
 	for _, run := range c.Runs {
 		number, blocked = number+len(run.Outages), blocked+run.Blocked
 		for _, o := range run.Outages {
-			if down += o.Duration; !o.Recovered {
+			down += o.Duration
+			if !o.Recovered {
 				unrecovered++
 			}
 		}

@@ -30,6 +30,21 @@ func newReport(f *result.File) report {
 // single reports whether the report is of one cell, and so shows it in full.
 func (r report) single() bool { return len(r.cells) == 1 && !r.IsSearch() }
 
+func (r report) anyCell(test func(*result.Cell) bool) bool { return slices.ContainsFunc(r.cells, test) }
+
+// latencyName returns what the report's percentiles measure.
+func (r report) latencyName() string {
+	if r.anyCell(func(c *result.Cell) bool { return !c.Typical.Lateness }) {
+		return "latency"
+	}
+	return "lateness"
+}
+
+// repeated reports whether some cell's figures cover several runs.
+func (r report) repeated() bool {
+	return r.anyCell(func(c *result.Cell) bool { return len(c.Counted) > 1 })
+}
+
 func describe(f *result.File) document {
 	r := newReport(f)
 	d := document{title: r.title(), settings: r.settings()}
@@ -37,7 +52,7 @@ func describe(f *result.File) document {
 		c := r.cells[0]
 		d.add(rates(c), latency(c), confirms(c), shares(c), fairness(c), audit(c.Audit, len(c.Runs)), generator(r.File, c), outages(c))
 	} else {
-		d.add(r.matrix(), r.matrixAudit())
+		d.add(r.matrix(), r.totalAudit())
 	}
 	d.add(r.notes(), r.warnings(), r.findings())
 	if r.IsSearch() {
@@ -114,9 +129,9 @@ func sharedSettings[T any](items []T, params func(T) result.Params) []string {
 
 // inHelpOrder sorts names of settings as help lists them, with unknown ones last.
 func inHelpOrder(names []string) []string {
-	rank := map[string]int{}
-	for i, s := range scenario.Settings() {
-		rank[s.Name] = i - len(scenario.Settings())
+	settings, rank := scenario.Settings(), map[string]int{}
+	for i, s := range settings {
+		rank[s.Name] = i - len(settings) // below the 0 of an unknown name
 	}
 	slices.SortFunc(names, func(a, b string) int { return cmp.Or(cmp.Compare(rank[a], rank[b]), cmp.Compare(a, b)) })
 	return names

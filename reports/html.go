@@ -76,7 +76,7 @@ func writeHTML(out *bytes.Buffer, f *result.File) error {
 	p := page{
 		Title: strings.TrimPrefix(r.title(), "mqbench: "), Settings: r.settings(), Verdict: r.verdict, Single: r.single(),
 		Findings: r.findings(), Warnings: r.warnings(), Notes: r.notes(),
-		Audit: r.matrixAudit(), Environment: environment(f), Command: shellLine(f.Command), Merged: f.Merged,
+		Audit: r.totalAudit(), Environment: environment(f), Command: shellLine(f.Command), Merged: f.Merged,
 	}
 	p.Failed = p.Findings.Title == failed
 	if started := f.Runs[0].Started; !started.IsZero() {

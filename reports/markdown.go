@@ -24,7 +24,8 @@ func (d document) markdown(out *bytes.Buffer) {
 			if !listed || !inList {
 				out.WriteByte('\n')
 			}
-			if inList = listed; listed {
+			inList = listed
+			if listed {
 				out.WriteString(bullet)
 			}
 			out.WriteString(escapeOpening(escapeMarkdown(strings.TrimSpace(item))) + "\n")

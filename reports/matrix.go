@@ -30,16 +30,6 @@ func settingText(name string, value result.Value, width int) string {
 	return cmp.Or(clip(value.Text, width), absent)
 }
 
-func (r report) anyCell(test func(*result.Cell) bool) bool { return slices.ContainsFunc(r.cells, test) }
-
-// latencyName returns what the report's percentiles measure.
-func (r report) latencyName() string {
-	if r.anyCell(func(c *result.Cell) bool { return !c.Typical.Lateness }) {
-		return "latency"
-	}
-	return "lateness"
-}
-
 func (r report) matrix() section {
 	// columnIf writes a figure of each measured cell if shown holds, and else nothing.
 	columnIf := func(shown bool, title string, cell func(*result.Cell) string) column {
@@ -59,7 +49,6 @@ func (r report) matrix() section {
 		return copies > 0 && (copies < 0.95 || copies > 1.05)
 	})
 	works := r.anyCell(func(c *result.Cell) bool { return math.Abs(c.FairBusy.Median-c.FairMessages.Median) >= 0.005 })
-	repeated := r.anyCell(func(c *result.Cell) bool { return len(c.Counted) > 1 })
 	late := ""
 	if r.latencyName() == "lateness" {
 		late = " late"
@@ -95,7 +84,7 @@ func (r report) matrix() section {
 		fairness,
 		words("", r.cells, r.status),
 	)...)}
-	if repeated && !search {
+	if r.repeated() && !search {
 		spread := "how far the repeats ranged"
 		if !r.anyCell(func(c *result.Cell) bool { return len(c.Counted) < result.RepeatsForInterval }) {
 			spread = "their 95% confidence interval"
@@ -176,12 +165,4 @@ func outOf(some, all int) string {
 		return ""
 	}
 	return fmt.Sprintf(" %d/%d", some, all)
-}
-
-func (r report) matrixAudit() section {
-	var audits []result.Audit
-	for _, c := range r.cells {
-		audits = append(audits, c.Audit)
-	}
-	return audit(result.SumAudits(audits), len(r.Runs))
 }

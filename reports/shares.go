@@ -17,7 +17,7 @@ const maxShares = 16
 // A share is one consumer's part of the deliveries.
 type share struct {
 	*result.Consumer
-	number   int // within its queue, from 1; 0 for a queue's only consumer
+	number   int // within its queue, from 1; 0 where no queue has several
 	fraction float64
 }
 
@@ -37,59 +37,71 @@ type sharing struct {
 
 func newSharing(consumers []result.Consumer) sharing {
 	queues := result.Queues(consumers)
-	competing := len(queues) < len(consumers)
-	var total int64
-	for _, q := range queues {
-		total += q.Delivered
-	}
-	s := sharing{whole: "all"}
-	if competing && len(queues) > 1 {
-		s.whole = "its queue"
-	}
-	if competing && len(consumers) > maxShares {
-		evenness := func(q result.Queue) float64 { return math.Round(100 * min(q.Fairness.Busy, q.Fairness.Messages)) }
-		slices.SortStableFunc(queues, func(a, b result.Queue) int {
-			return cmp.Or(cmp.Compare(evenness(a), evenness(b)), cmp.Compare(b.Delivered, a.Delivered))
-		})
-	}
-	chosen := "the busiest and the idlest"
-	for _, q := range queues {
-		if competing {
-			if len(s.shares) > 0 && len(s.shares)+len(q.Consumers) > maxShares {
+	s, chosen := sharing{whole: "all"}, "the busiest and the idlest"
+	switch len(queues) {
+	case len(consumers):
+		s.shares = sharesOfAll(consumers)
+	case 1:
+		s.shares = sharesOf(queues[0])
+	default:
+		if len(consumers) > maxShares {
+			slices.SortStableFunc(queues, leastEvenFirst)
+		}
+		s.whole, s.shares = "its queue", sharesOf(queues[0])
+		for _, q := range queues[1:] {
+			if len(s.shares)+len(q.Consumers) > maxShares {
 				break
 			}
-			total = q.Delivered
+			s.shares = append(s.shares, sharesOf(q)...)
 		}
-		for i, c := range q.Consumers {
-			s.shares = append(s.shares, share{c, i + 1, float64(c.Delivered) / float64(max(total, 1))})
+		if len(s.shares) > maxShares {
+			chosen += " of the least even queue"
+		} else {
+			chosen = "the least even queues first, then the busiest"
 		}
-	}
-	switch {
-	case competing && len(s.shares) <= maxShares:
-		chosen = "the least even queues first, then the busiest"
-	case competing && len(queues) > 1:
-		chosen += " of the least even queue"
 	}
 	if n := len(s.shares); n > maxShares {
 		slices.SortStableFunc(s.shares, func(a, b share) int { return cmp.Compare(b.Delivered, a.Delivered) })
 		s.shares = slices.Delete(s.shares, maxShares/2, n-maxShares/2)
 	}
-	if !competing {
-		for i := range s.shares {
-			s.shares[i].number = 0
-		}
-	}
 	if len(s.shares) < len(consumers) {
-		idle := len(slices.DeleteFunc(slices.Clone(consumers), func(c result.Consumer) bool { return c.Delivered > 0 }))
 		s.omitted = fmt.Sprintf("%d of %s consumers on %s: %s.", len(s.shares), units.Count(len(consumers)), units.Plural(len(queues), "queue", "queues"), chosen)
 		if s.fullBar() < 1 {
 			s.omitted += " Bars are relative to the largest share."
 		}
-		if idle > 0 {
-			s.omitted += " " + units.Plural(idle, "consumer", "consumers") + " received nothing."
+		if idle := slices.DeleteFunc(slices.Clone(consumers), func(c result.Consumer) bool { return c.Delivered > 0 }); len(idle) > 0 {
+			s.omitted += " " + units.Plural(len(idle), "consumer", "consumers") + " received nothing."
 		}
 	}
 	return s
+}
+
+// sharesOf divides a queue's deliveries among its consumers.
+func sharesOf(q result.Queue) []share {
+	shares := make([]share, len(q.Consumers))
+	for i, c := range q.Consumers {
+		shares[i] = share{c, i + 1, float64(c.Delivered) / float64(max(q.Delivered, 1))}
+	}
+	return shares
+}
+
+// sharesOfAll divides all deliveries among consumers that each have a queue to themselves.
+func sharesOfAll(consumers []result.Consumer) []share {
+	var total int64
+	for _, c := range consumers {
+		total += c.Delivered
+	}
+	shares := make([]share, len(consumers))
+	for i := range consumers {
+		shares[i] = share{&consumers[i], 0, float64(consumers[i].Delivered) / float64(max(total, 1))}
+	}
+	return shares
+}
+
+// leastEvenFirst orders queues by their fairness in whole percent, and then puts the busiest first.
+func leastEvenFirst(a, b result.Queue) int {
+	evenness := func(q result.Queue) float64 { return math.Round(100 * min(q.Fairness.Busy, q.Fairness.Messages)) }
+	return cmp.Or(cmp.Compare(evenness(a), evenness(b)), cmp.Compare(b.Delivered, a.Delivered))
 }
 
 // fullBar returns the fraction that fills a bar: the whole, unless all shares are slivers of it.

@@ -17,8 +17,7 @@ const (
 )
 
 // A sweep lays a matrix out for charts: one setting along the x axis, as many
-// others as fit as series, and a row of charts for each
-// combination of the rest.
+// others as fit as series, and a row of charts for each combination of the rest.
 type sweep struct {
 	name    string
 	axis    chart.Axis
@@ -80,21 +79,23 @@ func (r report) newSweep(name string) sweep {
 	return s
 }
 
-// sweepFigures draws throughput and p99 against the setting that has the most to show.
-func (r report) sweepFigures() (name string, rows []facet, note string) {
-	if len(r.Swept) == 0 {
-		return "", nil, ""
-	}
-	var s sweep
-	for _, name := range r.Swept {
-		if other := r.newSweep(name); s.x == nil || other.ordered && !s.ordered || other.ordered == s.ordered && len(other.x) >= len(s.x) {
+// layOut puts on the x axis the swept setting that has the most to show: a
+// quantity before a name, and then the one with the most values.
+func (r report) layOut() sweep {
+	s := r.newSweep(r.Swept[0])
+	for _, name := range r.Swept[1:] {
+		other := r.newSweep(name)
+		if other.ordered && !s.ordered || other.ordered == s.ordered && len(other.x) >= len(s.x) {
 			s = other
 		}
 	}
 	for _, name := range slices.Backward(r.Swept) {
-		if wider := append([]string{name}, s.bySeries...); name != s.name && len(r.combinations(wider)) <= maxSeries {
+		if name == s.name {
+			continue
+		}
+		if wider := append([]string{name}, s.bySeries...); len(r.combinations(wider)) <= maxSeries {
 			s.bySeries = wider
-		} else if name != s.name {
+		} else {
 			s.byFacet = slices.Insert(s.byFacet, 0, name)
 		}
 	}
@@ -102,7 +103,15 @@ func (r report) sweepFigures() (name string, rows []facet, note string) {
 	for i, cells := range r.combinations(s.bySeries) {
 		s.colors[cells[0].Params.Label(s.bySeries)] = i
 	}
+	return s
+}
 
+// sweepFigures draws throughput, p99 and any uneven fairness against a swept setting, which it names.
+func (r report) sweepFigures() (name string, rows []facet, note string) {
+	if len(r.Swept) == 0 {
+		return "", nil, ""
+	}
+	s := r.layOut()
 	rate := plotted{"Deliveries a second", chart.Axis{}, chart.Bars, func(c *result.Cell) result.Estimate { return c.DeliverRate }}
 	all := []plotted{rate, {"p99 " + r.latencyName(), timeAxis(), chart.Dots, func(c *result.Cell) result.Estimate { return c.Latency.P99 }}}
 	if r.anyCell(func(c *result.Cell) bool { return len(c.FairBusy.Values) > 0 && c.FairBusy.Median < 0.95 }) {
@@ -130,7 +139,7 @@ func (r report) sweepFigures() (name string, rows []facet, note string) {
 		}
 		rows = append(rows, facet{cells[0].Params.Label(s.byFacet), row})
 	}
-	if r.anyCell(func(c *result.Cell) bool { return len(c.Counted) > 1 }) {
+	if r.repeated() {
 		note = "Whiskers show the spread of the repeats. "
 	}
 	if r.anyCell(doubtful) {

@@ -88,7 +88,8 @@ func followLinks(path string) (string, error) {
 		if err != nil {
 			return filepath.Abs(filepath.Join(folder, name))
 		}
-		if path = target; !filepath.IsAbs(target) {
+		path = target
+		if !filepath.IsAbs(target) { // not filepath.Join, which would resolve ".." without following links
 			path = folder + string(filepath.Separator) + target
 		}
 	}

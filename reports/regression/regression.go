@@ -114,33 +114,33 @@ func Compare(before, after *result.File, tolerance float64) *Comparison {
 
 // judge puts a pair's outcomes into words.
 func (c *Comparison) judge(p *Pair, enoughRepeats bool) {
-	say := func(list *[]string, format string, args ...any) {
+	say := func(list *[]string, sentence string) {
 		if p.Label != "" {
-			format, args = "%s: "+format, append([]any{p.Label}, args...)
+			sentence = p.Label + ": " + sentence
 		}
-		*list = append(*list, fmt.Sprintf(format, args...))
+		*list = append(*list, sentence)
 	}
 	if t := p.Rate; t.Outcome == Regressed {
-		say(&c.Failures, "deliveries fell by %s, from %s to %s", units.Percent(-t.Change), units.Number(t.Old.Median), units.Rate(t.New.Median))
+		say(&c.Failures, fmt.Sprintf("deliveries fell by %s, from %s to %s", units.Percent(-t.Change), units.Number(t.Old.Median), units.Rate(t.New.Median)))
 	}
 	if t := p.P99; t.Outcome == Regressed {
-		say(&c.Failures, "p99 rose by %s, from %s to %s", units.Percent(t.Change), units.Nanoseconds(t.Old.Median), units.Nanoseconds(t.New.Median))
+		say(&c.Failures, fmt.Sprintf("p99 rose by %s, from %s to %s", units.Percent(t.Change), units.Nanoseconds(t.Old.Median), units.Nanoseconds(t.New.Median)))
 	}
 	if t := p.Rate; t.Outcome == Noise && t.Change < 0 {
-		say(&c.Remarks, "Deliveries fell by %s, but the repeats scatter too widely to be sure.", units.Percent(-t.Change))
+		say(&c.Remarks, fmt.Sprintf("Deliveries fell by %s, but the repeats scatter too widely to be sure.", units.Percent(-t.Change)))
 	}
 	if p.P99.Outcome == Skipped {
 		say(&c.Remarks, "Both files have only a lower bound for p99, so the delivery rate alone was tested.")
 	}
 	if p.Old.Audit.Faults() > 0 {
-		say(&c.Remarks, "The old file's audit found faults: %s.", p.Old.Audit.FaultList())
+		say(&c.Remarks, fmt.Sprintf("The old file's audit found faults: %s.", p.Old.Audit.FaultList()))
 	}
 	if p.Old.Incomplete != "" {
-		say(&c.Remarks, "An old run ended early: %s", p.Old.Incomplete)
+		say(&c.Remarks, "An old run ended early: "+p.Old.Incomplete)
 	}
 	switch {
 	case p.New.Incomplete != "":
-		say(&c.Obstacles, "a new run ended early: %s", p.New.Incomplete)
+		say(&c.Obstacles, "a new run ended early: "+p.New.Incomplete)
 	case p.Old.Typical.Incomplete != "":
 		say(&c.Obstacles, "every old run ended early")
 	case !enoughRepeats:

@@ -29,7 +29,7 @@ func (j *judge) byLoad(cells []*result.Cell) {
 			j.marks[top.held] = Highest
 		}
 		if top.failed == nil {
-			j.detail("None of these %srates overloaded it. mqbench capacity searches for the limit.", j.ranked)
+			j.detail(fmt.Sprintf("None of these %srates overloaded it. mqbench capacity searches for the limit.", j.ranked))
 		}
 		return
 	}
@@ -58,7 +58,7 @@ func (j *judge) byLoad(cells []*result.Cell) {
 			j.marks[c] = Highest
 		}
 		if len(r.leaders) == 1 {
-			j.detail("There, %s %s with %s.", r.best().Params.Label(others), wins(fewestRepeats(cells)), p99(r.best()))
+			j.detail(fmt.Sprintf("There, %s %s with %s.", r.best().Params.Label(others), wins(fewestRepeats(cells)), p99(r.best())))
 			j.slowerTails(r)
 		} else {
 			j.detail("None of them has a clearly lowest p99 there.")

@@ -36,7 +36,8 @@ func OfMatch(swept []string, cells []*result.MatchCell) (Verdict, map[*result.Ma
 		r := rank(group, matchTime)
 		mark(marks, r, repeats)
 		if winner := matcher(r.best()); len(r.leaders) == 1 {
-			if won[winner]++; won[winner] == 1 {
+			won[winner]++
+			if won[winner] == 1 {
 				winners = append(winners, winner)
 			}
 		} else {

@@ -30,13 +30,13 @@ func (j *judge) byRate(cells []*result.Cell) {
 		j.Headline = fmt.Sprintf("%s %s with %s, %s.", best.Label, wins(repeats), rate(best), gaps(r))
 	default:
 		j.Headline = fmt.Sprintf("%s tie for the lead, at %s to %s.", j.leaders(r.leaders), units.Number(last.DeliverRate.Median), rate(best))
-		j.detail("The fastest, %s, delivered %s.", best.Label, gaps(r))
+		j.detail(fmt.Sprintf("The fastest, %s, delivered %s.", best.Label, gaps(r)))
 	}
 	switch quickest := rank(r.leaders, tail); {
 	case len(quickest.rest) > 0:
 		j.Chosen = quickest.best()
 		slowest := quickest.rest[len(quickest.rest)-1]
-		j.detail("Among the tied cells, %s has the lowest latency, with %s. The highest is %s, with %s.", j.Chosen.Label, p99(j.Chosen), p99(slowest), slowest.Label)
+		j.detail(fmt.Sprintf("Among the tied cells, %s has the lowest latency, with %s. The highest is %s, with %s.", j.Chosen.Label, p99(j.Chosen), p99(slowest), slowest.Label))
 		j.cost(j.Chosen.Label, cells, true)
 	case len(r.rest) > 0:
 		j.Chosen = best
@@ -104,7 +104,7 @@ func (j *judge) byLatency(cells []*result.Cell) {
 	}
 	j.slowerTails(r)
 	if len(overloaded) > 0 {
-		j.detail("Overloaded at that rate: %s.", labels(overloaded))
+		j.detail(fmt.Sprintf("Overloaded at that rate: %s.", labels(overloaded)))
 	}
 	if len(r.rest)+len(overloaded) > 0 {
 		j.Chosen = best
@@ -122,9 +122,9 @@ func (j *judge) slowerTails(r ranking[*result.Cell]) {
 		return fmt.Sprintf("%s has %s, %s", c.Label, p99(c), worse(tail, tail.lead(r.best(), c)))
 	}
 	if len(r.rest) == 1 {
-		j.detail("%s.", against(r.rest[0]))
+		j.detail(fmt.Sprintf("%s.", against(r.rest[0])))
 	} else {
-		j.detail("Next, %s. Last, %s.", against(r.rest[0]), against(r.rest[len(r.rest)-1]))
+		j.detail(fmt.Sprintf("Next, %s. Last, %s.", against(r.rest[0]), against(r.rest[len(r.rest)-1])))
 	}
 }
 
@@ -147,14 +147,14 @@ func (j *judge) cost(subject string, cells []*result.Cell, inLatency bool) {
 	}
 	switch fairness := units.Index(chosen.FairBusy.Median); {
 	case costs != nil:
-		j.detail("%s comes at a cost: %s.", subject, strings.Join(costs, "; "))
+		j.detail(fmt.Sprintf("%s comes at a cost: %s.", subject, strings.Join(costs, "; ")))
 	case len(cells) == 1:
 	case inLatency && chosen.Latency.P99.LowerBound:
-		j.detail("%s has an unknown cost in latency (%s), and no clear one in busy-time fairness (%s).", subject, p99(chosen), fairness)
+		j.detail(fmt.Sprintf("%s has an unknown cost in latency (%s), and no clear one in busy-time fairness (%s).", subject, p99(chosen), fairness))
 	case inLatency:
-		j.detail("%s has no clear cost in latency (%s) or busy-time fairness (%s).", subject, p99(chosen), fairness)
+		j.detail(fmt.Sprintf("%s has no clear cost in latency (%s) or busy-time fairness (%s).", subject, p99(chosen), fairness))
 	default:
-		j.detail("%s has no clear cost in busy-time fairness (%s).", subject, fairness)
+		j.detail(fmt.Sprintf("%s has no clear cost in busy-time fairness (%s).", subject, fairness))
 	}
 }
 
@@ -166,6 +166,6 @@ func (j *judge) fanOut(cells []*result.Cell) {
 		return
 	}
 	top := slices.MaxFunc(cells, func(a, b *result.Cell) int { return cmp.Compare(a.PublishRate.Median, b.PublishRate.Median) })
-	j.detail("Fan-out inflates deliveries: these cells make %s to %s copies of a message. By messages published, %s is highest, at %s.",
-		units.Number(least), units.Number(most), top.Label, units.Rate(top.PublishRate.Median))
+	j.detail(fmt.Sprintf("Fan-out inflates deliveries: these cells make %s to %s copies of a message. By messages published, %s is highest, at %s.",
+		units.Number(least), units.Number(most), top.Label, units.Rate(top.PublishRate.Median)))
 }

@@ -78,9 +78,7 @@ type judge struct {
 	marks  map[*result.Cell]Mark
 }
 
-func (j *judge) detail(format string, args ...any) {
-	j.Details = append(j.Details, fmt.Sprintf(format, args...))
-}
+func (j *judge) detail(sentence string) { j.Details = append(j.Details, sentence) }
 
 func (j *judge) search(answer *result.Answer, cells []*result.Cell) {
 	j.Headline = answer.Summary
@@ -120,7 +118,7 @@ func (j *judge) single(c *result.Cell) {
 		j.Details, j.Headline = []string{j.Headline}, "The run ended early: "+c.Incomplete
 	}
 	if len(c.FairBusy.Values) > 0 && c.FairBusy.Median < unevenBelow {
-		j.detail("The work was shared unevenly: fairness is %s by busy time.", units.Index(c.FairBusy.Median))
+		j.detail(fmt.Sprintf("The work was shared unevenly: fairness is %s by busy time.", units.Index(c.FairBusy.Median)))
 	}
 }
 
@@ -162,7 +160,7 @@ func (j *judge) matrix(cells []*result.Cell) {
 	}
 	if len(open) > 0 && len(closed) > 0 {
 		fastest := rank(closed, throughput).best()
-		j.detail("In closed loop, which is not ranked with these, %s delivered %s.", fastest.Label, units.Rate(fastest.DeliverRate.Median))
+		j.detail(fmt.Sprintf("In closed loop, which is not ranked with these, %s delivered %s.", fastest.Label, units.Rate(fastest.DeliverRate.Median)))
 	}
 	j.Caveats = append(j.Caveats, certainty(fewestRepeats(ranked), j.tie))
 }

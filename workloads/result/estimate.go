@@ -1,7 +1,6 @@
 package result
 
 import (
-	"math"
 	"slices"
 
 	"golang.org/x/perf/benchmath"
@@ -38,8 +37,8 @@ func NewEstimate(values []float64) Estimate {
 	return Estimate{
 		Values: values,
 		Median: (values[(n-1)/2] + values[n/2]) / 2,
-		Low:    math.Max(summary.Lo, values[0]),
-		High:   math.Min(summary.Hi, values[n-1]),
+		Low:    max(summary.Lo, values[0]),
+		High:   min(summary.Hi, values[n-1]),
 	}
 }
 

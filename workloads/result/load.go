@@ -72,7 +72,7 @@ func Parse(data []byte) (Saved, error) {
 	if err := f.validate(); err != nil {
 		return Saved{}, err
 	}
-	if f.Runs[0].Measured == 0 {
+	if f.Runs[0].Measured == 0 { // matcher timings have no window
 		var m MatchFile
 		if json.Unmarshal(data, &m) == nil && len(m.Runs) > 0 && m.Runs[0].NsPerMatch > 0 {
 			return Saved{Match: &m}, nil
@@ -96,7 +96,8 @@ func checkSize(data []byte) error {
 				}
 			}
 		case '[', '{':
-			if depth++; depth > deepest {
+			depth++
+			if depth > deepest {
 				return fmt.Errorf("is not a result file: it nests deeper than %d levels", deepest)
 			}
 			inArray[depth] = c == '['
@@ -109,11 +110,13 @@ func checkSize(data []byte) error {
 			if !inArray[depth] {
 				continue
 			}
-			if entries++; entries >= MaxEntries {
+			entries++
+			if entries >= MaxEntries {
 				return fmt.Errorf("holds more than %s consumers, points and other entries", units.Count(MaxEntries))
 			}
 			if depth == 2 {
-				if runs++; runs >= MaxRuns {
+				runs++
+				if runs >= MaxRuns {
 					return fmt.Errorf("holds more than %s runs", units.Count(MaxRuns))
 				}
 			}

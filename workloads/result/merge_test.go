@@ -152,3 +152,15 @@ func BenchmarkMerge(b *testing.B) {
 		})
 	}
 }
+
+func TestMergeKeepsWhatCutAnInstanceShort(t *testing.T) {
+	files := instances(rt.Run("q=1", 1, ms), rt.Run("q=1", 1, ms))
+	files[1].Incomplete = "interrupted"
+	merged, err := result.Merge(files)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := merged.EndedEarly(); got != "instance 2: interrupted" {
+		t.Errorf("got %q", got)
+	}
+}

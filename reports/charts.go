@@ -85,7 +85,7 @@ func (r report) latencyFigure(featured *result.Cell) (*figure, error) {
 		front = append(front, chart.Series{Name: c.Label, Color: chart.Palette(at), Points: exact},
 			chart.Series{Color: chart.Palette(at), Style: chart.Dashed, Points: bounds})
 	}
-	if r.anyCell(func(c *result.Cell) bool { return len(c.Counted) > 1 }) {
+	if r.repeated() {
 		f.Note = "A line covers all the repeats of a cell. "
 	}
 	if bounded {
