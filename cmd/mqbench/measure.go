@@ -64,11 +64,13 @@ func (m *measurement) measure(ctx context.Context, std streams, cells scenario.M
 		return unfinished(err)
 	}
 	file.Command = m.commandLine()
+	if ctx.Err() != nil && err != nil {
+		file.Incomplete = "interrupted"
+	} else if err != nil {
+		file.Incomplete = err.Error()
+	}
 	if err := errors.Join(unfinished(err), m.outputs.write(std, file)); err != nil {
 		return err
 	}
-	if len(file.Findings()) > 0 || file.Answer != nil && file.Answer.Prefetch == 0 && file.Answer.Rate == 0 {
-		return errFinding
-	}
-	return nil
+	return statusOf(file)
 }
