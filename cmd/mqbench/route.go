@@ -21,6 +21,7 @@ var routeCommand = command{
 	operands: "[KEY...]",
 	summary:  "Show which queues get a message, and why",
 	details: "Give routing keys, or a --traffic file. --exchange may be left out if the topology has only one.\n" +
+		"A message is also followed on from each queue where it can expire and be dead-lettered.\n" +
 		"The exit status is 1 if a message is unroutable or refused. A traffic line that gives\n" +
 		"\"queues\" is verified instead, and only a mismatch counts. The status is 2 if nothing\n" +
 		"failed but a route passes an exchange that is not modelled.",

@@ -58,11 +58,6 @@ func withNumbers(table core.Table, prefix string) core.Table {
 	return result
 }
 
-// A nameSet collects the names for one note.
-type nameSet map[string]bool
-
-func (s nameSet) String() string { return quoteSome(slices.Sorted(maps.Keys(s))) }
-
 // unmodelledSettings returns the queue arguments and policy keys that the broker
 // ignores: RabbitMQ's own, and those of plugins or of no known meaning.
 func unmodelledSettings(t core.Topology) (own, foreign nameSet) {
@@ -92,49 +87,4 @@ func unmodelledSettings(t core.Topology) (own, foreign nameSet) {
 		}
 	}
 	return own, foreign
-}
-
-func (b *builder) writeNotes(declared core.Topology) {
-	byType := map[core.ExchangeType]nameSet{}
-	for name, kind := range b.unmodelled {
-		if byType[kind] == nil {
-			byType[kind] = nameSet{}
-		}
-		byType[kind][name] = true
-	}
-	for _, kind := range slices.Sorted(maps.Keys(byType)) {
-		note := fmt.Sprintf("exchange type %q is not modelled, so nothing is routed through %v", kind, byType[kind])
-		if kind == Omitted {
-			note = fmt.Sprintf("rabbitmqctl leaves internal exchanges out of its export, so nothing is routed through %v; %s", byType[kind], exportAdvice)
-		}
-		b.Caveats = append(b.Caveats, note)
-	}
-	own, foreign := unmodelledSettings(declared)
-	if len(foreign) > 0 {
-		b.Caveats = append(b.Caveats, fmt.Sprintf("queue arguments and policy keys that are not modelled: %v", foreign))
-	}
-	b.Notes = b.RoutingNotes()
-	if len(own) > 0 {
-		b.Notes = append(b.Notes, fmt.Sprintf("queue settings that the embedded broker ignores: %v", own))
-	}
-}
-
-// RoutingNotes returns the Notes that bear on which queues get a message: the
-// Caveats, and one each for Dangling and Faults.
-func (m *Model) RoutingNotes() []string {
-	notes := slices.Clone(m.Caveats)
-	if count := len(m.Dangling); count > 0 {
-		notes = append(notes, fmt.Sprintf("left out %s, as one end is not declared%s", Describe(m.Dangling[0]), andMore(count-1)))
-	}
-	if count := len(m.Faults); count > 0 {
-		notes = append(notes, "invalid, so left out: "+m.Faults[0].Problem+andMore(count-1))
-	}
-	return notes
-}
-
-func andMore(count int) string {
-	if count == 0 {
-		return ""
-	}
-	return fmt.Sprintf("; mqbench check lists %d more", count)
 }

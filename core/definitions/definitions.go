@@ -10,7 +10,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/mqbench/mqbench/core"
@@ -131,17 +130,3 @@ func omittedExchanges(t core.Topology) (omitted []core.Exchange) {
 
 // IsReserved reports whether only the broker may declare an exchange of this name.
 func IsReserved(name string) bool { return name == "" || strings.HasPrefix(name, "amq.") }
-
-// quoteSome lists the first few names and counts the rest.
-func quoteSome(names []string) string {
-	const shown = 12
-	var quoted []string
-	for _, name := range names[:min(len(names), shown)] {
-		quoted = append(quoted, strconv.Quote(name))
-	}
-	list := strings.Join(quoted, ", ")
-	if len(names) > shown {
-		list += fmt.Sprintf(" and %d more", len(names)-shown)
-	}
-	return list
-}

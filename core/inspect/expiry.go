@@ -21,12 +21,11 @@ type Expiry struct {
 	// Letter is the route of the dead letter. If that is Unroutable the message
 	// vanishes, and its Reason says why.
 	Letter Answer
-	// Barred are the queues that match the dead letter but do not take it, as it has expired in them already.
-	Barred []string
+	// barred are the queues that match the dead letter but do not take it, as it has expired in them already.
+	barred []string
 }
 
-// Vanishes reports whether the dead letter reaches no queue.
-func (e *Expiry) Vanishes() bool { return e.Letter.Outcome == Unroutable }
+func (e *Expiry) vanishes() bool { return e.Letter.Outcome == Unroutable }
 
 // expiresAfter returns how long m may wait in queue, if it is then dead-lettered.
 func (in *Inspector) expiresAfter(queue string, m *core.Message) (ttl time.Duration, expires bool) {
@@ -56,7 +55,7 @@ func (in *Inspector) expiries(m *core.Message, queues []string) (all []Expiry, m
 			}
 			letter := in.broker.DeadLetter(queue, core.Expired, m)
 			e := Expiry{Queue: queue, TTL: ttl, Letter: in.trace(traffic.Line{Message: *letter})}
-			e.Barred = barred(&e.Letter)
+			e.barred = barredQueues(&e.Letter)
 			e.explain()
 			all = append(all, e)
 			follow(letter, e.Letter.Queues)
@@ -66,8 +65,8 @@ func (in *Inspector) expiries(m *core.Message, queues []string) (all []Expiry, m
 	return all, more
 }
 
-// barred returns the queues that a dead letter's bindings lead to, and that it does not reach.
-func barred(letter *Answer) (queues []string) {
+// barredQueues returns the queues that a dead letter's bindings lead to, and that it does not reach.
+func barredQueues(letter *Answer) (queues []string) {
 	for _, step := range letter.Steps {
 		for _, b := range step.Matched {
 			if _, reached := slices.BinarySearch(letter.Queues, b.Destination); !reached && !b.ToExchange {
@@ -81,11 +80,11 @@ func barred(letter *Answer) (queues []string) {
 
 func (e *Expiry) explain() {
 	switch {
-	case !e.Vanishes():
+	case !e.vanishes():
 	case len(e.Letter.Steps) == 0:
 		e.Letter.Reason = "that exchange is not declared"
-	case len(e.Barred) > 0:
-		e.Letter.Reason = fmt.Sprintf("it has already expired in queue %q, so the broker drops it", e.Barred[0])
+	case len(e.barred) > 0:
+		e.Letter.Reason = fmt.Sprintf("it has already expired in queue %q, so the broker drops it", e.barred[0])
 	default:
 		e.Letter.Reason = "it reaches no queue"
 	}

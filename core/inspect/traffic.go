@@ -49,7 +49,7 @@ func (c *checker) followExpiries(answer *Answer, counts map[traffic.Identity]int
 	expiries, _ := c.expiries(&answer.Line.Message, answer.Queues)
 	for i := range expiries {
 		e := &expiries[i]
-		if c.markUsed(&e.Letter); !e.Vanishes() || c.lossy[e.Queue] {
+		if c.markUsed(&e.Letter); !e.vanishes() || c.lossy[e.Queue] {
 			continue
 		}
 		letter := &e.Letter.Line.Message

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/core/definitions"
 	"github.com/mqbench/mqbench/internal/amqpjson"
 )
 
@@ -29,6 +31,47 @@ func FromKeys(exchange string, keys, headers []string) ([]Line, error) {
 	}
 	return lines, nil
 }
+
+// CheckBareKeys is for lines that were loaded with no exchange chosen. It returns
+// an error that asks for --exchange if they are bare keys, none of them names a
+// queue, and the topology has an exchange that they could be meant for.
+func CheckBareKeys(m *definitions.Model, lines []Line) error {
+	for i := range lines {
+		if _, namesQueue := m.Queue(lines[i].Message.RoutingKey); namesQueue || !lines[i].Bare {
+			return nil
+		}
+	}
+	if choices := m.ExchangeChoices(); choices != "" && len(lines) > 0 {
+		return fmt.Errorf("give --exchange: %s, where no key names a queue", choices)
+	}
+	return nil
+}
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+func parseKeys(file string, data []byte, exchange string) ([]Line, error) {
+	lines, number := roomFor(data), 0
+	for line := range strings.Lines(lineEnds.Replace(string(data))) {
+		number++
+		key := strings.TrimSpace(line)
+		if key == "" {
+			continue
+		}
+		err := amqpjson.CheckName("the routing key", key)
+		if !utf8.ValidString(key) || strings.Contains(key, "\x00") {
+			err = errNotText
+		} else if len(lines) == MaxLines {
+			err = errTooManyLines
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", file, number, err)
+		}
+		lines = append(lines, Line{Message: core.Message{Exchange: exchange, RoutingKey: key}, Weight: 1, Number: number, Bare: true})
+	}
+	return lines, nil
+}
+
+var errNotText = errors.New("not a line of text; save the file as UTF-8")
 
 func parseHeaders(items []string) (core.Table, error) {
 	var headers core.Table

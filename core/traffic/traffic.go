@@ -4,7 +4,6 @@ package traffic
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -12,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/core/definitions"
@@ -68,21 +66,6 @@ func Load(path, exchange string, stdin io.Reader) ([]Line, error) {
 	return lines, err
 }
 
-// CheckBareKeys is for lines that were loaded with no exchange chosen. It returns
-// an error that asks for --exchange if they are bare keys, none of them names a
-// queue, and the topology has an exchange that they could be meant for.
-func CheckBareKeys(m *definitions.Model, lines []Line) error {
-	for i := range lines {
-		if _, namesQueue := m.Queue(lines[i].Message.RoutingKey); namesQueue || !lines[i].Bare {
-			return nil
-		}
-	}
-	if choices := m.ExchangeChoices(); choices != "" && len(lines) > 0 {
-		return fmt.Errorf("give --exchange: %s, where no key names a queue", choices)
-	}
-	return nil
-}
-
 var startsAsJSON = regexp.MustCompile(`^\s*(\[\s*)?\{`)
 
 var errTooManyLines = fmt.Errorf("more than the limit of %d messages", MaxLines)
@@ -91,32 +74,6 @@ var errTooManyLines = fmt.Errorf("more than the limit of %d messages", MaxLines)
 func roomFor(data []byte) []Line {
 	return make([]Line, 0, min(bytes.Count(data, []byte("\n"))+1, MaxLines))
 }
-
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-
-func parseKeys(file string, data []byte, exchange string) ([]Line, error) {
-	lines, number := roomFor(data), 0
-	for line := range strings.Lines(lineEnds.Replace(string(data))) {
-		number++
-		key := strings.TrimSpace(line)
-		if key == "" {
-			continue
-		}
-		err := amqpjson.CheckName("the routing key", key)
-		if !utf8.ValidString(key) || strings.Contains(key, "\x00") {
-			err = errNotText
-		} else if len(lines) == MaxLines {
-			err = errTooManyLines
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", file, number, err)
-		}
-		lines = append(lines, Line{Message: core.Message{Exchange: exchange, RoutingKey: key}, Weight: 1, Number: number, Bare: true})
-	}
-	return lines, nil
-}
-
-var errNotText = errors.New("not a line of text; save the file as UTF-8")
 
 func parseJSON(file string, data []byte, exchange string) ([]Line, error) {
 	p := parser{Reader: amqpjson.NewReader(file, data), exchange: exchange, lines: roomFor(data), ignored: map[string]bool{}}

@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	// MaxDepth limits the nesting of arrays and tables in one table.
-	MaxDepth = 32
+	// maxDepth limits the nesting of arrays and tables in one table.
+	maxDepth = 32
 	// MaxValues limits the values in one table, nested ones included.
 	MaxValues = 10_000
 	// maxTotalValues limits the values in all of a file's tables, and so their memory.
@@ -285,8 +285,8 @@ func (r *Reader) table(what string, depth int) (table core.Table) {
 
 func (r *Reader) value(what string, depth int) any {
 	switch r.values++; {
-	case depth > MaxDepth:
-		r.Fail("%s is nested deeper than the limit of %d levels", what, MaxDepth)
+	case depth > maxDepth:
+		r.Fail("%s is nested deeper than the limit of %d levels", what, maxDepth)
 	case r.values > r.limit:
 		r.Fail("%s has more than the limit of %d values", what, MaxValues)
 	case r.values > maxTotalValues:

@@ -7,7 +7,6 @@ package topology
 
 import (
 	"bufio"
-	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -34,8 +33,6 @@ type printer struct {
 }
 
 func newPrinter(w io.Writer) *printer { return &printer{Writer: bufio.NewWriterSize(w, 1<<16)} }
-
-func (p *printer) printf(format string, args ...any) { fmt.Fprintf(p, format, args...) }
 
 func (p *printer) print(parts ...string) {
 	for _, part := range parts {
