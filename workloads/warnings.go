@@ -43,7 +43,7 @@ func (r *run) warnings(out *result.Run) []string {
 	add(out.Latency.Unfinished > 0 && s.OpenLoop(), fmt.Sprintf("%s had not reached a consumer by the end, so latencies from %s up are lower bounds.",
 		units.Plural(out.Latency.Unfinished, "copy", "copies"), units.Duration(out.Latency.UnfinishedFrom)))
 	shed := r.ledger.Shed()
-	add(shed > 0, fmt.Sprintf("%s expired or overflowed before a consumer took them. Latency covers only what was delivered.", units.Plural(shed, "copy", "copies")))
+	add(shed > 0, fmt.Sprintf("%s expired or overflowed before reaching a consumer. Latency covers only what was delivered.", units.Plural(shed, "copy", "copies")))
 	add(shed == 0 && r.unsteady(out), "Deliveries were above what the consumers can sustain, as the in-flight window was still filling. Give a longer --warmup.")
 	add(out.MatcherUnused && s.Matcher != scenario.Find("matcher").Default, "The topology has no topic binding, so the matcher plays no part.")
 	for _, outage := range out.Outages {

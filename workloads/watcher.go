@@ -66,7 +66,9 @@ func (w *watcher) watch(ctx context.Context, sent <-chan struct{}) error {
 	r := w.run
 	var last activity
 	stillSince, quietSince, polls := r.now(), r.now(), 0
-	for draining := false; ; {
+	drainFrom := never
+	for {
+		draining := drainFrom != never
 		began := r.now()
 		status, err := w.poll(ctx)
 		if ctx.Err() != nil {
@@ -95,12 +97,13 @@ func (w *watcher) watch(ctx context.Context, sent <-chan struct{}) error {
 		// A broker that is slow to answer is asked less often.
 		pause, wake := max(pollInterval, 10*(now-began)), sent
 		if draining {
-			pause, wake = max(w.drainPoll, now-began), nil
+			// So is one whose drain goes on, as that of a count run is being measured.
+			pause, wake = max(w.drainPoll, now-began, min((now-drainFrom)/20, pollInterval)), nil
 		}
 		select {
 		case <-time.After(min(pause, longestPause)):
 		case <-wake:
-			draining = true
+			drainFrom = r.now()
 		case <-ctx.Done():
 			return nil
 		}

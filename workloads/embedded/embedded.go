@@ -107,6 +107,7 @@ func (b *broker) Status(context.Context) (target.Status, error) {
 		status.Ready[i] = queue.Ready
 		status.Unacked += queue.Unacked
 	}
+	// Asked again, as a copy may have left its queue while the queues were read.
 	status.InTransit = status.InTransit || b.core.Delayed() > 0
 	return status, nil
 }

@@ -217,7 +217,7 @@ func TestLongDeadLetterChainIsRefused(t *testing.T) {
 func TestOnlyWholeWordsNameADelayQueue(t *testing.T) {
 	for name, want := range map[string]bool{
 		"jobs.retry-5s": true, "jobsRetry": true, "JOBS_DELAYED": true, "wait30s": true, "retryqueue": true,
-		"shareholders": false, "threshold-alerts": false, "waitlist": false, "translater": false,
+		"shareholders": false, "threshold-alerts": false, "waitlist": false, "collateral": false,
 	} {
 		if hasWord(name, delayWord) != want {
 			t.Errorf("%s: want %v", name, want)
