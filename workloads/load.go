@@ -17,6 +17,8 @@ const (
 	shedShare = 0.002
 	// saturated is the share of its time past which a consumer or processor counts as the limit.
 	saturated = 0.9
+	// rounding keeps a rate that equals the consumers' capacity from seeming to pass it.
+	rounding = 1e-9
 	// jitterCopies is the growth of a backlog that chance explains at any rate.
 	jitterCopies = 16
 	// jitterLag is how late a last message may be sent by chance.
@@ -60,27 +62,26 @@ func (r *run) judgeLoad(out *result.Run, length time.Duration, capacity float64)
 	growth, over := r.backlogGrowth(out, span, load.Offered)
 	if over > 0 {
 		load.BacklogGrowth = growth / over.Seconds()
-	} else {
-		growth = scheduled*copies - capacity*span.Seconds() // too short to sample, so theory judges
 	}
+	// A run may be too short or too slow for its backlog to show what theory knows.
+	consumed := consumedCopies(r.plan)
+	unsustainable := load.Offered*consumed > capacity*(1+rounding)
 	grew := growth > growthShare*scheduled*copies+r.underWay()+jitterCopies
 	behind := r.fellBehind(out)
-	load.Overloaded = grew || behind || r.sheds(out)
+	load.Overloaded = unsustainable || grew || behind || r.sheds(out)
 	if load.Overloaded {
-		load.Limit = r.limit(out, length, behind, r.peakCopies() > capacity)
+		load.Limit = r.limit(out, length, behind, r.peakRate()*consumed > capacity)
 	}
 	return load
 }
 
-// peakCopies returns the most copies a second that this instance offers.
-func (r *run) peakCopies() float64 {
-	return r.schedule.peakRate() / float64(r.scenario.Instance.Count) * r.plan.MeanCopies()
-}
+// peakRate returns the most messages a second that this instance offers.
+func (r *run) peakRate() float64 { return r.schedule.peakRate() / float64(r.scenario.Instance.Count) }
 
 // underWay returns the most copies that a healthy run has on their way. It may have had none at first.
 func (r *run) underWay() float64 {
 	s := &r.scenario
-	return r.peakCopies() * (s.RTT + s.LongestWork() + r.plan.Hold).Seconds()
+	return r.peakRate() * r.plan.MeanCopies() * (s.RTT + s.LongestWork() + r.plan.Hold).Seconds()
 }
 
 // sheds reports whether queues kept their backlog down by dropping what was sent on schedule.

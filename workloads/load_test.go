@@ -44,9 +44,24 @@ func TestLossIsNeitherGrowthNorShrinkage(t *testing.T) {
 	}
 }
 
-func TestLongDelayIsNoOverload(t *testing.T) {
-	if load := onFakeClock(t, delayedTraffic(t, "60000"), nil).Load; load.Overloaded {
-		t.Errorf("got %+v", load)
+func TestLongDelayIsAWarningAndNoOverload(t *testing.T) {
+	for milliseconds, want := range map[string]string{"2000": "Give a --warmup that long", "60000": "wait in a delayed exchange"} {
+		run := onFakeClock(t, delayedTraffic(t, milliseconds), nil)
+		if run.Load.Overloaded || !strings.Contains(strings.Join(run.Warnings, " "), want) {
+			t.Errorf("%s ms: %+v, warnings %q", milliseconds, run.Load, run.Warnings)
+		}
+	}
+}
+
+func TestRatePastWhatSlowConsumersCanTakeIsOverload(t *testing.T) {
+	for settings, overloaded := range map[string]bool{
+		"work=500ms rate=4": true, "work=1s rate=3": true, "work=200ms rate=5.1": true, "rtt=1s prefetch=10 rate=30": true,
+		"work=200ms rate=5": false, "work=300ms rate=10 consumers=3": false, "rtt=1s prefetch=10 rate=9": false,
+	} {
+		load := onFakeClock(t, "workload=simple "+settings, nil).Load
+		if load.Overloaded != overloaded || overloaded && load.Limit != result.LimitConsumers {
+			t.Errorf("%s: %+v", settings, load)
+		}
 	}
 }
 

@@ -61,7 +61,7 @@ func (r *run) summarize(failure error) (*result.Run, error) {
 	if !math.IsInf(capacity, 1) {
 		out.PredictedRate = capacity
 		if out.Load != nil {
-			out.PredictedRate = min(capacity, out.Load.Offered*r.plan.MeanCopies())
+			out.PredictedRate = min(capacity, out.Load.Offered*consumedCopies(r.plan))
 		}
 	}
 	out.Notes, out.Warnings = r.notes(), r.warnings(out)

@@ -48,6 +48,14 @@ func loadedQueues(p *plan.Plan) (fed int, busy float64) {
 	return fed, busy
 }
 
+// consumedCopies returns how many deliveries the average message leads to.
+func consumedCopies(p *plan.Plan) (copies float64) {
+	for _, share := range queueShares(p) {
+		copies += share
+	}
+	return copies
+}
+
 // queueShares returns how many copies of the average message each queue's consumers get.
 func queueShares(p *plan.Plan) []float64 {
 	shares := make([]float64, len(p.Queues))

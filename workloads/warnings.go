@@ -52,6 +52,9 @@ func (r *run) warnings(out *result.Run) []string {
 	held := r.watcher.latest.Load().held
 	add(held > 0, fmt.Sprintf("%s still waited in holding queues at the end. They count as undrained, and took up the in-flight window of %s.",
 		units.Plural(held, "copy", "copies"), units.Count(s.InFlight)))
+	add(out.Audit.Undrained > 0 && r.plan.LongDelayed(time.Second) > 0, "Messages wait in a delayed exchange for longer than a run waits for them. Those still there count as undrained.")
+	add(s.Count == 0 && s.Warmup < r.plan.Hold, fmt.Sprintf("The topology holds messages back for up to %s, so deliveries were still building up in the window. Give a --warmup that long.",
+		units.Duration(r.plan.Hold)))
 	add(out.Incomplete == "" && out.DeliverRate == 0, "Nothing was delivered in the measured window.")
 	add(out.Incomplete == "" && out.DeliverRate > 0 && out.Latency.Count == 0, "No message was sent in the measured window, so there is no latency. Give a longer --duration.")
 	add(out.Incomplete == "" && out.Churned*out.Measured < heldShare*r.churnRate()*out.Measured-2, fmt.Sprintf(

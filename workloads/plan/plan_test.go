@@ -233,3 +233,13 @@ func TestDerivedTrafficLoadsEachBindingAlike(t *testing.T) {
 		t.Errorf("the literal binding gets %v of the traffic", share)
 	}
 }
+
+func TestBareKeysThatNameNoQueueAskForAnExchange(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "keys.txt")
+	if err := os.WriteFile(path, []byte("now\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := tryPlan(t, "definitions=- traffic="+path, queuesOfEveryKind); err == nil || !strings.Contains(err.Error(), "give --exchange") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -86,9 +86,20 @@ func (pl *Planner) load(s scenario.Scenario) (err error) {
 		}
 	}
 	if s.Traffic != "" && pl.lines == nil {
-		pl.lines, err = traffic.Load(s.Traffic, s.Exchange, pl.Stdin)
+		pl.lines, err = pl.loadTraffic(s)
 	}
 	return err
+}
+
+func (pl *Planner) loadTraffic(s scenario.Scenario) ([]traffic.Line, error) {
+	lines, err := traffic.Load(s.Traffic, s.Exchange, pl.Stdin)
+	if err == nil && s.Exchange == "" && pl.model != nil {
+		err = traffic.CheckBareKeys(pl.model, lines)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return lines, nil
 }
 
 func (pl *Planner) build(s scenario.Scenario) (*Plan, error) {
