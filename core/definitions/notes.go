@@ -5,9 +5,9 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/internal/text"
 )
 
 func (b *builder) writeNotes(declared core.Topology) {
@@ -60,16 +60,4 @@ type nameSet map[string]bool
 
 func (s nameSet) String() string { return quoteSome(slices.Sorted(maps.Keys(s))) }
 
-// quoteSome lists the first few names and counts the rest.
-func quoteSome(names []string) string {
-	const shown = 12
-	var quoted []string
-	for _, name := range names[:min(len(names), shown)] {
-		quoted = append(quoted, strconv.Quote(name))
-	}
-	list := strings.Join(quoted, ", ")
-	if len(names) > shown {
-		list += fmt.Sprintf(" and %d more", len(names)-shown)
-	}
-	return list
-}
+func quoteSome(names []string) string { return text.Some(names, strconv.Quote) }

@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/mqbench/mqbench/internal/units"
 )
 
 // Printable returns s with control characters, invisible formatting and invalid
@@ -51,6 +53,20 @@ func PrintableJSON(encoded []byte) []byte {
 		return encoded
 	}
 	return append(escaped, encoded[plain:]...)
+}
+
+// Some lists the first few names, each as show writes it, and counts the rest.
+func Some(names []string, show func(string) string) string {
+	const most = 10
+	shown := make([]string, min(len(names), most))
+	for i := range shown {
+		shown[i] = show(names[i])
+	}
+	list := strings.Join(shown, ", ")
+	if len(names) > most {
+		list += " and " + units.Count(len(names)-most) + " more"
+	}
+	return list
 }
 
 // Nearest returns the choice that word is most likely a misspelling of.

@@ -1,6 +1,9 @@
 package text
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestPrintableEscapesOnlyWhatCannotBeShown(t *testing.T) {
 	for input, want := range map[string]string{
@@ -27,6 +30,15 @@ func TestSuggestionNamesTheNearestChoiceOrNone(t *testing.T) {
 	} {
 		if got := Suggestion(word, choices); got != want {
 			t.Errorf("Suggestion(%q) = %q, want %q", word, got, want)
+		}
+	}
+}
+
+func TestSomeCountsWhatItLeavesOut(t *testing.T) {
+	letters := strings.Split("abcdefghijkl", "")
+	for count, want := range map[int]string{2: "A, B", 12: "A, B, C, D, E, F, G, H, I, J and 2 more"} {
+		if got := Some(letters[:count], strings.ToUpper); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

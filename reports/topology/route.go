@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"fmt"
 	"io"
 	"iter"
 	"strconv"
@@ -59,7 +58,7 @@ func (p *printer) answer(a *inspect.Answer) {
 	p.print(" to ", exchangeName(m.Exchange))
 	switch a.Outcome {
 	case inspect.Routed:
-		p.print(" reaches ", names(a.Queues), "\n")
+		p.print(" reaches ", text.Some(a.Queues, name), "\n")
 	case inspect.Unroutable:
 		p.print(" is unroutable: it reaches no queue\n")
 	case inspect.Refused:
@@ -67,14 +66,14 @@ func (p *printer) answer(a *inspect.Answer) {
 	case inspect.Unknown:
 		p.print(" cannot be followed to the end: ", a.Reason, "\n")
 		if len(a.Queues) > 0 {
-			p.print("  it reaches at least ", names(a.Queues), "\n")
+			p.print("  it reaches at least ", text.Some(a.Queues, name), "\n")
 		}
 	}
 	if len(a.Missing) > 0 {
-		p.print("  MISMATCH: expected in ", names(a.Missing), "\n")
+		p.print("  MISMATCH: expected in ", text.Some(a.Missing, name), "\n")
 	}
 	if len(a.Unexpected) > 0 {
-		p.print("  MISMATCH: not expected in ", names(a.Unexpected), "\n")
+		p.print("  MISMATCH: not expected in ", text.Some(a.Unexpected, name), "\n")
 	}
 	for i := range a.Steps {
 		p.step("  ", &a.Steps[i])
@@ -94,7 +93,7 @@ func (p *printer) expiry(e *inspect.Expiry) {
 		strconv.Quote(letter.Line.Message.RoutingKey), " to ", exchangeName(letter.Line.Message.Exchange))
 	switch letter.Outcome {
 	case inspect.Routed:
-		p.print(" reaches ", names(letter.Queues), "\n")
+		p.print(" reaches ", text.Some(letter.Queues, name), "\n")
 	case inspect.Unroutable:
 		p.print(" vanishes: ", letter.Reason, "\n")
 		for i := range letter.Steps {
@@ -114,10 +113,10 @@ func (p *printer) step(indent string, s *inspect.Step) {
 	switch {
 	case len(s.Matched) > 0:
 	case s.Unmodelled:
-		for _, b := range s.Possible[:min(len(s.Possible), namesShown)] {
+		for _, b := range s.Possible[:min(len(s.Possible), bindingsShown)] {
 			p.print(indent, "  perhaps ", arrow(s.Exchange, b), "\n")
 		}
-		if more := len(s.Possible) - namesShown; more > 0 {
+		if more := len(s.Possible) - bindingsShown; more > 0 {
 			p.print(indent, "  and ", units.Count(more), " more\n")
 		}
 	case s.MissingAlternate != "":
@@ -154,19 +153,8 @@ func exchangeName(exchange string) string {
 	return "exchange " + name(exchange)
 }
 
-const namesShown = 10
-
-// names lists the first few names and counts the rest.
-func names(all []string) string {
-	list := make([]string, min(len(all), namesShown))
-	for i := range list {
-		list[i] = name(all[i])
-	}
-	if len(all) > namesShown {
-		return fmt.Sprintf("%s and %s more", strings.Join(list, ", "), units.Count(len(all)-namesShown))
-	}
-	return strings.Join(list, ", ")
-}
+// bindingsShown bounds the bindings listed for an exchange that is not modelled.
+const bindingsShown = 10
 
 func (p *printer) tally(t inspect.Tally) {
 	var counts []string

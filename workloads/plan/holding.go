@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/mqbench/mqbench/core"
@@ -64,7 +63,7 @@ func (r *router) markDelayQueues(declared []core.Queue) {
 		}
 	}
 	if held != nil {
-		p.Notes = append(p.Notes, fmt.Sprintf("Taken for delay queues, and given no consumers: %s. Use --holding to choose.", someOf(held)))
+		p.Notes = append(p.Notes, fmt.Sprintf("Taken for delay queues, and given no consumers: %s. Use --holding to choose.", text.Some(held, text.Printable)))
 	}
 }
 
@@ -74,13 +73,4 @@ func queueNames(queues []core.Queue) []string {
 		names[i] = q.Name
 	}
 	return names
-}
-
-// someOf lists the first few names.
-func someOf(names []string) string {
-	const shown = 5
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }

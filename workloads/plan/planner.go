@@ -12,6 +12,7 @@ import (
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/core/definitions"
 	"github.com/mqbench/mqbench/core/traffic"
+	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/matchers"
 	"github.com/mqbench/mqbench/workloads/preset"
 	"github.com/mqbench/mqbench/workloads/scenario"
@@ -229,7 +230,7 @@ func (r *router) leaveOutLongHolds(holds []time.Duration) error {
 			left = append(left, strings.TrimSpace(m.Exchange+" "+m.RoutingKey))
 		}
 	}
-	p.Notes = append(p.Notes, fmt.Sprintf("Left out of the derived traffic, as they wait over %v in a holding queue: %s. Use --traffic to send them.", longHold, someOf(left)))
+	p.Notes = append(p.Notes, fmt.Sprintf("Left out of the derived traffic, as they wait over %v in a holding queue: %s. Use --traffic to send them.", longHold, text.Some(left, text.Printable)))
 	p.Messages, p.weights = kept, weights
 	_, err := r.routeAll()
 	return err

@@ -7,8 +7,8 @@ const (
 	MaxCells     = 1000
 	MaxRuns      = 10_000 // cells times repeats
 	MaxQueues    = 100_000
-	MaxBindings  = 5_000_000
-	MaxKeys      = 5_000_000
+	MaxBindings  = 2_000_000
+	MaxKeys      = 2_000_000
 	MaxProducers = 10_000
 	MaxConsumers = 200_000 // over all queues
 	MaxPrefetch  = 65_535  // AMQP's own limit
