@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,13 +21,15 @@ const (
 )
 
 // Precise returns the most exact Timer that the system has: here, a timerfd
-// read through Go's poller, which holds no thread while it waits.
+// watched by Go's poller, which holds no thread while it waits.
 func Precise(ctx context.Context) (Timer, error) {
 	fd, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_NONBLOCK|unix.TFD_CLOEXEC)
 	if err != nil {
 		return nil, fmt.Errorf("creating a timer (each paced producer and simulated consumer needs an open file): %w", err)
 	}
-	t := &timerfd{ctx: ctx, fd: fd, file: os.NewFile(uintptr(fd), "timerfd")}
+	t := &timerfd{ctx: ctx, file: os.NewFile(uintptr(fd), "timerfd")}
+	t.poller, _ = t.file.SyscallConn() // fails only for a nil file
+	t.step = t.armOnce
 	t.unwatch = context.AfterFunc(ctx, func() { _ = t.file.SetReadDeadline(time.Now()) })
 	return t, nil
 }
@@ -39,11 +43,14 @@ func Most() int {
 }
 
 type timerfd struct {
-	ctx         context.Context
-	fd          int
-	file        *os.File
-	unwatch     func() bool
-	expirations [8]byte
+	ctx     context.Context
+	file    *os.File
+	poller  syscall.RawConn
+	step    func(fd uintptr) bool // armOnce, bound once so that a sleep allocates nothing
+	unwatch func() bool
+
+	setting unix.ItimerSpec
+	armed   bool
 }
 
 func (t *timerfd) SleepUntil(deadline time.Time) bool {
@@ -53,15 +60,27 @@ func (t *timerfd) SleepUntil(deadline time.Time) bool {
 			return t.ctx.Err() == nil
 		}
 		// A process with no idle core polls its files only every 10 ms, but checks
-		// deadlines at each goroutine switch. Whichever comes first ends the read,
+		// deadlines at each goroutine switch. Whichever comes first ends the wait,
 		// so an error from either only leaves the other to do it.
-		_ = unix.TimerfdSettime(t.fd, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(max(wait, shortestWait)))}, nil)
 		_ = t.file.SetReadDeadline(deadline.Add(backupDelay))
 		if t.ctx.Err() != nil {
 			return false
 		}
-		_, _ = t.file.Read(t.expirations[:])
+		t.setting.Value, t.armed = unix.NsecToTimespec(int64(max(wait, shortestWait))), false
+		_ = t.poller.Read(t.step)
 	}
+}
+
+// armOnce sets the timer and has the poller wait for it. Setting it clears the
+// last expiry, so nothing needs reading. The call is raw because an ordinary one
+// wakes the runtime's monitor thread, which costs more than the rest of the sleep.
+func (t *timerfd) armOnce(fd uintptr) (done bool) {
+	if t.armed {
+		return true
+	}
+	_, _, _ = unix.RawSyscall6(unix.SYS_TIMERFD_SETTIME, fd, 0, uintptr(unsafe.Pointer(&t.setting)), 0, 0, 0)
+	t.armed = true
+	return false
 }
 
 func (t *timerfd) Close() {
