@@ -124,9 +124,13 @@ func (l *lab) try(j job) trial {
 func (l *lab) conditions() func() string {
 	started, env := time.Now(), workloads.Environment()
 	load := regexp.MustCompile(`load averages?: *([\d.]+)`).FindSubmatch(get(exec.Command("uptime").Output()))
-	commit, err := exec.Command("git", "describe", "--always", "--dirty").Output()
+	commit, err := exec.Command("git", "describe", "--always").Output()
 	if err != nil {
 		commit = []byte("unknown")
+	}
+	// The page and its charts change as the sections run, so only code counts as a change.
+	if changes, _ := exec.Command("git", "status", "--porcelain", "--", ":/*.go", ":/*go.mod").Output(); len(changes) > 0 {
+		commit = append(bytes.TrimSpace(commit), "-dirty"...)
 	}
 	return func() string {
 		return fmt.Sprintf("<sub>%s`scripts/bench.sh %s` at commit %s, %s: %s, %d cores, %s/%s, %s. It took %s, from a load average of %s.</sub>\n",
