@@ -9,7 +9,10 @@
 package brokertest
 
 import (
+	"fmt"
 	"os"
+	"path/filepath"
+	"sync"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -31,8 +34,17 @@ func unavailable(t testing.TB, reason string) {
 	if os.Getenv("MQBENCH_REQUIRE_BROKER") == "1" {
 		t.Fatal(reason)
 	}
+	announce.Do(func() {
+		// Without -v, go test hides all that a passing package prints, so tell the terminal itself.
+		if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
+			defer terminal.Close()
+			fmt.Fprintf(terminal, "skip\t%s: its broker tests (-v names them); each %s\n", filepath.Base(os.Args[0]), reason)
+		}
+	})
 	t.Skip(reason)
 }
+
+var announce sync.Once
 
 // Channel returns a channel on a connection of its own, which ends with the test.
 func Channel(t testing.TB, url string) *amqp.Channel {
