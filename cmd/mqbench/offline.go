@@ -27,9 +27,9 @@ func declareOffline(flags *pflag.FlagSet, formats []string, settings ...string) 
 	return f
 }
 
-// action checks the flags and then calls run, which an interrupt abandons: it has nothing to save or undo.
+// action checks the flags and then calls run.
 func (f *offlineFlags) action(run func(std streams, s scenario.Scenario, operands []string) error) action {
-	return func(ctx context.Context, std streams, operands []string) error {
+	return func(_ context.Context, std streams, operands []string) error {
 		if !f.flags.Changed("definitions") && !f.flags.Changed("workload") {
 			return errors.New("give a topology with --definitions FILE or --workload NAME")
 		}
@@ -40,14 +40,7 @@ func (f *offlineFlags) action(run func(std streams, s scenario.Scenario, operand
 		if err != nil {
 			return err
 		}
-		done := make(chan error, 1)
-		go func() { done <- run(std, s, operands) }()
-		select {
-		case err := <-done:
-			return err
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+		return run(std, s, operands)
 	}
 }
 

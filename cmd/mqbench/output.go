@@ -123,7 +123,7 @@ func (o *outputs) writeMatch(std streams, f *result.MatchFile) error {
 
 func (o *outputs) each(std streams, write func(w io.Writer, format string) error) error {
 	var failures []string
-	// The files come first, as a closed pipe on stdout can end the process.
+	// The files come first, as a reader of stdout can keep the process waiting.
 	for _, path := range o.paths {
 		var content bytes.Buffer
 		if err := write(&content, formatOf(path, reports.Formats())); err != nil {
