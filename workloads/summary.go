@@ -1,7 +1,6 @@
 package workloads
 
 import (
-	"context"
 	"errors"
 	"math"
 	"time"
@@ -21,12 +20,7 @@ func (r *run) summarize(failure error) (*result.Run, error) {
 	out := &result.Run{
 		Params: s.Params(), Started: r.base.Add(t.from).UTC(), Measured: length.Seconds(), Lateness: r.plan.Delays != nil,
 		Churned: perSecond(r.churned, length), Series: r.sampler.points, Blocked: r.report.Blocked.Seconds(), Outages: r.outages(),
-		MatcherUnused: s.Embedded() && !r.plan.Uses(core.Topic),
-	}
-	if errors.Is(failure, context.Canceled) {
-		out.Incomplete = "interrupted"
-	} else if failure != nil {
-		out.Incomplete = failure.Error()
+		MatcherUnused: s.Embedded() && !r.plan.Uses(core.Topic), Incomplete: result.Reason(failure),
 	}
 	if r.cpuSpan > 0 {
 		out.Generator = result.Generator{CPU: r.cpu.Seconds(), Cores: r.cpu.Seconds() / r.cpuSpan.Seconds()}

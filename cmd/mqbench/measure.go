@@ -63,12 +63,7 @@ func (m *measurement) measure(ctx context.Context, std streams, cells scenario.M
 	if len(file.Runs) == 0 {
 		return unfinished(err)
 	}
-	file.Command = m.commandLine()
-	if ctx.Err() != nil && err != nil {
-		file.Incomplete = "interrupted"
-	} else if err != nil {
-		file.Incomplete = err.Error()
-	}
+	file.Command, file.Incomplete = m.commandLine(), result.Reason(err)
 	if err := errors.Join(unfinished(err), m.outputs.write(std, file)); err != nil {
 		return err
 	}

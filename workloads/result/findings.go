@@ -2,6 +2,8 @@ package result
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 
 	"github.com/mqbench/mqbench/internal/units"
@@ -10,6 +12,17 @@ import (
 // IsSearch reports whether the runs are the probes of tune or capacity, finished or not.
 func (f *File) IsSearch() bool {
 	return f.Answer != nil || len(f.Command) > 1 && (f.Command[1] == "tune" || f.Command[1] == "capacity")
+}
+
+// Reason words the error that cut a measurement short, for the Incomplete fields. It is empty for nil.
+func Reason(err error) string {
+	switch {
+	case err == nil:
+		return ""
+	case errors.Is(err, context.Canceled):
+		return "interrupted"
+	}
+	return err.Error()
 }
 
 // EndedEarly says why f holds less than its command asked for, or is empty.
