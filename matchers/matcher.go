@@ -59,15 +59,24 @@ func Names() []string {
 // New returns an empty matcher. The name is one of [Names], or one of them
 // after "cached-" to put a cache in front of it.
 func New(name string) (Matcher, error) {
+	newMatcher, err := Factory(name)
+	if err != nil {
+		return nil, err
+	}
+	return newMatcher(), nil
+}
+
+// Factory is [New] for a broker, which needs a matcher for each topic exchange.
+func Factory(name string) (func() Matcher, error) {
 	base, withCache := strings.CutPrefix(name, "cached-")
 	for _, entry := range registry {
 		if entry.name != base {
 			continue
 		}
 		if withCache {
-			return NewCached(entry.make()), nil
+			return func() Matcher { return NewCached(entry.make()) }, nil
 		}
-		return entry.make(), nil
+		return entry.make, nil
 	}
 	return nil, fmt.Errorf("unknown matcher %q: choose %s or cached-NAME", name, strings.Join(Names(), ", "))
 }

@@ -60,10 +60,11 @@ func (r *router) run(std streams, s scenario.Scenario, keys []string) error {
 		return err
 	}
 	printNotes(std, model.RoutingNotes())
-	inspector, err := inspect.New(model, core.Options{NewMatcher: func() matchers.Matcher {
-		matcher, _ := matchers.New(s.Matcher) // the scenario has checked the name
-		return matcher
-	}})
+	newMatcher, err := matchers.Factory(s.Matcher)
+	if err != nil {
+		return err
+	}
+	inspector, err := inspect.New(model, core.Options{NewMatcher: newMatcher})
 	if err != nil {
 		return err
 	}

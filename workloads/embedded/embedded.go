@@ -22,7 +22,8 @@ type Options struct {
 
 // Open starts a broker with the setup's topology. It is a target.Opener.
 func (o Options) Open(_ context.Context, setup target.Setup) (target.Target, error) {
-	if _, err := matchers.New(o.Matcher); err != nil {
+	newMatcher, err := matchers.Factory(o.Matcher)
+	if err != nil {
 		return nil, err
 	}
 	t := &broker{setup: setup, messages: slices.Clone(setup.Messages), queues: make(map[string]int, len(setup.Topology.Queues))}
@@ -38,10 +39,7 @@ func (o Options) Open(_ context.Context, setup target.Setup) (target.Target, err
 		t.queues[q.Name], t.overflow = i, append(t.overflow, limits.Overflow)
 		t.deadLetters = t.deadLetters || limits.HasDeadLetterExchange
 	}
-	t.core = core.New(core.Options{Shards: o.Shards, OnDrop: t.dropped, NewMatcher: func() matchers.Matcher {
-		matcher, _ := matchers.New(o.Matcher)
-		return matcher
-	}})
+	t.core = core.New(core.Options{Shards: o.Shards, OnDrop: t.dropped, NewMatcher: newMatcher})
 	if err := t.core.Declare(setup.Topology); err != nil {
 		t.core.Close()
 		return nil, err
