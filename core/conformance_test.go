@@ -10,8 +10,8 @@ import (
 
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/core/definitions"
-	"github.com/mqbench/mqbench/core/traffic"
 	"github.com/mqbench/mqbench/matchers"
+	"github.com/mqbench/mqbench/topology/traffic"
 )
 
 func TestRoutesAsRabbitMQDid(t *testing.T) {

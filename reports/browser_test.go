@@ -15,9 +15,9 @@ import (
 	"testing"
 	"time"
 
-	rt "github.com/mqbench/mqbench/internal/resulttest"
 	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/workloads/result"
+	rt "github.com/mqbench/mqbench/workloads/result/resulttest"
 )
 
 // inspector shows each report in a wide and a narrow frame, and writes down how they were laid out.

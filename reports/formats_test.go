@@ -12,8 +12,8 @@ import (
 	"github.com/HdrHistogram/hdrhistogram-go"
 	"golang.org/x/perf/benchfmt"
 
-	rt "github.com/mqbench/mqbench/internal/resulttest"
 	"github.com/mqbench/mqbench/workloads/result"
+	rt "github.com/mqbench/mqbench/workloads/result/resulttest"
 )
 
 const markup = "=1+1|<img src=x>[a](http://b)\x1b[2J\r\n"

@@ -16,9 +16,9 @@ import (
 	"testing"
 	"time"
 
-	rt "github.com/mqbench/mqbench/internal/resulttest"
 	"github.com/mqbench/mqbench/reports/regression"
 	"github.com/mqbench/mqbench/workloads/result"
+	rt "github.com/mqbench/mqbench/workloads/result/resulttest"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files in testdata")

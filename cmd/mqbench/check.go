@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mqbench/mqbench/core"
-	"github.com/mqbench/mqbench/core/inspect"
 	"github.com/mqbench/mqbench/reports/topology"
+	"github.com/mqbench/mqbench/topology/inspect"
 	"github.com/mqbench/mqbench/workloads/scenario"
 )
 

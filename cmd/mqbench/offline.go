@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mqbench/mqbench/core/definitions"
-	"github.com/mqbench/mqbench/core/traffic"
+	"github.com/mqbench/mqbench/topology/traffic"
 	"github.com/mqbench/mqbench/workloads/plan"
 	"github.com/mqbench/mqbench/workloads/scenario"
 )

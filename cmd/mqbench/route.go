@@ -8,11 +8,11 @@ import (
 
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/core/definitions"
-	"github.com/mqbench/mqbench/core/inspect"
-	"github.com/mqbench/mqbench/core/traffic"
 	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/matchers"
 	"github.com/mqbench/mqbench/reports/topology"
+	"github.com/mqbench/mqbench/topology/inspect"
+	"github.com/mqbench/mqbench/topology/traffic"
 	"github.com/mqbench/mqbench/workloads/scenario"
 )
 

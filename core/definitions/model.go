@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/mqbench/mqbench/core"
-	"github.com/mqbench/mqbench/internal/amqpjson"
+	"github.com/mqbench/mqbench/core/amqpjson"
 	"github.com/mqbench/mqbench/internal/text"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/mqbench/mqbench/core"
-	"github.com/mqbench/mqbench/internal/amqpjson"
+	"github.com/mqbench/mqbench/core/amqpjson"
 )
 
 // A document is a whole definitions file.

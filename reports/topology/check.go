@@ -3,8 +3,8 @@ package topology
 import (
 	"io"
 
-	"github.com/mqbench/mqbench/core/inspect"
 	"github.com/mqbench/mqbench/internal/units"
+	"github.com/mqbench/mqbench/topology/inspect"
 )
 
 // findingsShown is how many findings of one rule the text shows.

@@ -15,9 +15,9 @@ import (
 
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/core/definitions"
-	"github.com/mqbench/mqbench/core/inspect"
-	"github.com/mqbench/mqbench/core/traffic"
 	"github.com/mqbench/mqbench/reports/topology"
+	"github.com/mqbench/mqbench/topology/inspect"
+	"github.com/mqbench/mqbench/topology/traffic"
 )
 
 // hostile has markup and control characters wherever a file can have text.

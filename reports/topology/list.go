@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/core/amqpjson"
 	"github.com/mqbench/mqbench/core/definitions"
-	"github.com/mqbench/mqbench/core/inspect"
-	"github.com/mqbench/mqbench/internal/amqpjson"
 	"github.com/mqbench/mqbench/internal/text"
+	"github.com/mqbench/mqbench/topology/inspect"
 )
 
 // A List writes one kind of object from a file, as text or JSON.

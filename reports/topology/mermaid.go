@@ -8,10 +8,10 @@ import (
 	"unicode"
 
 	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/core/amqpjson"
 	"github.com/mqbench/mqbench/core/definitions"
-	"github.com/mqbench/mqbench/core/inspect"
-	"github.com/mqbench/mqbench/internal/amqpjson"
 	"github.com/mqbench/mqbench/internal/text"
+	"github.com/mqbench/mqbench/topology/inspect"
 )
 
 // WriteMermaid draws the declared topology as a flowchart: exchanges as

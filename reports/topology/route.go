@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/mqbench/mqbench/core"
-	"github.com/mqbench/mqbench/core/inspect"
 	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/internal/units"
+	"github.com/mqbench/mqbench/topology/inspect"
 )
 
 // WriteRoutes writes each answer as it comes, or with failuresOnly just those

@@ -2,8 +2,8 @@ package topology
 
 import (
 	"github.com/mqbench/mqbench/core"
-	"github.com/mqbench/mqbench/core/inspect"
-	"github.com/mqbench/mqbench/internal/amqpjson"
+	"github.com/mqbench/mqbench/core/amqpjson"
+	"github.com/mqbench/mqbench/topology/inspect"
 )
 
 type answerJSON struct {

@@ -15,7 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mqbench/mqbench/core"
-	"github.com/mqbench/mqbench/internal/amqpjson"
+	"github.com/mqbench/mqbench/core/amqpjson"
 	"github.com/mqbench/mqbench/internal/text"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/core/definitions"
-	"github.com/mqbench/mqbench/core/traffic"
 	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/matchers"
+	"github.com/mqbench/mqbench/topology/traffic"
 	"github.com/mqbench/mqbench/workloads/preset"
 	"github.com/mqbench/mqbench/workloads/scenario"
 )

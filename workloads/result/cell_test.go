@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	rt "github.com/mqbench/mqbench/internal/resulttest"
 	"github.com/mqbench/mqbench/workloads/result"
+	rt "github.com/mqbench/mqbench/workloads/result/resulttest"
 )
 
 const ms = time.Millisecond

@@ -12,8 +12,8 @@ import (
 
 	"github.com/HdrHistogram/hdrhistogram-go"
 
-	rt "github.com/mqbench/mqbench/internal/resulttest"
 	"github.com/mqbench/mqbench/workloads/result"
+	rt "github.com/mqbench/mqbench/workloads/result/resulttest"
 )
 
 func encode(t *testing.T, file any) string {

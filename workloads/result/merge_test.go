@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	rt "github.com/mqbench/mqbench/internal/resulttest"
 	"github.com/mqbench/mqbench/workloads/result"
+	rt "github.com/mqbench/mqbench/workloads/result/resulttest"
 )
 
 // instances returns a file for each run.

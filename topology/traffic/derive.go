@@ -8,7 +8,7 @@ import (
 
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/core/definitions"
-	"github.com/mqbench/mqbench/core/internal/paths"
+	"github.com/mqbench/mqbench/topology/internal/paths"
 )
 
 // Derive returns distinct messages, each of which reaches a queue by a modelled

@@ -10,7 +10,7 @@ import (
 
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/core/definitions"
-	"github.com/mqbench/mqbench/core/traffic"
+	"github.com/mqbench/mqbench/topology/traffic"
 )
 
 func modelOf(t testing.TB, topology core.Topology) *definitions.Model {
@@ -114,9 +114,9 @@ func TestDeriveVariesWildcardsBySeed(t *testing.T) {
 
 func TestDerivePublishesWhereUsersDo(t *testing.T) {
 	for path, want := range map[string][]string{
-		"../../examples/shop.json":                                    {"orders", "payments", "shipping"},
-		"../definitions/testdata/api-definitions.json":                {"orders", "payments", "shipping"},
-		"../definitions/testdata/rabbitmqctl-export_definitions.json": {"", "orders", "payments", "shipping"},
+		"../../examples/shop.json":                                            {"orders", "payments", "shipping"},
+		"../../core/definitions/testdata/api-definitions.json":                {"orders", "payments", "shipping"},
+		"../../core/definitions/testdata/rabbitmqctl-export_definitions.json": {"", "orders", "payments", "shipping"},
 	} {
 		file, err := definitions.Load(path, "", nil)
 		if err != nil {

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/mqbench/mqbench/core"
-	"github.com/mqbench/mqbench/internal/amqpjson"
+	"github.com/mqbench/mqbench/core/amqpjson"
 )
 
 func TestTablesKeepTheirTypes(t *testing.T) {

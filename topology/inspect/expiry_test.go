@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/mqbench/mqbench/core"
-	"github.com/mqbench/mqbench/core/inspect"
-	"github.com/mqbench/mqbench/core/traffic"
+	"github.com/mqbench/mqbench/topology/inspect"
+	"github.com/mqbench/mqbench/topology/traffic"
 )
 
 func TestRouteFollowsExpiries(t *testing.T) {

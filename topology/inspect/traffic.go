@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/mqbench/mqbench/core/amqpjson"
 	"github.com/mqbench/mqbench/core/definitions"
-	"github.com/mqbench/mqbench/core/internal/paths"
-	"github.com/mqbench/mqbench/core/traffic"
-	"github.com/mqbench/mqbench/internal/amqpjson"
 	"github.com/mqbench/mqbench/internal/text"
+	"github.com/mqbench/mqbench/topology/internal/paths"
+	"github.com/mqbench/mqbench/topology/traffic"
 )
 
 // traffic reports each distinct message that reaches no queue or vanishes on

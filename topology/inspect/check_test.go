@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/mqbench/mqbench/core"
-	"github.com/mqbench/mqbench/core/inspect"
-	"github.com/mqbench/mqbench/core/traffic"
+	"github.com/mqbench/mqbench/topology/inspect"
+	"github.com/mqbench/mqbench/topology/traffic"
 )
 
 // sketch builds a topology from lines such as "topic x", "queue q x-message-ttl=5"

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/mqbench/mqbench/core"
-	"github.com/mqbench/mqbench/core/traffic"
 	"github.com/mqbench/mqbench/internal/text"
+	"github.com/mqbench/mqbench/topology/traffic"
 )
 
 // An Outcome is what becomes of a published message.

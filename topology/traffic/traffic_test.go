@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/mqbench/mqbench/core"
-	"github.com/mqbench/mqbench/core/traffic"
+	"github.com/mqbench/mqbench/topology/traffic"
 )
 
 func load(t *testing.T, name, written string) ([]traffic.Line, error) {

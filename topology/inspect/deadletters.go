@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/mqbench/mqbench/core"
-	"github.com/mqbench/mqbench/core/internal/paths"
-	"github.com/mqbench/mqbench/core/internal/pattern"
-	"github.com/mqbench/mqbench/core/traffic"
+	"github.com/mqbench/mqbench/topology/internal/paths"
+	"github.com/mqbench/mqbench/topology/internal/pattern"
+	"github.com/mqbench/mqbench/topology/traffic"
 )
 
 // deadLetters follows each queue's dead letters, with every key that they can have.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/core/definitions"
-	"github.com/mqbench/mqbench/core/internal/pattern"
+	"github.com/mqbench/mqbench/topology/internal/pattern"
 )
 
 // A Path describes the messages that follow a chain of bindings.

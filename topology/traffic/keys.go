@@ -7,8 +7,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/core/amqpjson"
 	"github.com/mqbench/mqbench/core/definitions"
-	"github.com/mqbench/mqbench/internal/amqpjson"
 )
 
 // FromKeys returns a line for each key, or one with the empty key if there is

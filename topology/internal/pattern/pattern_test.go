@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mqbench/mqbench/core/internal/pattern"
 	"github.com/mqbench/mqbench/matchers"
+	"github.com/mqbench/mqbench/topology/internal/pattern"
 )
 
 // all returns every key of up to length of the given words.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/mqbench/mqbench/core"
-	"github.com/mqbench/mqbench/core/traffic"
+	"github.com/mqbench/mqbench/topology/traffic"
 )
 
 // MaxExpiries is the most expiries that are followed for one message.

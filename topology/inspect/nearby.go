@@ -8,7 +8,7 @@ import (
 
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/core/definitions"
-	"github.com/mqbench/mqbench/core/internal/pattern"
+	"github.com/mqbench/mqbench/topology/internal/pattern"
 )
 
 // The search for near misses is bounded. It ranks all of an exchange's bindings

@@ -7,9 +7,9 @@ import (
 
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/core/definitions"
-	"github.com/mqbench/mqbench/core/internal/paths"
-	"github.com/mqbench/mqbench/core/internal/pattern"
-	"github.com/mqbench/mqbench/core/traffic"
+	"github.com/mqbench/mqbench/topology/internal/paths"
+	"github.com/mqbench/mqbench/topology/internal/pattern"
+	"github.com/mqbench/mqbench/topology/traffic"
 )
 
 // A Rule is a kind of Finding.

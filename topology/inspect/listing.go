@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/core/amqpjson"
 	"github.com/mqbench/mqbench/core/definitions"
-	"github.com/mqbench/mqbench/internal/amqpjson"
 )
 
 // Declared returns what t itself declares, in its order: without repeats,

@@ -11,11 +11,11 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/mqbench/mqbench/core"
-	"github.com/mqbench/mqbench/core/internal/pattern"
-	"github.com/mqbench/mqbench/internal/amqpjson"
+	"github.com/mqbench/mqbench/core/amqpjson"
 	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/matchers"
+	"github.com/mqbench/mqbench/topology/internal/pattern"
 )
 
 // A diagnosis tells how far a binding is from taking a message. At distance 0 it matches.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/core/definitions"
-	"github.com/mqbench/mqbench/core/inspect"
-	"github.com/mqbench/mqbench/core/traffic"
+	"github.com/mqbench/mqbench/topology/inspect"
+	"github.com/mqbench/mqbench/topology/traffic"
 )
 
 func inspector(t *testing.T, topology core.Topology) *inspect.Inspector {
