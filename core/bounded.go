@@ -78,7 +78,7 @@ func (q *queue) enqueueBounded(chunk []Publishing, mask, expiring uint64) (nacke
 			}
 		}
 	}
-	q.watchHead(now)
+	q.watchHead()
 	return nacked
 }
 
@@ -95,7 +95,7 @@ func (q *queue) dispatchSingly() {
 		c.held.push(q.pop())
 		c.took(1)
 	}
-	q.watchHead(now)
+	q.watchHead()
 }
 
 // noteReady accounts for an entry that has become ready.
@@ -153,11 +153,11 @@ func (q *queue) expire(now time.Duration) {
 }
 
 // watchHead sets the alarm for the head's deadline.
-func (q *queue) watchHead(now time.Duration) {
+func (q *queue) watchHead() {
 	if q.depth() == 0 {
 		q.expiring = false
 	} else if q.expiring {
-		q.expiry.set(q.deadline(q.head()), now)
+		q.expiry.set(q.broker.options.Clock, q.deadline(q.head()))
 	}
 }
 
@@ -172,10 +172,7 @@ func (q *queue) deadline(e *entry) time.Duration {
 	if e.stamp&mortal == 0 {
 		return never
 	}
-	ttl := q.ttlAt(e.stamp)
-	if own, ok := e.Message.ttl(); ok {
-		ttl = min(ttl, own)
-	}
+	ttl := e.Message.lifetime(q.ttlAt(e.stamp))
 	if ttl == 0 {
 		return 0 // the stamp may lie a little after the clock
 	}

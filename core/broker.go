@@ -21,6 +21,8 @@ type Options struct {
 	// Shards is the number of locks that the queues are spread over, at most
 	// MaxShards. Zero means DefaultShards.
 	Shards int
+	// Clock times TTLs and delays. Nil means the wall clock.
+	Clock Clock
 	// OnDrop hears of each copy that leaves a queue by expiry, overflow or
 	// rejection, before it is dead-lettered, if it is. p holds the message as it was
 	// in that queue. The calls for one queue come one at a time and in order, with no
@@ -32,7 +34,6 @@ type Options struct {
 // A Broker is one virtual host.
 type Broker struct {
 	options Options
-	started time.Time
 	shards  []shard
 	closed  atomic.Bool
 
@@ -57,10 +58,13 @@ func New(options Options) *Broker {
 	if options.NewMatcher == nil {
 		options.NewMatcher = newTrie
 	}
+	if options.Clock == nil {
+		options.Clock = wallClock{time.Now()}
+	}
 	if options.Shards <= 0 {
 		options.Shards = DefaultShards
 	}
-	b := &Broker{options: options, started: time.Now(), shards: make([]shard, min(options.Shards, MaxShards))}
+	b := &Broker{options: options, shards: make([]shard, min(options.Shards, MaxShards))}
 	b.publishers.New = func() any { return b.NewPublisher() }
 	for _, x := range BuiltinExchanges() {
 		b.addExchange(x)
@@ -96,7 +100,7 @@ func (b *Broker) Close() {
 func (b *Broker) Delayed() int { return int(b.inTransit.Load()) }
 
 // now reads the broker's clock.
-func (b *Broker) now() time.Duration { return time.Since(b.started) }
+func (b *Broker) now() time.Duration { return b.options.Clock.Now() }
 
 // change runs a change to the topology of an open broker.
 func (b *Broker) change(apply func() error) error {

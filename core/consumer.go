@@ -17,6 +17,10 @@ type ConsumeOptions struct {
 	Prefetch int
 	// AutoAck settles each delivery as Receive returns it. Prefetch is then ignored.
 	AutoAck bool
+	// OnDelivery, if set, is for a consumer that uses Poll in place of Receive. It is called
+	// when a delivery is dispatched, and then not again until Poll has taken all. The
+	// queue is locked meanwhile, so it must be brief and must not call the broker.
+	OnDelivery func()
 }
 
 // A Delivery is one copy of a message, as a consumer gets it.
@@ -39,17 +43,18 @@ type Consumer struct {
 	nextWoken      *Consumer
 	firstTag       uint64 // of held's first entry
 	received       int    // how many of held Receive has returned
-	waiting        bool   // Receive is blocked, and nobody is about to wake it
+	waiting        bool   // Receive is blocked or Poll has taken all, and nobody is about to tell
 	receiving      bool   // Receive has let go of the lock to wait
 	closed         bool
 	autoAck        bool
+	onDelivery     func()
 	wakeup         sync.Cond
 
 	ended        error           // why nothing more is dispatched
 	watched      <-chan struct{} // of the context whose end calls interrupt
 	stopWatching func() bool
 	skipped      skippedList
-	_            [16]byte // makes the size a multiple of cacheLine, so that the allocator aligns it
+	_            [8]byte // makes the size a multiple of cacheLine, so that the allocator aligns it
 }
 
 var errConcurrentReceive = errors.New("two goroutines are receiving from one consumer")
@@ -64,6 +69,7 @@ func (b *Broker) Consume(queue string, options ConsumeOptions) (*Consumer, error
 		return nil, noQueue(queue)
 	}
 	c := &Consumer{queue: q, autoAck: options.AutoAck, firstTag: 1, room: options.Prefetch}
+	c.onDelivery, c.waiting = options.OnDelivery, options.OnDelivery != nil
 	c.wakeup.L = q
 	if options.Prefetch == 0 || options.AutoAck {
 		c.room = math.MaxInt
@@ -89,12 +95,28 @@ func (c *Consumer) took(n int) {
 	c.wake()
 }
 
-// wake has a blocked Receive woken once the shard is unlocked.
+// wake calls OnDelivery, or has a blocked Receive woken once the shard is unlocked.
 func (c *Consumer) wake() {
-	if c.waiting {
-		c.waiting = false
+	if !c.waiting {
+		return
+	}
+	c.waiting = false
+	if c.onDelivery != nil {
+		c.onDelivery()
+	} else {
 		c.queue.shard.wake(c)
 	}
+}
+
+// Poll is Receive that does not wait. It returns 0 if nothing has been dispatched.
+// If it fills buf there may be more, and OnDelivery does not tell of those.
+func (c *Consumer) Poll(buf []Delivery) int {
+	q := c.queue
+	q.Lock()
+	n := c.take(buf)
+	c.waiting = c.onDelivery != nil && n < len(buf)
+	q.Unlock()
+	return n
 }
 
 // Receive waits until a delivery has been dispatched, fills buf with as many as
@@ -110,6 +132,12 @@ func (c *Consumer) Receive(ctx context.Context, buf []Delivery) (int, error) {
 			return 0, err
 		}
 	}
+	n := c.take(buf)
+	q.Unlock()
+	return n, nil
+}
+
+func (c *Consumer) take(buf []Delivery) int {
 	n := min(len(buf), c.held.len-c.received)
 	if n > 0 {
 		first, second := c.held.span(c.received, n)
@@ -121,8 +149,7 @@ func (c *Consumer) Receive(ctx context.Context, buf []Delivery) (int, error) {
 			c.settleHeld(n, acked)
 		}
 	}
-	q.Unlock()
-	return n, nil
+	return n
 }
 
 func deliver(buf []Delivery, entries []entry, firstTag uint64) {

@@ -14,6 +14,8 @@ const (
 	Rejected Reason = "rejected"
 	Expired  Reason = "expired"
 	MaxLen   Reason = "maxlen"
+	// DeliveryLimit is that of a copy which a quorum queue got back too often.
+	DeliveryLimit Reason = "delivery_limit"
 )
 
 const headerDeath = "x-death"
@@ -44,16 +46,33 @@ func (b *Broker) DeadLetter(queue string, reason Reason, m *Message) *Message {
 	return m.deadLetter(queue, limits, reason, time.Now())
 }
 
-// DeathPath returns the queues in an x-death header, oldest first. A queue is listed
-// once for each reason, at the place of its latest death for that reason.
-func DeathPath(headers Table) []string {
-	deaths, _ := headers[headerDeath].([]any)
-	var path []string
-	for _, death := range slices.Backward(deaths) {
-		table, _ := death.(Table)
+// A Death is an entry of an x-death header: how often a message has left one queue for one reason.
+type Death struct {
+	Queue  string
+	Reason Reason
+	Count  int64
+}
+
+// Deaths reads an x-death header, the latest death first.
+func Deaths(headers Table) []Death {
+	entries, _ := headers[headerDeath].([]any)
+	deaths := slices.Grow([]Death(nil), len(entries))
+	for _, entry := range entries {
+		table, _ := entry.(Table)
 		if queue, ok := asText(table["queue"]); ok {
-			path = append(path, queue)
+			reason, _ := asText(table["reason"])
+			count, _ := asInteger(table["count"])
+			deaths = append(deaths, Death{queue, Reason(reason), count})
 		}
+	}
+	return deaths
+}
+
+// DeathPath returns the queues of [Deaths], oldest first.
+func DeathPath(headers Table) []string {
+	var path []string
+	for _, death := range slices.Backward(Deaths(headers)) {
+		path = append(path, death.Queue)
 	}
 	return path
 }
@@ -64,6 +83,7 @@ func (m *Message) deadLetter(queue string, limits Limits, reason Reason, now tim
 		Exchange:   limits.DeadLetterExchange,
 		RoutingKey: m.RoutingKey,
 		Headers:    make(Table, len(m.Headers)+7),
+		Priority:   m.Priority,
 		Body:       m.Body,
 		history:    &history{dead: true, barred: barredQueues(deaths)},
 	}

@@ -41,7 +41,7 @@ type delayLine struct {
 	mu      sync.Mutex
 	waiting entryHeap // stamped with the time they are due
 	next    stamp     // the least stamp of the next arrival
-	alarm   alarm
+	alarm   earliestAlarm
 	stopped bool
 }
 
@@ -83,7 +83,7 @@ func (l *delayLine) hold(arrivals []delayed) {
 		l.waiting.push(entry{a.Publishing, l.next + stamp(a.delay)*tick})
 		l.next += tick
 	}
-	l.alarm.set(l.waiting[0].stamp.time(), now)
+	l.alarm.set(l.broker.options.Clock, l.waiting[0].stamp.time())
 }
 
 // release routes the messages that are due.
@@ -114,7 +114,7 @@ func (l *delayLine) takeDue(due []Publishing) []Publishing {
 	if len(due) == 0 {
 		l.alarm.rang()
 		if len(l.waiting) > 0 {
-			l.alarm.set(l.waiting[0].stamp.time(), now)
+			l.alarm.set(l.broker.options.Clock, l.waiting[0].stamp.time())
 		}
 	}
 	return due

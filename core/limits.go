@@ -53,6 +53,16 @@ type Limits struct {
 	HasDeadLetterKey      bool
 }
 
+// Lifetime returns how long m can wait under these limits before it expires, if it does.
+func (l Limits) Lifetime(m *Message) (ttl time.Duration, expires bool) {
+	ttl = never
+	if l.HasTTL {
+		ttl = l.TTL
+	}
+	ttl = m.lifetime(ttl)
+	return ttl, ttl != never
+}
+
 // Limits reads q's arguments. To take policies into account, see [Topology.Resolved].
 func (q Queue) Limits() (Limits, error) {
 	arguments := argumentReader{kind: "queue", name: q.Name, table: q.Arguments}

@@ -20,6 +20,7 @@ type Message struct {
 	RoutingKey string
 	Headers    Table
 	Expiration string // time to live in whole milliseconds; empty for none
+	Priority   uint8
 	Body       []byte
 
 	history *history // nil unless the broker made this message from another
@@ -106,6 +107,14 @@ func (m *Message) ttl() (time.Duration, bool) {
 		ttl = 10*ttl + time.Duration(c-'0')*time.Millisecond
 	}
 	return ttl, m.Expiration != "" && ttl <= MaxTTL
+}
+
+// lifetime returns the lower of a queue's TTL and m's own.
+func (m *Message) lifetime(queueTTL time.Duration) time.Duration {
+	if own, ok := m.ttl(); ok {
+		return min(queueTTL, own)
+	}
+	return queueTTL
 }
 
 // headerKeys returns the strings in an array header.

@@ -25,7 +25,7 @@ type queue struct {
 	limits Limits
 	bytes  int64 // of the ready bodies, kept only under a limit on them
 	ttls   []ttlPeriod
-	expiry alarm
+	expiry earliestAlarm
 
 	dropped   []dropped  // waiting to be moved on
 	forwardMu sync.Mutex // keeps them in order as they are; taken before any shard's lock

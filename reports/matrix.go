@@ -125,7 +125,7 @@ func split(c *result.Cell) string {
 	if len(c.Typical.Consumers) == 0 {
 		return absent
 	}
-	q := slices.MinFunc(result.JudgedQueues(c.Typical.Consumers), func(a, b result.Queue) int { return cmp.Compare(a.Fairness.Messages, b.Fairness.Messages) })
+	q := slices.MinFunc(result.JudgedRivals(c.Typical.Consumers), func(a, b result.Rivals) int { return cmp.Compare(a.Fairness.Messages, b.Fairness.Messages) })
 	unequal := slices.ContainsFunc(q.Consumers, func(c *result.Consumer) bool { return c.Work != q.Consumers[0].Work })
 	if !unequal || len(q.Consumers) > maxSplit || q.Delivered == 0 {
 		return absent

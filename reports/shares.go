@@ -36,7 +36,7 @@ type sharing struct {
 }
 
 func newSharing(consumers []result.Consumer) sharing {
-	queues := result.Queues(consumers)
+	queues := result.GroupRivals(consumers)
 	s, chosen := sharing{whole: "all"}, "the busiest and the idlest"
 	switch len(queues) {
 	case len(consumers):
@@ -77,7 +77,7 @@ func newSharing(consumers []result.Consumer) sharing {
 }
 
 // sharesOf divides a queue's deliveries among its consumers.
-func sharesOf(q result.Queue) []share {
+func sharesOf(q result.Rivals) []share {
 	shares := make([]share, len(q.Consumers))
 	for i, c := range q.Consumers {
 		shares[i] = share{c, i + 1, float64(c.Delivered) / float64(max(q.Delivered, 1))}
@@ -99,8 +99,8 @@ func sharesOfAll(consumers []result.Consumer) []share {
 }
 
 // leastEvenFirst orders queues by their fairness in whole percent, and then puts the busiest first.
-func leastEvenFirst(a, b result.Queue) int {
-	evenness := func(q result.Queue) float64 { return math.Round(100 * min(q.Fairness.Busy, q.Fairness.Messages)) }
+func leastEvenFirst(a, b result.Rivals) int {
+	evenness := func(q result.Rivals) float64 { return math.Round(100 * min(q.Fairness.Busy, q.Fairness.Messages)) }
 	return cmp.Or(cmp.Compare(evenness(a), evenness(b)), cmp.Compare(b.Delivered, a.Delivered))
 }
 

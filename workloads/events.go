@@ -14,10 +14,16 @@ type events struct {
 	confirms latencies
 }
 
-func (e *events) Via(path []int) target.Via { return e.run.ledger.Via(path) }
+func (e *events) Via(deaths []target.Death) target.Via {
+	path := make([]int, len(deaths))
+	for i, death := range deaths {
+		path[len(path)-1-i] = death.Queue
+	}
+	return e.run.ledger.Via(path)
+}
 
-func (e *events) Dropped(queue int, via target.Via, stamp target.Stamp) {
-	e.run.window.release(e.run.ledger.Dropped(queue, via, stamp))
+func (e *events) Died(deaths []target.Death, stamp target.Stamp) {
+	e.run.window.release(e.run.ledger.Dropped(deaths[0].Queue, e.Via(deaths[1:]), stamp))
 }
 
 func (e *events) Refused(queue int, via target.Via, stamp target.Stamp) {

@@ -60,23 +60,26 @@ type broker struct {
 func stampOf(id core.ID) target.Stamp { return target.Stamp{ID: id.Hi, Time: time.Duration(id.Lo)} }
 
 func (b *broker) dropped(name string, reason core.Reason, p core.Publishing) {
-	queue, report := b.queues[name], b.setup.Events.Dropped
+	queue := b.queues[name]
 	if reason == core.MaxLen && b.overflow[queue] == core.RejectPublish {
-		report = b.setup.Events.Refused
+		b.setup.Events.Refused(queue, b.via(p.Message), stampOf(p.ID))
+		return
 	}
-	report(queue, b.via(p.Message), stampOf(p.ID))
+	b.setup.Events.Died(append([]target.Death{{Queue: queue, Reason: reason, Count: 1}}, b.deaths(p.Message)...), stampOf(p.ID))
+}
+
+func (b *broker) deaths(m *core.Message) (deaths []target.Death) {
+	for _, d := range core.Deaths(m.Headers) {
+		deaths = append(deaths, target.Death{Queue: b.queues[d.Queue], Reason: d.Reason, Count: d.Count})
+	}
+	return deaths
 }
 
 func (b *broker) via(m *core.Message) target.Via {
-	names := core.DeathPath(m.Headers)
-	if len(names) == 0 {
-		return target.Direct
+	if deaths := b.deaths(m); deaths != nil {
+		return b.setup.Events.Via(deaths)
 	}
-	path := make([]int, len(names))
-	for i, name := range names {
-		path[i] = b.queues[name]
-	}
-	return b.setup.Events.Via(path)
+	return target.Direct
 }
 
 func (b *broker) Publisher(context.Context, int) (target.Publisher, error) {

@@ -350,17 +350,16 @@ func (l *layout) warn(warning string) {
 	}
 }
 
-// deathPath returns the indexes of the queues that dead-lettered a message, oldest first.
-func (l *layout) deathPath(headers amqp.Table) []int {
-	deaths, died := headers["x-death"]
+// deaths returns the deaths of a message in the run's own queues, the latest first.
+func (l *layout) deaths(headers amqp.Table) (deaths []target.Death) {
+	header, died := headers["x-death"]
 	if !died {
 		return nil
 	}
-	var path []int
-	for _, name := range core.DeathPath(core.Table{"x-death": convertValue[core.Table, amqp.Table](deaths)}) {
-		if index, ours := l.queueIndex[name]; ours {
-			path = append(path, index)
+	for _, d := range core.Deaths(core.Table{"x-death": convertValue[core.Table, amqp.Table](header)}) {
+		if index, ours := l.queueIndex[d.Queue]; ours {
+			deaths = append(deaths, target.Death{Queue: index, Reason: d.Reason, Count: d.Count})
 		}
 	}
-	return path
+	return deaths
 }

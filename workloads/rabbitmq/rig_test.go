@@ -40,7 +40,11 @@ func (j *journal) of(sequence uint64) string {
 	return strings.Join(slices.Sorted(slices.Values(j.fates[sequence])), ", ")
 }
 
-func (j *journal) Via(path []int) target.Via {
+func (j *journal) Via(deaths []target.Death) target.Via {
+	path := make([]int, len(deaths))
+	for i, death := range deaths {
+		path[len(path)-1-i] = death.Queue
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.paths = append(j.paths, fmt.Sprint(path))
@@ -53,8 +57,8 @@ func (j *journal) path(via target.Via) string {
 	return append([]string{"[]"}, j.paths...)[via]
 }
 
-func (j *journal) Dropped(queue int, via target.Via, stamp target.Stamp) {
-	j.note(stamp, fmt.Sprintf("dropped in %d after %s", queue, j.path(via)))
+func (j *journal) Died(deaths []target.Death, stamp target.Stamp) {
+	j.note(stamp, fmt.Sprintf("dropped in %d after %s", deaths[0].Queue, j.path(j.Via(deaths[1:]))))
 }
 
 func (j *journal) Confirmed(stamps []target.Stamp) {

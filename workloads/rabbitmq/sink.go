@@ -26,10 +26,9 @@ func (b *broker) attachSink(_ *session, ch *amqp.Channel) (func(), error) {
 		warned := false
 		for d := range deliveries {
 			b.transit.moves.Add(1)
-			if path := b.layout.deathPath(d.Headers); len(path) > 0 {
-				last := path[len(path)-1]
-				b.events.Dropped(last, b.via(path[:len(path)-1]), target.ReadStamp(d.Body))
-				if q := b.layout.queues[last]; !q.discards && !warned {
+			if deaths := b.layout.deaths(d.Headers); len(deaths) > 0 {
+				b.events.Died(deaths, target.ReadStamp(d.Body))
+				if q := b.layout.queues[deaths[0].Queue]; !q.discards && !warned {
 					warned = true
 					b.faults.warn(fmt.Sprintf("queue %q dropped messages (%v) though the topology sets no such limit; look for a policy on the broker",
 						q.original, d.Headers["x-first-death-reason"]))
@@ -42,11 +41,11 @@ func (b *broker) attachSink(_ *session, ch *amqp.Channel) (func(), error) {
 	}, err
 }
 
-func (b *broker) via(path []int) target.Via {
-	if len(path) == 0 {
+func (b *broker) via(deaths []target.Death) target.Via {
+	if len(deaths) == 0 {
 		return target.Direct
 	}
-	return b.events.Via(path)
+	return b.events.Via(deaths)
 }
 
 // probeDeadLetterKey fails if a policy on the broker replaces the keys of dead

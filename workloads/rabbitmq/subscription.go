@@ -63,7 +63,7 @@ func (s *subscription) attach(_ *session, ch *amqp.Channel) (func(), error) {
 			delivery := target.Delivery{
 				Stamp:       target.ReadStamp(d.Body),
 				Tag:         base + d.DeliveryTag,
-				Via:         b.via(b.layout.deathPath(d.Headers)),
+				Via:         b.via(b.layout.deaths(d.Headers)),
 				Redelivered: d.Redelivered,
 			}
 			b.transit.moves.Add(1)

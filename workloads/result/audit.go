@@ -24,6 +24,7 @@ func (a *Audit) Tallies() []Tally {
 		{"redelivered", &a.Redelivered}, {"dead_lettered", &a.DeadLettered},
 		{"confirmed", &a.Confirmed}, {"nacked", &a.Nacked}, {"unconfirmed", &a.Unconfirmed},
 		{"returned", &a.Returned},
+		{"rejected", &a.Rejected}, {"requeued", &a.Requeued}, {"abandoned", &a.Abandoned}, {"foreign", &a.Foreign},
 	}
 }
 
@@ -36,6 +37,7 @@ func SumAudits(audits []Audit) Audit {
 		for i, tally := range a.Tallies() {
 			*totals[i].Count += *tally.Count
 		}
+		sum.Unverified = cmp.Or(sum.Unverified, a.Unverified)
 		for _, k := range a.UnroutableKeys {
 			keys[KeyCount{Exchange: k.Exchange, RoutingKey: k.RoutingKey}] += k.Count
 		}

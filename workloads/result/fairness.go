@@ -2,44 +2,44 @@ package result
 
 import "slices"
 
-// NewFairness returns Jain's indexes of the worst of the [JudgedQueues], each figure by itself.
+// NewFairness returns Jain's indexes of the worst of the [JudgedRivals], each figure by itself.
 func NewFairness(consumers []Consumer) Fairness {
 	worst := Fairness{Messages: 1, Busy: 1}
-	for _, queue := range JudgedQueues(consumers) {
+	for _, queue := range JudgedRivals(consumers) {
 		worst.Messages = min(worst.Messages, queue.Fairness.Messages)
 		worst.Busy = min(worst.Busy, queue.Fairness.Busy)
 	}
 	return worst
 }
 
-// JudgedQueues is [Queues] without those that had too few messages to share out, unless all had.
-func JudgedQueues(consumers []Consumer) []Queue {
-	queues := Queues(consumers)
-	if telling := slices.DeleteFunc(slices.Clone(queues), Queue.sparse); len(telling) > 0 {
+// JudgedRivals is [GroupRivals] without those that had too few messages to share out, unless all had.
+func JudgedRivals(consumers []Consumer) []Rivals {
+	queues := GroupRivals(consumers)
+	if telling := slices.DeleteFunc(slices.Clone(queues), Rivals.sparse); len(telling) > 0 {
 		return telling
 	}
 	return queues
 }
 
-// A Queue is the consumers that compete for the same messages.
-type Queue struct {
+// Rivals are the consumers that compete for the same messages.
+type Rivals struct {
 	Consumers []*Consumer
 	Delivered int64
 	Fairness  Fairness // even, if nothing was delivered
 }
 
 // sparse reports whether no consumer got over two messages. One more or less then decides the index.
-func (q Queue) sparse() bool {
+func (q Rivals) sparse() bool {
 	return !slices.ContainsFunc(q.Consumers, func(c *Consumer) bool { return c.Delivered > 2 })
 }
 
-// Queues groups consumers by instance and queue, in order of first appearance.
-func Queues(consumers []Consumer) []Queue {
+// GroupRivals groups consumers by instance and queue, in order of first appearance.
+func GroupRivals(consumers []Consumer) []Rivals {
 	type identity struct {
 		instance int
 		name     string
 	}
-	var queues []Queue
+	var queues []Rivals
 	index := map[identity]int{}
 	for i := range consumers {
 		c := &consumers[i]
@@ -47,7 +47,7 @@ func Queues(consumers []Consumer) []Queue {
 		if !known {
 			at = len(queues)
 			index[identity{c.Instance, c.Queue}] = at
-			queues = append(queues, Queue{})
+			queues = append(queues, Rivals{})
 		}
 		queues[at].Consumers = append(queues[at].Consumers, c)
 		queues[at].Delivered += c.Delivered
@@ -64,7 +64,7 @@ func Queues(consumers []Consumer) []Queue {
 }
 
 // jain returns the index of the consumers' amounts, or ifNone where all are zero.
-func (q *Queue) jain(amount func(*Consumer) float64, ifNone float64) float64 {
+func (q *Rivals) jain(amount func(*Consumer) float64, ifNone float64) float64 {
 	var sum, squares float64
 	for _, c := range q.Consumers {
 		x := amount(c)

@@ -20,12 +20,21 @@ func NewHistogram() *hdrhistogram.Histogram {
 // Latency sums up a histogram of nanoseconds.
 type Latency struct {
 	Count int64         `json:"count"`
+	Mean  time.Duration `json:"mean"`
 	Min   time.Duration `json:"min"`
 	P50   time.Duration `json:"p50"`
 	P90   time.Duration `json:"p90"`
 	P99   time.Duration `json:"p99"`
 	P999  time.Duration `json:"p999"`
 	Max   time.Duration `json:"max"`
+	// P99Low and P99High bound the long-run p99 with 95% confidence, from this run alone. They are
+	// absent with a Doubt, and where the load changes in steps or starts with a backlog.
+	P99Low  time.Duration `json:"p99_low,omitempty"`
+	P99High time.Duration `json:"p99_high,omitempty"`
+	// Doubt says why P99 decides nothing, if it does not.
+	Doubt Doubt `json:"doubt,omitempty"`
+	// Needs is about how long a window would end a doubt that length can end.
+	Needs float64 `json:"needs_s,omitempty"`
 	// Unfinished counts the samples that are only the age of a message still
 	// waiting at the end. UnfinishedFrom is the least of those ages.
 	Unfinished     int64         `json:"unfinished,omitempty"`
@@ -45,6 +54,7 @@ func NewLatency(h *hdrhistogram.Histogram, unfinished int64, from time.Duration)
 	if unfinished > 0 {
 		l.UnfinishedFrom = from
 	}
+	l.Mean = time.Duration(h.Mean())
 	at := h.ValueAtPercentiles([]float64{50, 90, 99, 99.9, 100})
 	for _, figure := range []struct {
 		name  string

@@ -80,6 +80,8 @@ type Run struct {
 	// A run is open loop if it has "rate" above 0 or "rate-steps".
 	Params  Params    `json:"params"`
 	Started time.Time `json:"started"` // the start of the measured window
+	// Clock is absent in older files, which are all Real.
+	Clock Clock `json:"clock,omitempty"`
 	// Incomplete says why the run ended early; empty if it did not.
 	Incomplete string `json:"incomplete,omitempty"`
 	// Rejected says in a word or two why a search ruled this probe out, such as "backlog grew".
@@ -90,20 +92,36 @@ type Run struct {
 	Measured    float64 `json:"measured_s"`
 	PublishRate float64 `json:"publish_rate"`
 	DeliverRate float64 `json:"deliver_rate"`
+	// RateDoubt says why DeliverRate decides nothing, if it does not.
+	RateDoubt Doubt `json:"rate_doubt,omitempty"`
 	// PredictedRate is the DeliverRate that queuing theory gives for the
 	// consumers' work, round trip and prefetch; absent without simulated time.
 	PredictedRate float64 `json:"predicted_rate,omitempty"`
 	// Load is set for an open-loop run.
 	Load *Load `json:"load,omitempty"`
 
-	// Latency runs from a message's scheduled time to the start of work on it.
+	// Latency runs from a message's scheduled time to the start of the first attempt at each copy.
 	Latency Latency `json:"latency_ns"`
+	// Done runs from that time to the end of the last attempt.
+	Done Latency `json:"done_ns,omitzero"`
 	// Lateness says that each message's requested delay was taken off Latency.
 	Lateness bool `json:"lateness,omitempty"`
 	// Confirm runs from a message's scheduled time to its publisher confirm.
 	Confirm *Latency `json:"confirm_latency_ns,omitempty"`
 	// Throughput is the spread of DeliverRate over the window's intervals.
 	Throughput Throughput `json:"throughput"`
+
+	// Queues are in the topology's order. Those that no message can reach are left out.
+	Queues   []Queue   `json:"queues,omitempty"`
+	Services []Service `json:"services,omitempty"`
+	Flows    []Flow    `json:"flows,omitempty"`
+	// Steps are given if a rate or a count of consumers changes.
+	Steps  []Step  `json:"steps,omitempty"`
+	Stalls []Stall `json:"stalls,omitempty"`
+	// Forms describe the settings whose values vary.
+	Forms []Form `json:"forms,omitempty"`
+	// Assumed lists what the scenario leaves out, where consumers spend simulated time.
+	Assumed []Assumption `json:"assumed,omitempty"`
 
 	Fairness  Fairness   `json:"fairness"`
 	Consumers []Consumer `json:"consumers"`
@@ -166,8 +184,9 @@ type Fairness struct {
 // A Consumer is one consumer's part in the measured window.
 type Consumer struct {
 	Queue       string        `json:"queue"`
+	Service     string        `json:"service,omitempty"`
 	Instance    int           `json:"instance,omitempty"` // in a merged file, whose queue it is
-	Work        time.Duration `json:"work_ns,omitempty"`  // simulated, per message
+	Work        time.Duration `json:"work_ns,omitempty"`  // simulated, for the mean message
 	Delivered   int64         `json:"delivered"`
 	Utilization float64       `json:"utilization"`
 	// Latency has no histogram, and is absent where consumers share histograms.
@@ -185,7 +204,7 @@ type Audit struct {
 	// These count copies: a message has one for each queue that it reaches.
 	Expected     int64 `json:"expected"`
 	Delivered    int64 `json:"delivered"`
-	Dropped      int64 `json:"dropped"`              // expired or overflowed, as the topology asks
+	Dropped      int64 `json:"dropped"`              // left a queue unconsumed, as the topology asks, and reached no other
 	Undrained    int64 `json:"undrained"`            // still on the broker at the end
 	Unaccepted   int64 `json:"unaccepted,omitempty"` // missing, but their message was nacked or unconfirmed
 	Lost         int64 `json:"lost"`                 // missing; with confirms, confirmed and then lost
@@ -195,11 +214,21 @@ type Audit struct {
 	Redelivered  int64 `json:"redelivered,omitempty"`   // deliveries that the broker flagged so
 	DeadLettered int64 `json:"dead_lettered,omitempty"` // moves from one queue to the next
 
+	// These count what simulated consumers did with attempts that failed.
+	Rejected  int64 `json:"rejected,omitempty"`
+	Requeued  int64 `json:"requeued,omitempty"`  // also by leaving
+	Abandoned int64 `json:"abandoned,omitempty"` // acknowledged after the last attempt allowed
+	// Foreign counts messages that mqbench did not send.
+	Foreign int64 `json:"foreign,omitempty"`
+
 	// These count what a real broker told publishers, in messages.
 	Confirmed   int64 `json:"confirmed,omitempty"`
 	Nacked      int64 `json:"nacked,omitempty"`
 	Unconfirmed int64 `json:"unconfirmed,omitempty"` // fate unknown
 	Returned    int64 `json:"returned,omitempty"`
+
+	// Unverified says why the counts cannot be vouched for. Such an audit is not clean.
+	Unverified string `json:"unverified,omitempty"`
 
 	// UnroutableKeys are the commonest keys among Unroutable, the commonest first.
 	UnroutableKeys []KeyCount `json:"unroutable_keys,omitempty"`

@@ -18,12 +18,12 @@ type Setup struct {
 	Topology core.Topology
 	// Messages are the distinct messages of the traffic, without bodies.
 	Messages []core.Message
-	// Discards lists the queues where a copy can expire or overflow and then
-	// reach no further queue. The target must see those ends and report them.
+	// Discards lists the queues where a copy can expire, overflow or pass the delivery limit
+	// without a consumer getting its dead letter next. The target must report all deaths in them.
 	Discards []int
 	// Unconsumed lists the holding queues, which never get a consumer.
 	Unconsumed []int
-	// Size is the body length in bytes, at least StampSize.
+	// Size is the longest body in bytes, at least StampSize.
 	Size int
 	// Producers and Consumers are how many the engine will ask for in all.
 	Producers, Consumers int
@@ -55,6 +55,8 @@ type Target interface {
 type Send struct {
 	Stamp   Stamp
 	Message uint32
+	// Size is the body length in bytes, from StampSize to Setup.Size.
+	Size uint32
 }
 
 // A Publisher serves one goroutine.
@@ -69,6 +71,9 @@ type Publisher interface {
 type SubscribeOptions struct {
 	Prefetch int // 0 is unlimited
 	AutoAck  bool
+	// OnDelivery is called when a delivery has arrived, and then need not be again until
+	// Poll has left part of its buffer empty. It is brief, and never calls the Target.
+	OnDelivery func()
 }
 
 // A Delivery is one copy of a message, handed to a consumer.
@@ -95,17 +100,24 @@ type Subscription interface {
 // A Via names the queues that dead-lettered a copy on its way.
 type Via int32
 
+// A Death says how often a message has left one queue for one reason.
+type Death struct {
+	Queue  int
+	Reason core.Reason
+	Count  int64
+}
+
 // Direct is the Via of a copy that was never dead-lettered.
 const Direct Via = 0
 
 // Events is the engine's ear. Its methods are safe for concurrent use, never
 // call the Target, and do not keep their slices.
 type Events interface {
-	// Via names a dead-letter path, given as queue indexes, oldest first.
-	Via(path []int) Via
-	// Dropped reports a copy that ended in a queue by expiry or overflow. It may
-	// also be called for a copy that is dead-lettered onward, and is then ignored.
-	Dropped(queue int, via Via, stamp Stamp)
+	// Via names a dead letter's history, given as in its x-death header: the latest death first.
+	Via(deaths []Death) Via
+	// Died reports a copy that left a queue unconsumed, whether or not it is dead-lettered
+	// onward. deaths is its history with that death at the front.
+	Died(deaths []Death, stamp Stamp)
 	// Refused reports a copy that a full queue turned away and did not
 	// dead-letter. A copy that is reported more than once counts once.
 	Refused(queue int, via Via, stamp Stamp)
@@ -131,10 +143,16 @@ type Status struct {
 
 // A Report is what a Target saw of its broker during a run.
 type Report struct {
-	Broker   string        // product and version
-	Outages  []Outage      // in order; overlapping ones are joined
-	Blocked  time.Duration // time during which a resource alarm blocked a publisher
-	Warnings []string
+	Broker  string        // product and version
+	Outages []Outage      // in order; overlapping ones are joined
+	Blocked time.Duration // time during which a resource alarm blocked a publisher
+	// HeldUp is how long Publish really waited for the broker, summed over the publishers:
+	// on a full socket, for confirms, or through an outage.
+	HeldUp time.Duration
+	// Notes say how the broker's copy differs from the topology; Warnings what weakens the figures.
+	Notes, Warnings []string
+	// Unverified says why the audit cannot be whole, such as a connection that went silent.
+	Unverified string
 }
 
 // An Outage is a time during which a connection was down.
