@@ -15,7 +15,7 @@ func (q Queue) Validate() error {
 		return err
 	}
 	arguments := argumentReader{kind: "queue", name: q.Name, table: q.Arguments}
-	arguments.choice(argQueueType, classic, quorum, stream)
+	arguments.choice(argQueueType, string(Classic), string(Quorum), string(Stream))
 	arguments.integer(argExpires, 1, MaxTTL.Milliseconds())
 	arguments.integer(argMaxPriority, 0, math.MaxUint8)
 	if arguments.err != nil {

@@ -117,7 +117,7 @@ func (b *Broker) DeclareQueue(declared Queue) (name string, err error) {
 	}
 	// An export may leave out the type of a queue that is quorum by its virtual
 	// host's default, so Declare cannot make this check.
-	if _, limited := declared.Arguments[argDeliveryLimit]; limited && declared.queueType() == classic {
+	if _, limited := declared.Arguments[argDeliveryLimit]; limited && declared.Type() == Classic {
 		return "", invalid("queue %q: a classic queue takes no %s", declared.Name, argDeliveryLimit)
 	}
 	if err := b.change(func() error { return b.declareQueue(declared) }); err != nil {
@@ -155,7 +155,7 @@ func (x Exchange) identity() []property {
 }
 
 func (q Queue) identity() []property {
-	properties := []property{{"durable", q.Durable}, {"auto-delete", q.AutoDelete}, {argQueueType, q.queueType()}}
+	properties := []property{{"durable", q.Durable}, {"auto-delete", q.AutoDelete}, {argQueueType, string(q.Type())}}
 	for _, name := range []string{
 		argTTL, argExpires, argMaxLength, argMaxBytes, argOverflow, argMaxPriority,
 		argDeadLetterExchange, argDeadLetterKey, argSingleActive,

@@ -20,11 +20,20 @@ const (
 	argSingleActive       = "x-single-active-consumer"
 )
 
-// The queue types. All behave as classic queues here; policies tell them apart.
+// A QueueType is a value of x-queue-type.
+type QueueType string
+
+// The queue types.
 const (
-	classic = "classic"
-	quorum  = "quorum"
-	stream  = "stream"
+	Classic QueueType = "classic"
+	Quorum  QueueType = "quorum"
+	Stream  QueueType = "stream"
+)
+
+// What a quorum queue applies where nothing else is asked for.
+const (
+	defaultDeliveryLimit = 20
+	quorumPrefetch       = 2000
 )
 
 // An Overflow is what a queue does when it is full.
@@ -37,13 +46,20 @@ const (
 	RejectPublishDLX Overflow = "reject-publish-dlx" // nacks and dead-letters the new message
 )
 
-// Limits say when messages leave a queue unconsumed, and where they go.
+// Limits say how a queue hands out its messages, when they leave it unconsumed, and where they go then.
 type Limits struct {
+	Type         QueueType
+	MaxPriority  uint8 // of a classic queue; 0 if it ignores priorities. A quorum queue always has two levels.
+	SingleActive bool  // one consumer at a time gets messages
+	// DeliveryLimit is how often a message may be requeued; the next return drops it. It is -1
+	// for none, as on every queue that is not a quorum queue.
+	DeliveryLimit int64
+
 	TTL    time.Duration
 	HasTTL bool
 
-	MaxLength, MaxBytes int64 // of the ready messages and their bodies; -1 for none
-	Overflow            Overflow
+	MaxLength, MaxBytes int64    // of the ready messages and their bodies; -1 for none
+	Overflow            Overflow // the mode in effect: a quorum queue takes RejectPublishDLX as DropHead
 
 	DeadLetterExchange    string
 	HasDeadLetterExchange bool
@@ -52,8 +68,12 @@ type Limits struct {
 }
 
 // Lifetime returns how long m can wait under these limits before it expires, if it does.
+// Nothing expires in a stream.
 func (l Limits) Lifetime(m *Message) (ttl time.Duration, expires bool) {
 	ttl = never
+	if l.Type == Stream {
+		return ttl, false
+	}
 	if l.HasTTL {
 		ttl = l.TTL
 	}
@@ -61,21 +81,49 @@ func (l Limits) Lifetime(m *Message) (ttl time.Duration, expires bool) {
 	return ttl, ttl != never
 }
 
+// Prefetch returns the most deliveries that a consumer can hold unsettled if it asks for
+// this prefetch, or 0 for no limit. A quorum queue gives 2,000 for 0. With autoAck there
+// is no limit on any queue, as each delivery is settled when it is sent.
+func (l Limits) Prefetch(asked int, autoAck bool) int {
+	switch {
+	case autoAck:
+		return 0
+	case asked == 0 && l.Type == Quorum:
+		return quorumPrefetch
+	}
+	return asked
+}
+
 // Limits reads q's arguments. To take policies into account, see [Topology.Resolved].
 func (q Queue) Limits() (Limits, error) {
 	arguments := argumentReader{kind: "queue", name: q.Name, table: q.Arguments}
 	l := arguments.limits()
+	l.Type, l.DeliveryLimit = q.Type(), -1
+	l.SingleActive = l.Type != Stream && q.Arguments[argSingleActive] == true
+	switch l.Type {
+	case Classic:
+		l.MaxPriority = uint8(max(0, arguments.integer(argMaxPriority, 0, math.MaxUint8)))
+	case Quorum:
+		l.DeliveryLimit = defaultDeliveryLimit // also for a value that is not an integer
+		if limit, ok := asInteger(q.Arguments[argDeliveryLimit]); ok {
+			l.DeliveryLimit = max(limit, -1)
+		}
+		if l.Overflow == RejectPublishDLX {
+			l.Overflow = DropHead
+		}
+	}
 	if l.HasDeadLetterKey && !l.HasDeadLetterExchange {
 		arguments.fail("%s needs %s", argDeadLetterKey, argDeadLetterExchange)
 	}
 	return l, arguments.err
 }
 
-func (q Queue) queueType() string {
+// Type returns q's x-queue-type, or Classic if it has none.
+func (q Queue) Type() QueueType {
 	if name, ok := asText(q.Arguments[argQueueType]); ok {
-		return name
+		return QueueType(name)
 	}
-	return classic
+	return Classic
 }
 
 func (r *argumentReader) limits() Limits {

@@ -82,7 +82,7 @@ func (p Policy) Validate() error {
 type rule struct {
 	name      string
 	priority  int
-	kinds     []string // queue types and exchangeKind
+	kinds     []QueueType // queue types and exchangeKind
 	pattern   *namePattern
 	alternate any   // nil for none
 	arguments Table // for queues
@@ -90,14 +90,14 @@ type rule struct {
 
 const exchangeKind = "exchange"
 
-var policyKinds = map[string][]string{
-	"":               {exchangeKind, classic, quorum, stream},
-	"all":            {exchangeKind, classic, quorum, stream},
+var policyKinds = map[string][]QueueType{
+	"":               {exchangeKind, Classic, Quorum, Stream},
+	"all":            {exchangeKind, Classic, Quorum, Stream},
 	"exchanges":      {exchangeKind},
-	"queues":         {classic, quorum, stream},
-	"classic_queues": {classic},
-	"quorum_queues":  {quorum},
-	"streams":        {stream},
+	"queues":         {Classic, Quorum, Stream},
+	"classic_queues": {Classic},
+	"quorum_queues":  {Quorum},
+	"streams":        {Stream},
 }
 
 func newRule(p Policy) (rule, error) {
@@ -142,7 +142,7 @@ func (s policySet) with(policies ...Policy) (policySet, error) {
 }
 
 // find returns the one rule that applies to an object, or the zero rule.
-func (s policySet) find(kind, name string) rule {
+func (s policySet) find(kind QueueType, name string) rule {
 	for _, r := range s {
 		if slices.Contains(r.kinds, kind) && r.pattern.matches(name) {
 			return r
@@ -180,7 +180,7 @@ func (s policySet) resolveExchange(x Exchange) Exchange {
 }
 
 func (s policySet) resolveQueue(q Queue) Queue {
-	fromPolicy := s.find(q.queueType(), q.Name).arguments
+	fromPolicy := s.find(q.Type(), q.Name).arguments
 	if len(fromPolicy) == 0 {
 		return q
 	}
@@ -192,7 +192,7 @@ func (s policySet) resolveQueue(q Queue) Queue {
 		ownLimit, ownIsLimit := asInteger(own)
 		limit, isLimit := asInteger(arguments[name])
 		policyIsLower := ownIsLimit && isLimit && limit < ownLimit
-		policyOverflows := name == argOverflow && arguments[name] != nil && q.queueType() == quorum
+		policyOverflows := name == argOverflow && arguments[name] != nil && q.Type() == Quorum
 		if !policyIsLower && !policyOverflows {
 			arguments[name] = own
 		}

@@ -35,6 +35,7 @@ type queue struct {
 	broker    *Broker
 	node      *node
 	declared  Queue
+	_         [88]byte // makes the size a multiple of cacheLine
 }
 
 func (b *Broker) addQueue(declared Queue) {
