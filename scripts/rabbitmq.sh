@@ -1,19 +1,25 @@
 #!/usr/bin/env bash
-# Runs a throw-away RabbitMQ node that listens on loopback only.
+# Runs a throw-away RabbitMQ node, or a cluster of three, on loopback only.
 set -euo pipefail
 
 usage() {
 	cat >&2 <<'END'
-Usage: scripts/rabbitmq.sh COMMAND
+Usage: scripts/rabbitmq.sh [node 1|2|3] COMMAND
 
   start      start the node unless it is running, and print its URL
-  stop       stop the node and delete its data
+  cluster    start three nodes as one cluster, and print a URL on a line for each
+  stop       stop every node and delete its data
   restart    stop the node and start it again on the same data
   pid        print the node's process id, for kill -STOP, -CONT or -KILL
   ctl ARGS   run rabbitmqctl on the node
+  api        print the URL of the node's management API (needs rabbitmq_management)
+
+"node 2 pid" and the like address one node of the cluster; the default is node 1.
 
 Environment:
-  MQBENCH_RABBITMQ_PORT     AMQP port (5680); the next two ports are used too
+  MQBENCH_RABBITMQ_PORT     AMQP port (5680); a node uses 4 ports in a row, a cluster 12
+  MQBENCH_RABBITMQ_PLUGINS  plugins to start with, such as
+                            rabbitmq_management,rabbitmq_consistent_hash_exchange
   MQBENCH_RABBITMQ_DIR      folder for data and logs (under TMPDIR, by port)
   MQBENCH_RABBITMQ_CONF     further lines for rabbitmq.conf
   MQBENCH_RABBITMQ_VERSION  take this version from conda-forge through micromamba
@@ -27,13 +33,22 @@ fail() {
 	exit 1
 }
 
-port=${MQBENCH_RABBITMQ_PORT:-5680}
-[[ $port =~ ^[1-9][0-9]{0,4}$ && $port -le 65533 ]] || fail "MQBENCH_RABBITMQ_PORT must be from 1 to 65533"
-dir=${MQBENCH_RABBITMQ_DIR:-${TMPDIR:-/tmp}/mqbench-rabbitmq-$(id -u)-$port}
+first_port=${MQBENCH_RABBITMQ_PORT:-5680}
+[[ $first_port =~ ^[1-9][0-9]{0,4}$ && $first_port -le 65524 ]] || fail "MQBENCH_RABBITMQ_PORT must be from 1 to 65524"
+dir=${MQBENCH_RABBITMQ_DIR:-${TMPDIR:-/tmp}/mqbench-rabbitmq-$(id -u)-$first_port}
 [[ $dir == /* ]] || dir=$PWD/$dir
 # Everything lives in a subfolder of our own, so that stop deletes nothing else.
-node=$dir/mqbench-node
-[[ ! -e $node || -O $node ]] || fail "$node belongs to another user"
+# It is node 1's folder, and holds what the nodes share and the other nodes' folders.
+home=$dir/mqbench-node
+[[ ! -e $home || -O $home ]] || fail "$home belongs to another user"
+
+# choose makes node $1 the one that the functions below work on. From its AMQP
+# port on come those of distribution, epmd (node 1's serves all) and management.
+choose() {
+	port=$((first_port + 4 * ($1 - 1)))
+	node=$home
+	(($1 == 1)) || node=$home/node$1
+}
 
 # find_server prints a PATH that holds rabbitmq-server and its Erlang.
 find_server() {
@@ -61,8 +76,8 @@ find_server() {
 # in_node replaces the calling subshell with a command in the node's environment.
 in_node() {
 	cd "$node"
-	exec env -i PATH="$(<"$node/path")" HOME="$node" LANG=C.UTF-8 \
-		ERL_EPMD_ADDRESS=127.0.0.1 ERL_EPMD_PORT=$((port + 2)) \
+	exec env -i PATH="$(<"$home/path")" HOME="$home" LANG=C.UTF-8 \
+		ERL_EPMD_ADDRESS=127.0.0.1 ERL_EPMD_PORT=$((first_port + 2)) \
 		ERL_FLAGS='-kernel inet_dist_use_interface {127,0,0,1}' \
 		RABBITMQ_NODENAME="mqbench$port@localhost" RABBITMQ_DIST_PORT=$((port + 1)) \
 		RABBITMQ_CONF_ENV_FILE="$node/none" RABBITMQ_ADVANCED_CONFIG_FILE="$node/none.config" \
@@ -71,10 +86,10 @@ in_node() {
 		"$@"
 }
 
-# alive prints the id in NAME.pid, if that process still runs the program PATTERN.
+# alive prints the id in FILE.pid, if that process still runs the program PATTERN.
 alive() {
 	local pid
-	pid=$(cat "$node/$1.pid" 2>/dev/null) || return 1
+	pid=$(cat "$1.pid" 2>/dev/null) || return 1
 	ps -o stat= -o comm= -p "$pid" 2>/dev/null | grep -q "^ *[^Z ].*$2" && echo "$pid"
 }
 
@@ -90,19 +105,26 @@ halt() {
 	done
 }
 
+kill_all() {
+	local folder
+	for folder in "$home"/node{3,2} "$home"; do
+		halt "$folder/broker" beam KILL
+	done
+	halt "$home/epmd" epmd KILL
+}
+
 stop() {
-	halt broker beam KILL
-	halt epmd epmd KILL
-	rm -rf "$node"
+	kill_all
+	rm -rf "$home"
 	[[ -n ${MQBENCH_RABBITMQ_DIR:-} ]] || rmdir "$dir" 2>/dev/null || true
 }
 
 boot() {
 	local server tenths=0
 	set -m # process groups of their own: Ctrl-C in the caller's terminal spares the node
-	if ! alive epmd epmd >/dev/null && PATH=$(<"$node/path") command -v epmd >/dev/null; then
+	if ! alive "$home/epmd" epmd >/dev/null && PATH=$(<"$home/path") command -v epmd >/dev/null; then
 		(in_node epmd) </dev/null >/dev/null 2>&1 &
-		echo $! >"$node/epmd.pid"
+		echo $! >"$home/epmd.pid"
 	fi
 	: >"$node/output"
 	(in_node rabbitmq-server) </dev/null >>"$node/output" 2>&1 &
@@ -111,23 +133,39 @@ boot() {
 	until grep -q 'completed with' "$node/output"; do
 		if ! kill -0 "$server" 2>/dev/null || ((++tenths > 1200)); then
 			grep -m 3 "ERROR:" "$node/output" >&2 || tail -n 20 "$node/output" >&2
-			halt broker beam KILL
-			halt epmd epmd KILL
+			kill_all
 			fail "RabbitMQ did not start on port $port; its logs are in $node"
 		fi
 		sleep 0.1
 	done
 }
 
+# optional_settings prints the lines of rabbitmq.conf that only some nodes take.
+optional_settings() {
+	if [[ $1 =~ _management|_tracing|_top ]]; then
+		echo "management.tcp.ip = 127.0.0.1"
+		echo "management.tcp.port = $((port + 3))"
+	fi
+	if ((port != first_port)); then
+		echo "cluster_formation.peer_discovery_backend = classic_config"
+		echo "cluster_formation.classic_config.nodes.1 = mqbench$first_port@localhost"
+		echo "cluster_formation.classic_config.nodes.2 = mqbench$port@localhost"
+	fi
+}
+
 start() {
-	if ! alive broker beam >/dev/null; then
+	local plugins=${MQBENCH_RABBITMQ_PLUGINS:-}
+	[[ $plugins =~ ^([a-z0-9_]+(,[a-z0-9_]+)*)?$ ]] || fail "MQBENCH_RABBITMQ_PLUGINS must be plugin names with commas between"
+	[[ ! $plugins =~ mqtt|stomp|stream|prometheus|web_ ]] || fail "one of the plugins $plugins would listen beyond loopback"
+	if ! alive "$node/broker" beam >/dev/null; then
 		mkdir -p "$node"
-		chmod 700 "$node"
-		find_server >"$node/path"
-		echo '[].' >"$node/plugins"
+		chmod 700 "$home"
+		[[ $node != "$home" && -s $home/path ]] || find_server >"$home/path"
+		echo "[$plugins]." >"$node/plugins"
 		cat >"$node/rabbitmq.conf" <<-END
 			listeners.tcp.1 = 127.0.0.1:$port
 			distribution.listener.interface = 127.0.0.1
+			$(optional_settings "$plugins")
 			${MQBENCH_RABBITMQ_CONF:-}
 		END
 		boot
@@ -139,18 +177,35 @@ not_running() {
 	fail "no node is running on port $port; run scripts/rabbitmq.sh start"
 }
 
+choose 1
+if [[ ${1:-} == node ]]; then
+	[[ ${2:-} == [123] ]] || usage
+	choose "$2"
+	shift 2
+fi
+
 case ${1:-} in
 start) start ;;
+cluster)
+	for number in 1 2 3; do
+		choose $number
+		start
+	done
+	;;
 stop) stop ;;
 restart)
 	[[ -f $node/rabbitmq.conf ]] || not_running
-	halt broker beam TERM
+	halt "$node/broker" beam TERM
 	boot
 	;;
-pid) alive broker beam || not_running ;;
+pid) alive "$node/broker" beam || not_running ;;
 ctl)
-	alive broker beam >/dev/null || not_running
+	alive "$node/broker" beam >/dev/null || not_running
 	in_node rabbitmqctl "${@:2}"
+	;;
+api)
+	grep -qs rabbitmq_management "$node/plugins" || fail "start the node with MQBENCH_RABBITMQ_PLUGINS=rabbitmq_management"
+	echo "http://guest:guest@127.0.0.1:$((port + 3))"
 	;;
 *) usage ;;
 esac

@@ -31,7 +31,7 @@ func StartNode(t testing.TB) *Node {
 	}
 	n := &Node{
 		script: filepath.Join(filepath.Dir(string(module)), "scripts", "rabbitmq.sh"),
-		env:    append(os.Environ(), "MQBENCH_RABBITMQ_DIR="+t.TempDir(), "MQBENCH_RABBITMQ_PORT="+strconv.Itoa(freePorts(3))),
+		env:    append(os.Environ(), "MQBENCH_RABBITMQ_DIR="+t.TempDir(), "MQBENCH_RABBITMQ_PORT="+strconv.Itoa(freePorts(4))),
 	}
 	if n.URL, err = n.run("start"); err != nil {
 		unavailable(t, "needs a RabbitMQ node of its own: "+err.Error())
