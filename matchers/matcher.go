@@ -14,14 +14,16 @@
 //   - "cached" remembers the trie's answers, which pays when keys repeat.
 //     "cached-NAME" does the same for any other matcher.
 //
-// To add a matcher, implement [Matcher] in a new file and add a line to the
-// registry in matcher.go. The tests, the benchmarks and the command line all
-// read that list.
+// [Register] adds a matcher of your own, and package matchertest tests and
+// benchmarks it.
 package matchers
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
+	"sync"
 )
 
 // A Matcher holds a set of bindings, each a pattern and a destination id. It
@@ -38,22 +40,53 @@ type Matcher interface {
 	Match(key string, dst []uint32) []uint32
 }
 
-var registry = []struct {
-	name string
-	make func() Matcher
-}{
-	{"trie", newTrie},
-	{"regex", newRegex},
-	{"cached", func() Matcher { return NewCached(newTrie()) }},
+var registry = struct {
+	sync.Mutex
+	names []string // in order of registration
+	make  map[string]func() Matcher
+}{make: map[string]func() Matcher{}}
+
+func init() {
+	Register("trie", newTrie)
+	Register("regex", newRegex)
+	Register("cached", func() Matcher { return NewCached(newTrie()) })
 }
 
-// Names lists the matchers that [New] knows, the default first.
-func Names() []string {
-	names := make([]string, len(registry))
-	for i, entry := range registry {
-		names[i] = entry.name
+const cachedPrefix = "cached-"
+
+// validName keeps a name usable in a comma list and in the name of a Go benchmark.
+var validName = regexp.MustCompile(`^[\pL\pN_.-]+$`)
+
+// Register makes a matcher known to [New] and to scenarios, as name and as
+// "cached-" + name. Each call of make must return a new, empty matcher.
+//
+// A name has only letters, digits, '_', '.' and '-', and does not start with
+// "cached-". Register panics if the name is invalid or taken, or make is nil.
+func Register(name string, make func() Matcher) {
+	registry.Lock()
+	defer registry.Unlock()
+	var fault string
+	switch {
+	case !validName.MatchString(name):
+		fault = "a name has only letters, digits, '_', '.' and '-'"
+	case strings.HasPrefix(name, cachedPrefix):
+		fault = cachedPrefix + "NAME already means a cache in front of NAME"
+	case registry.make[name] != nil:
+		fault = "the name is taken"
+	case make == nil:
+		fault = "make is nil"
+	default:
+		registry.names, registry.make[name] = append(registry.names, name), make
+		return
 	}
-	return names
+	panic(fmt.Sprintf("matchers: cannot register %q: %s", name, fault))
+}
+
+// Names lists the matchers that [New] knows in order of registration, the default first.
+func Names() []string {
+	registry.Lock()
+	defer registry.Unlock()
+	return slices.Clone(registry.names)
 }
 
 // New returns an empty matcher. The name is one of [Names], or one of them
@@ -68,15 +101,15 @@ func New(name string) (Matcher, error) {
 
 // Factory is [New] for a broker, which needs a matcher for each topic exchange.
 func Factory(name string) (func() Matcher, error) {
-	base, withCache := strings.CutPrefix(name, "cached-")
-	for _, entry := range registry {
-		if entry.name != base {
-			continue
-		}
-		if withCache {
-			return func() Matcher { return NewCached(entry.make()) }, nil
-		}
-		return entry.make, nil
+	base, withCache := strings.CutPrefix(name, cachedPrefix)
+	registry.Lock()
+	newMatcher := registry.make[base]
+	registry.Unlock()
+	switch {
+	case newMatcher == nil:
+		return nil, fmt.Errorf("unknown matcher %q: choose %s or cached-NAME", name, strings.Join(Names(), ", "))
+	case withCache:
+		return func() Matcher { return NewCached(newMatcher()) }, nil
 	}
-	return nil, fmt.Errorf("unknown matcher %q: choose %s or cached-NAME", name, strings.Join(Names(), ", "))
+	return newMatcher, nil
 }

@@ -5,17 +5,10 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/mqbench/mqbench/internal/machine"
 	"github.com/mqbench/mqbench/internal/topicgen"
 	"github.com/mqbench/mqbench/matchers"
 )
-
-func liveHeap() int64 {
-	runtime.GC()
-	runtime.GC() // a second collection empties sync.Pools
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
 
 func TestMemoryIsFlatUnderChurn(t *testing.T) {
 	const window, rounds = 100, 3000
@@ -27,7 +20,7 @@ func TestMemoryIsFlatUnderChurn(t *testing.T) {
 			apply(pattern, i+1)
 			apply("session.#", i)
 		}
-		churn := func(from uint32) int64 {
+		churn := func(from uint32) float64 {
 			for i := from; i < from+rounds; i++ {
 				change(m.Bind, i+window)
 				change(m.Unbind, i)
@@ -35,11 +28,11 @@ func TestMemoryIsFlatUnderChurn(t *testing.T) {
 					m.Match("session.1", nil)
 				}
 			}
-			return liveHeap()
+			return machine.LiveHeap()
 		}
 		before := churn(0)
 		if grown := churn(rounds) - before; grown > 3*rounds {
-			t.Errorf("grew by %d bytes in %d rounds", grown, rounds)
+			t.Errorf("grew by %.0f bytes in %d rounds", grown, rounds)
 		}
 		runtime.KeepAlive(m)
 	})
@@ -48,19 +41,19 @@ func TestMemoryIsFlatUnderChurn(t *testing.T) {
 func TestLittleUsedMatchersAreSmall(t *testing.T) {
 	forEachMatcher(t, func(t *testing.T, fresh func() matchers.Matcher) {
 		all := make([]matchers.Matcher, 1000)
-		before := liveHeap()
+		before := machine.LiveHeap()
 		for i := range all {
 			all[i] = fresh()
 		}
-		if each := (liveHeap() - before) / 1000; each > 256 {
-			t.Errorf("an empty matcher takes %d bytes", each)
+		if each := (machine.LiveHeap() - before) / 1000; each > 256 {
+			t.Errorf("an empty matcher takes %.0f bytes", each)
 		}
 		for _, m := range all {
 			m.Bind("a.b", 1)
 			expect(t, m, "a.b", 1)
 		}
-		if each := (liveHeap() - before) / 1000; each > 3000 {
-			t.Errorf("a matcher with one binding takes %d bytes", each)
+		if each := (machine.LiveHeap() - before) / 1000; each > 3000 {
+			t.Errorf("a matcher with one binding takes %.0f bytes", each)
 		}
 		runtime.KeepAlive(all)
 	})

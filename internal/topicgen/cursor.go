@@ -36,8 +36,6 @@ func (c *Cursor) Match() {
 // Warm matches for long enough to fill a cache, so that what follows is the steady state.
 func (c *Cursor) Warm() {
 	for start := time.Now(); time.Since(start) < 50*time.Millisecond; {
-		for range 50 {
-			c.Match()
-		}
+		c.Match()
 	}
 }

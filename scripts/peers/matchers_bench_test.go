@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/mqbench/mqbench/internal/machine"
 	"github.com/mqbench/mqbench/internal/topicgen"
 	"github.com/mqbench/mqbench/matchers"
 )
@@ -179,13 +180,6 @@ func BenchmarkMatchFanOutBind(b *testing.B) {
 	}
 }
 
-func liveHeap() float64 {
-	runtime.GC()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
-}
-
 // One operation is a million binds. The memory leaves out the patterns' text,
 // which gsl keeps and the trie does not.
 func BenchmarkMatchSetUp(b *testing.B) {
@@ -195,12 +189,12 @@ func BenchmarkMatchSetUp(b *testing.B) {
 			for _, impl := range []string{"trie", "gsl"} {
 				b.Run("impl="+impl, func(b *testing.B) {
 					patterns := spell(impl, bindings...)
-					before := liveHeap()
+					before := machine.LiveHeap()
 					var m matchers.Matcher
 					for b.Loop() {
 						m = bindAll(impl, patterns)
 					}
-					b.ReportMetric((liveHeap()-before)/million, "B/binding")
+					b.ReportMetric((machine.LiveHeap()-before)/million, "B/binding")
 					runtime.KeepAlive(m)
 					runtime.KeepAlive(patterns)
 				})

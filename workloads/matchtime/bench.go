@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/mqbench/mqbench/internal/machine"
 	"github.com/mqbench/mqbench/matchers"
 	"github.com/mqbench/mqbench/workloads/plan"
 )
@@ -42,13 +43,13 @@ func (b *bench) bind() time.Duration {
 func (b *bench) bytesPerBinding() float64 {
 	const enoughBytes, mostCopies = 4 << 20, 1 << 12
 	var copies [][]matchers.Matcher
-	before, added := liveBytes(), 0.0
+	before, added := machine.LiveHeap(), 0.0
 	for added < enoughBytes && len(copies) < mostCopies {
 		for range max(1, 3*len(copies)) {
 			b.bind()
 			copies = append(copies, b.matchers)
 		}
-		added = liveBytes() - before
+		added = machine.LiveHeap() - before
 	}
 	runtime.KeepAlive(copies)
 	return max(0, added) / float64(len(copies)*len(b.load.Bindings))
@@ -132,14 +133,6 @@ func (b *bench) apply(count uint64) {
 		}
 		b.changes++
 	}
-}
-
-func liveBytes() float64 {
-	runtime.GC()
-	runtime.GC() // a sync.Pool lets go at the second
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
 }
 
 func allocations() uint64 {

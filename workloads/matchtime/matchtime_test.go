@@ -1,9 +1,11 @@
 package matchtime
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/mqbench/mqbench/matchers"
 	"github.com/mqbench/mqbench/workloads/scenario"
 )
 
@@ -44,5 +46,18 @@ func TestMemoryOfASmallTopologyIsSteady(t *testing.T) {
 	}
 	if first, second := runs[2].BytesPerBinding, runs[3].BytesPerBinding; first <= 0 || second < 0.9*first || second > 1.1*first {
 		t.Errorf("a binding took %v bytes, and then %v", first, second)
+	}
+}
+
+func TestTimesAMatcherRegisteredAfterScenariosWereRead(t *testing.T) {
+	name := fmt.Sprint("outside", len(matchers.Names())) // new on each run of -count
+	if _, err := scenario.Parse("matcher=" + name); err == nil {
+		t.Fatal("an unknown matcher is accepted")
+	}
+	regex, _ := matchers.Factory("regex")
+	matchers.Register(name, regex)
+	matrix := matrixOf(t, "matcher="+name+",cached-"+name+" bindings=100 keys=100 duration=1ms warmup=0s")
+	if runs, err := new(Timer).TimeMatrix(t.Context(), matrix); err != nil || len(runs) != 2 || runs[1].MatchesPerKey < 1 {
+		t.Errorf("got %+v, %v", runs, err)
 	}
 }
