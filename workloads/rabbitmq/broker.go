@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -31,6 +32,7 @@ type broker struct {
 	size      int
 	product   string
 	faults    faults
+	heldUp    atomic.Int64 // nanoseconds that Publish has waited
 
 	running context.Context
 	stop    context.CancelFunc
@@ -49,7 +51,8 @@ type broker struct {
 	mu            sync.Mutex
 	links         []*link
 	publishers    []*publisher
-	subscriptions []*subscription
+	subscriptions []*subscription // nil where a consumer has left
+	vacant        []int           // those places
 }
 
 // Open is a [target.Opener]. It checks that every URL works before it declares anything.
@@ -71,7 +74,7 @@ func (o Options) Open(ctx context.Context, setup target.Setup) (target.Target, e
 		consumers: pool{role: "consumer", size: o.Connections, links: map[int]*link{}},
 		repairing: make(chan struct{}, 1),
 	}
-	b.faults.warnings = layout.warnings
+	b.faults.notes = layout.notes
 	b.running, b.stop = context.WithCancel(context.WithoutCancel(ctx))
 	b.control = b.link(&pool{role: "control", links: map[int]*link{}}, 0)
 
@@ -115,7 +118,7 @@ func (b *broker) start(ctx context.Context, s *session) error {
 	if err := b.await(ctx, func() error { return b.layout.declare(ctx, s) }); err != nil {
 		return err
 	}
-	if err := b.control.keep(ctx, b.attachSink, nil); err != nil {
+	if err := b.control.keep(ctx, channelUser{lifetime: b.running, attach: (&sink{broker: b}).attach}); err != nil {
 		return fmt.Errorf("cannot consume: %w", err)
 	}
 	if b.layout.keepsDeadLetterKeys {
@@ -198,11 +201,14 @@ func (b *broker) Close(ctx context.Context) (target.Report, error) {
 	stop()
 	answered, err := b.cleanUp(ctx)
 	report := b.faults.report()
-	report.Broker = b.product
+	report.Broker, report.HeldUp = b.product, time.Duration(b.heldUp.Load())
 	if err == nil {
 		return report, nil
 	}
 	remains := fmt.Sprintf("what remains of %s* expires by itself", b.layout.prefix)
+	if slices.ContainsFunc(b.layout.queues, func(q queue) bool { return q.kind == stream }) {
+		remains += ", but its streams and their exchanges stay until you delete them"
+	}
 	if !answered {
 		return report, fmt.Errorf("the broker is gone: %w; %s", err, remains)
 	}

@@ -119,7 +119,7 @@ func TestConnectionsSpreadOverURLsAndFailOver(t *testing.T) {
 			first, second := brokertest.NewProxy(t, brokertest.URL(t), nil), brokertest.NewProxy(t, brokertest.URL(t), nil)
 			r := open(t, Options{URLs: []string{first.URL, second.URL}, Connections: connections}, queues(nil))
 			var p target.Publisher
-			var subscriptions []target.Subscription
+			var subscriptions []*subscription
 			for range 4 {
 				p, subscriptions = r.publisher(), append(subscriptions, r.subscribe(1))
 			}
@@ -192,12 +192,12 @@ func TestNothingOutlivesItsContextOnAFrozenBroker(t *testing.T) {
 	proxy.Freeze()
 
 	sent, publishErr := p.Publish(shortly(t), r.batch(make([]uint32, 1000)...))
-	_, receiveErr := s.Receive(shortly(t), make([]target.Delivery, 1))
+	s.Close()
 	_, statusErr := r.Status(shortly(t))
 	_, subscribeErr := r.Subscribe(shortly(t), 0, target.SubscribeOptions{})
 	bindErr := r.Bind(shortly(t), core.Binding{Source: "amq.direct", Destination: "q0"})
 	_, openErr := r.options.Open(shortly(t), setup)
-	for i, err := range []error{publishErr, receiveErr, statusErr, subscribeErr, bindErr, openErr} {
+	for i, err := range []error{publishErr, statusErr, subscribeErr, bindErr, openErr} {
 		if !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("call %d: got %v, want the context's error", i, err)
 		}
@@ -273,7 +273,7 @@ func TestOpenFailsInOneClearLine(t *testing.T) {
 		`login as "nobody"`:      {urls: changed(func(u *url.URL) { u.User = url.UserPassword("nobody", "s3cret") })},
 		"no-such-vhost":          {urls: changed(func(u *url.URL) { u.Path = "/no-such-vhost" })},
 		"does not speak TLS":     {urls: changed(func(u *url.URL) { u.Scheme = "amqps" })},
-		"cannot declare a queue": {urls: []string{brokertest.URL(t)}, arguments: core.Table{"x-max-priority": "high"}},
+		"cannot declare a queue": {urls: []string{brokertest.URL(t)}, arguments: core.Table{"x-queue-type": stream, "x-max-age": "soon"}},
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -26,16 +28,46 @@ func (l *layout) declare(ctx context.Context, s *session) error {
 		x := l.exchanges[i]
 		return ch.ExchangeDeclare(x.name, string(x.kind), true, true, x.internal, false, x.arguments)
 	})
-	if refused := refusal(err); refused != nil && strings.Contains(refused.Reason, "exchange type '"+string(core.Delayed)) {
-		return errors.New("the broker has no x-delayed-message exchanges; enable the rabbitmq_delayed_message_exchange plugin, or try --workload delay-ttl")
-	} else if err != nil {
+	for kind, plugin := range plugins {
+		if refused := refusal(err); refused != nil && strings.Contains(refused.Reason, "exchange type '"+string(kind)) {
+			return fmt.Errorf("the broker has no %s exchanges; enable the %s", kind, plugin)
+		}
+	}
+	if err != nil {
 		return fmt.Errorf("cannot declare an exchange: %w", err)
 	}
-	err = s.callEach(ctx, len(l.bindings), func(ch *amqp.Channel, i int) error { return bind(ch, l.bindings[i]) })
+	groups := l.bindingGroups()
+	err = s.callEach(ctx, len(groups), func(ch *amqp.Channel, i int) error {
+		for _, b := range groups[i] {
+			if err := bind(ch, b); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 	if err != nil {
 		return fmt.Errorf("cannot declare a binding: %w", err)
 	}
 	return nil
+}
+
+// plugins says where the exchange types that are not built in come from.
+var plugins = map[core.ExchangeType]string{
+	core.Delayed:   "rabbitmq_delayed_message_exchange plugin, or try --workload delay-ttl",
+	consistentHash: "rabbitmq_consistent_hash_exchange plugin",
+}
+
+// bindingGroups splits the bindings into groups that can be made side by side, each in its order.
+func (l *layout) bindingGroups() (groups [][]core.Binding) {
+	ordered := map[string][]core.Binding{}
+	for i, b := range l.bindings {
+		if l.ordered[b.Source] {
+			ordered[b.Source] = append(ordered[b.Source], b)
+		} else {
+			groups = append(groups, l.bindings[i:i+1])
+		}
+	}
+	return slices.AppendSeq(groups, maps.Values(ordered))
 }
 
 func (q queue) declare(ch *amqp.Channel) error {
@@ -164,7 +196,7 @@ func (b *broker) renewLeases() {
 
 func (q queue) renew(ch *amqp.Channel) error {
 	state, err := q.inspect(ch)
-	if err != nil || q.kind == classic || state.Consumers > 0 {
+	if err != nil || q.kind != quorum || state.Consumers > 0 {
 		return err
 	}
 	d, got, err := ch.Get(q.name, false)

@@ -1,6 +1,7 @@
 package rabbitmq
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,14 +17,15 @@ const maxOutages = 1000
 
 // faults keeps the account of what went wrong in a run.
 type faults struct {
-	mu       sync.Mutex
-	down     int // how many publishers, subscriptions and the like are without a channel
-	outages  []target.Outage
-	blocks   int // how many connections are blocked
-	since    time.Time
-	blocked  time.Duration
-	alarms   []string
-	warnings []string
+	mu              sync.Mutex
+	down            int // how many publishers, subscriptions and the like are without a channel
+	outages         []target.Outage
+	blocks          int // how many connections are blocked
+	since           time.Time
+	blocked         time.Duration
+	alarms          []string
+	notes, warnings []string
+	unverified      string
 }
 
 // lost records that someone has been without a channel since start. Each call
@@ -82,6 +84,13 @@ func (f *faults) warn(warning string) {
 	}
 }
 
+// doubt records a reason why the audit cannot be whole. The first is kept.
+func (f *faults) doubt(reason string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.unverified = cmp.Or(f.unverified, reason)
+}
+
 // ongoing reports whether an outage or an alarm is holding messages up.
 func (f *faults) ongoing() bool {
 	f.mu.Lock()
@@ -93,7 +102,10 @@ func (f *faults) ongoing() bool {
 func (f *faults) report() target.Report {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	report := target.Report{Outages: slices.Clone(f.outages), Blocked: f.blocked, Warnings: slices.Clone(f.warnings)}
+	report := target.Report{
+		Outages: slices.Clone(f.outages), Blocked: f.blocked,
+		Notes: slices.Clone(f.notes), Warnings: slices.Clone(f.warnings), Unverified: f.unverified,
+	}
 	if len(f.alarms) > 0 {
 		report.Warnings = append(report.Warnings, fmt.Sprintf("a resource alarm on the broker (%s) blocked publishers for %.1f s",
 			strings.Join(f.alarms, ", "), f.blocked.Seconds()))

@@ -22,13 +22,16 @@ const (
 	// longLease is for quorum queues that never have a consumer. Only taking a
 	// message renews their lease, and that would change the order of the rest.
 	longLease = 24 * time.Hour
+	// streamRetention is how many bytes a stream keeps if its original has no limit, so that a run cannot fill a disk.
+	streamRetention int64 = 2e9
 )
 
 // harmlessArguments are those that core does not model, but that change only
 // how a queue stores and deals its messages. All others are left out.
 var harmlessArguments = map[string][]string{
 	classic: {"x-single-active-consumer", "x-max-priority", "x-queue-mode", "x-queue-version", "x-queue-master-locator", "x-queue-leader-locator"},
-	quorum:  {"x-single-active-consumer", "x-delivery-limit", "x-quorum-initial-group-size", "x-queue-leader-locator"},
+	quorum:  {"x-single-active-consumer", "x-delivery-limit", "x-quorum-initial-group-size", "x-queue-leader-locator", "x-dead-letter-strategy"},
+	stream:  {"x-max-age", "x-max-length-bytes", "x-stream-max-segment-size-bytes", "x-initial-cluster-size", "x-queue-leader-locator"},
 }
 
 // A layout is a run's private copy of a topology, as the broker will see it.
@@ -47,13 +50,14 @@ type layout struct {
 	maxDelay time.Duration
 	// keepsDeadLetterKeys says that dead letters will be routed by their original keys.
 	keepsDeadLetterKeys bool
-	warnings            []string
+	notes               []string
 
 	uncopied     map[string]core.Exchange // the topology's and the built-in ones, until first used
 	exchangeName map[string]string        // from the original's name to the copy's
 	queueName    map[string]string
 	queueIndex   map[string]int // by the copy's name
 	taps         map[string]string
+	ordered      map[string]bool // the exchanges whose routes depend on the order of binding
 }
 
 type exchange struct {
@@ -76,6 +80,7 @@ type message struct {
 	exchange, key string
 	headers       amqp.Table
 	expiration    string
+	priority      uint8
 	mandatory     bool
 }
 
@@ -88,6 +93,7 @@ func newLayout(prefix string, setup target.Setup, queueType string) (*layout, er
 		queueName:    map[string]string{},
 		queueIndex:   map[string]int{},
 		taps:         map[string]string{},
+		ordered:      map[string]bool{},
 	}
 	for i, x := range slices.Concat(core.BuiltinExchanges(), t.Exchanges) {
 		l.uncopied[x.Name], l.exchangeName[x.Name] = x, l.private(x.Name, i)
@@ -96,10 +102,10 @@ func newLayout(prefix string, setup target.Setup, queueType string) (*layout, er
 	sinkType := classic
 	for i, q := range t.Queues {
 		copied := queue{name: l.private(q.Name, i), original: q.Name, kind: cmp.Or(queueType, classic), lease: lease}
-		if queueType == "" && q.Arguments["x-queue-type"] == quorum {
-			copied.kind = quorum
+		if kind, _ := q.Arguments["x-queue-type"].(string); queueType == "" && (kind == quorum || kind == stream) {
+			copied.kind = kind
 		}
-		if copied.kind == quorum {
+		if copied.kind != classic {
 			sinkType = quorum // a run that survives the loss of a node needs a sink that does
 		}
 		l.queues = append(l.queues, copied)
@@ -131,10 +137,9 @@ func newLayout(prefix string, setup target.Setup, queueType string) (*layout, er
 	if err := l.copyMessages(setup); err != nil {
 		return nil, err
 	}
-	expiring := slices.ContainsFunc(l.messages, func(m message) bool { return m.expiration != "" })
 	for i, q := range t.Queues {
-		if err := l.copyArguments(&l.queues[i], q, expiring); err != nil {
-			return nil, fmt.Errorf("queue %q: %w", q.Name, err)
+		if err := l.copyArguments(&l.queues[i], q); err != nil {
+			return nil, err
 		}
 	}
 
@@ -175,6 +180,10 @@ func (l *layout) copyExchange(original string) string {
 	arguments := amqp.Table{"alternate-exchange": l.nowhere()}
 	if x.Type == core.Delayed {
 		arguments["x-delayed-type"] = string(x.Routing())
+	}
+	if x.Routing() == consistentHash {
+		keep(arguments, x.Arguments, "hash-header", "hash-property")
+		l.ordered[name] = true
 	}
 	l.exchanges = append(l.exchanges, exchange{name: name, kind: x.Type, internal: x.Internal, arguments: arguments})
 	if alternate, _ := x.Alternate(); alternate != "" { // "" routes nowhere
@@ -225,6 +234,7 @@ func (l *layout) copyMessages(setup target.Setup) error {
 			key:        m.RoutingKey,
 			headers:    convertTable[amqp.Table](l.renameDeaths(m.Headers)),
 			expiration: m.Expiration,
+			priority:   m.Priority,
 			// A delayed exchange returns every mandatory message that it holds back.
 			mandatory: !delays || m.Delay() <= 0,
 		}
@@ -242,8 +252,13 @@ func (l *layout) copyMessages(setup target.Setup) error {
 }
 
 // copyArguments gives a copy its original's limits, and a way for every dead
-// letter to be seen. expiring says that some messages have a TTL of their own.
-func (l *layout) copyArguments(copied *queue, q core.Queue, expiring bool) error {
+// letter to be seen.
+func (l *layout) copyArguments(copied *queue, q core.Queue) error {
+	if copied.kind == stream {
+		copied.arguments = amqp.Table{"x-queue-type": stream, "x-max-length-bytes": streamRetention}
+		keep(copied.arguments, q.Arguments, harmlessArguments[stream]...)
+		return nil
+	}
 	limits, err := q.Limits()
 	if err != nil {
 		return err
@@ -259,15 +274,14 @@ func (l *layout) copyArguments(copied *queue, q core.Queue, expiring bool) error
 	case copied.discards:
 		deadLetters = l.tap(deadLetters)
 	}
-	if mortal := expiring || limits.HasTTL || limits.MaxLength >= 0 || limits.MaxBytes >= 0; mortal && onward && !limits.HasDeadLetterKey {
+	if onward && !limits.HasDeadLetterKey {
 		l.keepsDeadLetterKeys = true
 	}
 
 	arguments := queueArguments(copied.kind, copied.lease, deadLetters)
 	switch {
 	case limits.Overflow == core.DropHead:
-	case copied.kind == quorum && limits.Overflow == core.RejectPublishDLX:
-		l.warn("quorum queues have no reject-publish-dlx, so they drop their oldest message instead")
+	case copied.kind == quorum && limits.Overflow == core.RejectPublishDLX: // which it treats as drop-head
 	case limits.Overflow == core.RejectPublish && (onward || copied.kind == quorum):
 		arguments["x-overflow"] = "reject-publish"
 	default: // also for reject-publish: no nack tells of a refused dead letter, but the sink does
@@ -276,19 +290,21 @@ func (l *layout) copyArguments(copied *queue, q core.Queue, expiring bool) error
 	if limits.HasDeadLetterKey && onward {
 		arguments["x-dead-letter-routing-key"] = limits.DeadLetterKey
 	}
-	for _, key := range append([]string{"x-message-ttl", "x-max-length", "x-max-length-bytes"}, harmlessArguments[copied.kind]...) {
-		if value, set := q.Arguments[key]; set {
-			arguments[key] = convertValue[amqp.Table, core.Table](value)
-		}
-	}
-	if arguments["x-single-active-consumer"] == true {
-		l.warn("a queue with x-single-active-consumer deals to one of its consumers only, which the fairness figures show")
-	}
-	if q.Arguments["x-queue-type"] == "stream" {
-		l.warn("streams were declared as " + copied.kind + " queues, so their figures say nothing of streams")
+	keep(arguments, q.Arguments, append([]string{"x-message-ttl", "x-max-length", "x-max-length-bytes"}, harmlessArguments[copied.kind]...)...)
+	if !limits.HasDeadLetterExchange {
+		delete(arguments, "x-dead-letter-strategy") // it has no effect on the original
 	}
 	copied.arguments = arguments
 	return nil
+}
+
+// keep gives a copy those of the keys that its original has.
+func keep(copied amqp.Table, original core.Table, keys ...string) {
+	for _, key := range keys {
+		if value, set := original[key]; set {
+			copied[key] = convertValue[amqp.Table, core.Table](value)
+		}
+	}
 }
 
 // queueArguments are those of every queue. Each overrides a default or a policy of the broker's.
@@ -341,12 +357,6 @@ func (l *layout) anchorExchanges() {
 			x.kind = core.Direct
 		}
 		l.bindings = append(l.bindings, core.Binding{Source: x.name, Destination: l.sink(), RoutingKey: l.nowhere()})
-	}
-}
-
-func (l *layout) warn(warning string) {
-	if !slices.Contains(l.warnings, warning) {
-		l.warnings = append(l.warnings, warning)
 	}
 }
 

@@ -185,7 +185,6 @@ func TestQueueArguments(t *testing.T) {
 		given     core.Table
 		queueType string
 		want      amqp.Table // beyond those of every classic queue
-		warning   string
 	}{
 		"limits stay": {
 			given: core.Table{"x-message-ttl": 5, "x-max-length": int64(1) << 40, "x-max-priority": 3},
@@ -197,14 +196,13 @@ func TestQueueArguments(t *testing.T) {
 		},
 		"classic refuses a delivery limit": {given: core.Table{"x-queue-type": quorum, "x-delivery-limit": 3}, queueType: classic},
 		"the declared type stays":          {given: core.Table{"x-queue-type": quorum}, want: amqp.Table{"x-queue-type": quorum}},
-		"a stream becomes a queue":         {given: core.Table{"x-queue-type": "stream", "x-max-age": "1D"}, warning: "streams"},
 		"refusals reach the sink":          {given: core.Table{"x-overflow": "reject-publish"}, want: amqp.Table{"x-overflow": "reject-publish-dlx"}},
 		"refusals never reach a real dead-letter exchange": {
 			given: core.Table{"x-overflow": "reject-publish", dlx: "amq.direct"},
 			want:  amqp.Table{"x-overflow": "reject-publish", dlx: testPrefix + ".amq.direct"},
 		},
 		"quorum has no reject-publish-dlx": {
-			given: core.Table{"x-overflow": "reject-publish-dlx"}, queueType: quorum, want: amqp.Table{"x-queue-type": quorum}, warning: "oldest",
+			given: core.Table{"x-overflow": "reject-publish-dlx"}, queueType: quorum, want: amqp.Table{"x-queue-type": quorum},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -215,9 +213,6 @@ func TestQueueArguments(t *testing.T) {
 			}
 			if got := l.queues[0].arguments; !reflect.DeepEqual(got, want) {
 				t.Errorf("got %v, want %v", got, want)
-			}
-			if warnings := strings.Join(l.warnings, ""); !strings.Contains(warnings, c.warning) || (warnings == "") != (c.warning == "") {
-				t.Errorf("got warnings %q, want %q", warnings, c.warning)
 			}
 		})
 	}

@@ -143,27 +143,37 @@ func (a attachment) finish() (time.Time, error) {
 	return since, a.session.explain(reason)
 }
 
-// keep attaches a channel on the link, and another whenever that is lost, until
-// the run ends. It returns after the first. If fatal is not nil, it hears why
-// each was lost and may say that another would fare no better.
-func (l *link) keep(ctx context.Context, attach attacher, fatal func(error) bool) error {
-	b := l.broker
+// A channelUser is a producer, a consumer or the like, which needs a channel for as long as it lives.
+type channelUser struct {
+	lifetime context.Context // ends with the run, if not before
+	attach   attacher
+	// fatal, if set, hears why each channel was lost, and may say that another would fare no better.
+	fatal func(error) bool
+	// ended, if set, is called once the user has no channel and will get none.
+	ended func()
+}
+
+// keep attaches a channel on the link, and another whenever that is lost. It returns after the first.
+func (l *link) keep(ctx context.Context, u channelUser) error {
 	first := make(chan error, 1)
-	started := b.spawn(func() {
-		patience, cancel := context.WithTimeout(b.running, firstAttachTimeout)
-		defer cancel()
-		a, err := l.attach(patience, attach)
-		if err != nil && !permanent(err) {
-			a, err = l.reattach(patience, attach, time.Now(), err)
+	started := l.broker.spawn(func() {
+		if u.ended != nil {
+			defer u.ended()
 		}
+		limited, cancel := context.WithTimeout(u.lifetime, firstAttachTimeout)
+		a, err := l.attach(limited, u.attach)
+		if err != nil && !permanent(err) {
+			a, err = l.reattach(limited, u, time.Now(), err)
+		}
+		cancel()
 		first <- err
 		for err == nil {
 			a.serve()
 			since, cause := a.finish()
-			if b.running.Err() != nil || fatal != nil && fatal(cause) {
+			if u.lifetime.Err() != nil || u.fatal != nil && u.fatal(cause) {
 				return
 			}
-			a, err = l.reattach(b.running, attach, since, cause)
+			a, err = l.reattach(u.lifetime, u, since, cause)
 		}
 	})
 	if !started {
@@ -178,7 +188,7 @@ func (l *link) keep(ctx context.Context, attach attacher, fatal func(error) bool
 }
 
 // reattach records an outage, and tries to end it until ctx ends.
-func (l *link) reattach(ctx context.Context, attach attacher, since time.Time, cause error) (a attachment, err error) {
+func (l *link) reattach(ctx context.Context, u channelUser, since time.Time, cause error) (a attachment, err error) {
 	b := l.broker
 	b.faults.lost(since, cause)
 	failed := time.Now()
@@ -188,10 +198,10 @@ func (l *link) reattach(ctx context.Context, attach attacher, since time.Time, c
 			return err
 		}
 		failed = time.Now()
-		a, err = l.attach(ctx, attach)
+		a, err = l.attach(ctx, u.attach)
 		return err
 	})
-	if err == nil {
+	if left := u.lifetime.Err() != nil && b.running.Err() == nil; err == nil || left {
 		b.faults.restored(time.Now())
 	}
 	return a, err

@@ -25,6 +25,9 @@ const (
 const (
 	classic = "classic"
 	quorum  = "quorum"
+	stream  = "stream"
+
+	consistentHash core.ExchangeType = "x-consistent-hash"
 )
 
 // Options say where the broker is and how to use it.
@@ -91,7 +94,7 @@ func (o Options) Admit(t core.Topology) error {
 	}
 	for _, x := range t.Exchanges {
 		switch x.Routing() {
-		case core.Direct, core.Fanout, core.Topic, core.Headers:
+		case core.Direct, core.Fanout, core.Topic, core.Headers, consistentHash:
 		default:
 			return fmt.Errorf("exchange %q routes as %q, so a copy of it could send messages anywhere", x.Name, x.Routing())
 		}

@@ -1,6 +1,7 @@
 package rabbitmq
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -15,7 +16,6 @@ import (
 // A publisher is one producer's channel, through all its reconnections.
 type publisher struct {
 	broker *broker
-	body   []byte
 	mode   uint8
 
 	unconfirmed atomic.Int64
@@ -29,6 +29,9 @@ type publisher struct {
 	refused error         // why the broker will take no more
 }
 
+// bodies lends buffers, zero past the stamp, so that no producer keeps one of the longest size.
+var bodies = sync.Pool{New: func() any { return new([]byte) }}
+
 // pending is a message that awaits its confirm.
 type pending struct {
 	confirm *amqp.DeferredConfirmation
@@ -36,11 +39,11 @@ type pending struct {
 }
 
 func (b *broker) Publisher(ctx context.Context, producer int) (target.Publisher, error) {
-	p := &publisher{broker: b, body: make([]byte, b.size), ready: make(chan struct{}, 1), sent: make(chan struct{}, 1)}
+	p := &publisher{broker: b, ready: make(chan struct{}, 1), sent: make(chan struct{}, 1)}
 	if b.options.Persistent {
 		p.mode = amqp.Persistent
 	}
-	if err := b.link(&b.producers, producer).keep(ctx, p.attach, p.giveUp); err != nil {
+	if err := b.link(&b.producers, producer).keep(ctx, channelUser{lifetime: b.running, attach: p.attach, fatal: p.giveUp}); err != nil {
 		return nil, fmt.Errorf("cannot add a producer: %w", err)
 	}
 	b.mu.Lock()
@@ -96,15 +99,25 @@ func (p *publisher) Publish(ctx context.Context, batch []target.Send) (int, erro
 		if done += n; done == len(batch) || err != nil {
 			return done, err
 		}
-		select {
-		case <-room:
-		case <-p.ready:
-		case <-ctx.Done():
-			return done, ctx.Err()
-		case <-p.broker.running.Done():
-			return done, errClosed
+		if err := p.wait(ctx, room); err != nil {
+			return done, err
 		}
 	}
+}
+
+// wait returns when the broker may take more, and counts the time until then.
+func (p *publisher) wait(ctx context.Context, room <-chan struct{}) error {
+	began := time.Now()
+	defer func() { p.broker.heldUp.Add(int64(time.Since(began))) }()
+	select {
+	case <-room:
+	case <-p.ready:
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-p.broker.running.Done():
+		return errClosed
+	}
+	return nil
 }
 
 // write sends as much of batch as can go without waiting. If the socket was
@@ -120,14 +133,20 @@ func (p *publisher) write(batch []target.Send) (n int, room <-chan struct{}, err
 		batch = batch[:min(len(batch), window-int(p.unconfirmed.Load()))]
 	}
 	before := len(p.pending)
+	body := bodies.Get().(*[]byte)
+	defer bodies.Put(body)
 	for _, send := range batch {
 		if room = p.socket.full(); room != nil {
 			break
 		}
 		m := &b.layout.messages[send.Message]
-		send.Stamp.Put(p.body)
+		size := cmp.Or(int(send.Size), b.size)
+		if len(*body) < size {
+			*body = make([]byte, size)
+		}
+		send.Stamp.Put(*body)
 		confirm, err := p.channel.PublishWithDeferredConfirm(m.exchange, m.key, m.mandatory, false,
-			amqp.Publishing{Headers: m.headers, Expiration: m.expiration, DeliveryMode: p.mode, Body: p.body})
+			amqp.Publishing{Headers: m.headers, Expiration: m.expiration, Priority: m.priority, DeliveryMode: p.mode, Body: (*body)[:size]})
 		if err != nil {
 			break // the channel is closed, so this message waits for the next one
 		}

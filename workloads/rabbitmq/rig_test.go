@@ -76,9 +76,10 @@ func (j *journal) Returned(stamp target.Stamp)                     { j.note(stam
 type rig struct {
 	*broker
 	journal
-	t    *testing.T
-	ctx  context.Context
-	next uint64 // the sequence of the next message
+	t       *testing.T
+	ctx     context.Context
+	longest int
+	next    uint64 // the sequence of the next message
 }
 
 // queues returns a setup with one queue for each table of arguments. Message i
@@ -97,7 +98,7 @@ func open(t *testing.T, o Options, setup target.Setup) *rig {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
-	r := &rig{t: t, ctx: ctx, journal: journal{fates: map[uint64][]string{}}}
+	r := &rig{t: t, ctx: ctx, longest: setup.Size, journal: journal{fates: map[uint64][]string{}}}
 	setup.Events = &r.journal
 	opened, err := o.Open(ctx, setup)
 	r.check(err)
@@ -138,16 +139,16 @@ func (r *rig) publisher() target.Publisher {
 }
 
 // subscribe adds a consumer to the first queue.
-func (r *rig) subscribe(prefetch int) target.Subscription {
+func (r *rig) subscribe(prefetch int) *subscription {
 	r.t.Helper()
 	s, err := r.Subscribe(r.ctx, 0, target.SubscribeOptions{Prefetch: prefetch})
 	r.check(err)
-	return s
+	return s.(*subscription)
 }
 
 func (r *rig) batch(messages ...uint32) (batch []target.Send) {
 	for _, m := range messages {
-		batch = append(batch, target.Send{Stamp: target.NewStamp(0, r.next, 0), Message: m})
+		batch = append(batch, target.Send{Stamp: target.NewStamp(0, r.next, 0), Message: m, Size: uint32(r.longest)})
 		r.next++
 	}
 	return batch
@@ -159,14 +160,16 @@ func (r *rig) publish(p target.Publisher, messages ...uint32) {
 	r.check(err)
 }
 
-func (r *rig) receive(s target.Subscription, count int) []target.Delivery {
+func (r *rig) receive(s *subscription, count int) []target.Delivery {
 	r.t.Helper()
 	deliveries := make([]target.Delivery, count)
-	for got := 0; got < count; {
-		n, err := s.Receive(r.ctx, deliveries[got:])
+	got := 0
+	r.waitFor(fmt.Sprint(count, " deliveries"), func() bool {
+		n, err := s.Poll(deliveries[got:])
 		r.check(err)
 		got += n
-	}
+		return got == count
+	})
 	return deliveries
 }
 

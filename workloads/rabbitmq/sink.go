@@ -8,37 +8,65 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/workloads/target"
 )
 
 const (
 	sinkPrefetch = 2000
-	// sinkAckEvery is also how many drops an outage can cause to be reported twice.
 	sinkAckEvery = 100
 	probeTimeout = 2 * time.Second
 	probeKey     = "probe"
 )
 
-// attachSink reports each dead letter in the sink as a drop.
-func (b *broker) attachSink(_ *session, ch *amqp.Channel) (func(), error) {
-	deliveries, err := consume(ch, b.layout.sink(), target.SubscribeOptions{Prefetch: sinkPrefetch})
+// A sink reports each dead letter in the sink queue as a death, once.
+type sink struct {
+	broker *broker
+	warned bool
+	// recent is a ring of the latest reports. An outage can undo their acknowledgements.
+	recent   [sinkPrefetch]deadLetter
+	reported int
+}
+
+type deadLetter struct {
+	stamp  target.Stamp
+	deaths []target.Death
+}
+
+func (s *sink) attach(_ *session, ch *amqp.Channel) (func(), error) {
+	b := s.broker
+	deliveries, err := consume(ch, b.layout.sink(), target.SubscribeOptions{Prefetch: sinkPrefetch}, nil)
 	return func() {
-		warned := false
+		repeats := map[string]int{}
+		for _, letter := range s.recent[:min(s.reported, sinkPrefetch)] {
+			repeats[fmt.Sprint(letter)]++
+		}
 		for d := range deliveries {
 			b.transit.moves.Add(1)
-			if deaths := b.layout.deaths(d.Headers); len(deaths) > 0 {
-				b.events.Died(deaths, target.ReadStamp(d.Body))
-				if q := b.layout.queues[deaths[0].Queue]; !q.discards && !warned {
-					warned = true
-					b.faults.warn(fmt.Sprintf("queue %q dropped messages (%v) though the topology sets no such limit; look for a policy on the broker",
-						q.original, d.Headers["x-first-death-reason"]))
-				}
+			letter := deadLetter{target.ReadStamp(d.Body), b.layout.deaths(d.Headers)}
+			if d.Redelivered && repeats[fmt.Sprint(letter)] > 0 {
+				repeats[fmt.Sprint(letter)]--
+			} else if len(letter.deaths) > 0 {
+				s.report(letter)
 			}
 			if d.DeliveryTag%sinkAckEvery == 0 {
 				_ = d.Ack(true) // if it fails, deliveries ends too
 			}
 		}
 	}, err
+}
+
+func (s *sink) report(letter deadLetter) {
+	b := s.broker
+	s.recent[s.reported%sinkPrefetch] = letter
+	s.reported++
+	b.events.Died(letter.deaths, letter.stamp)
+	q, reason := &b.layout.queues[letter.deaths[0].Queue], letter.deaths[0].Reason
+	if byConsumer := reason == core.Rejected || reason == core.DeliveryLimit; !q.discards && !byConsumer && !s.warned {
+		s.warned = true
+		b.faults.warn(fmt.Sprintf("queue %q dropped messages (%v) though the topology sets no such limit; look for a policy on the broker",
+			q.original, reason))
+	}
 }
 
 func (b *broker) via(deaths []target.Death) target.Via {
@@ -74,7 +102,7 @@ func (b *broker) probeDeadLetterKey(ctx context.Context) error {
 				return err
 			}
 		}
-		deliveries, err := consume(ch, dead, target.SubscribeOptions{AutoAck: true})
+		deliveries, err := consume(ch, dead, target.SubscribeOptions{AutoAck: true}, nil)
 		if err := errors.Join(err, ch.Publish(dying, probeKey, false, false, amqp.Publishing{Expiration: "0"})); err != nil {
 			return err
 		}

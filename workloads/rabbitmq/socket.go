@@ -120,6 +120,9 @@ func (s *socket) send() {
 			}
 			return
 		}
+		if cap(batch) > 4*max(len(batch), socketBuffer) {
+			batch = nil // it grew for a rare long body
+		}
 	}
 }
 

@@ -62,7 +62,9 @@ func (b *broker) poll(ctx context.Context) (target.Status, error) {
 	err := s.callEach(ctx, len(queues), func(ch *amqp.Channel, i int) error {
 		state, err := queues[i].inspect(ch)
 		ready[i] = state.Messages
-		consumers.Add(int64(state.Consumers))
+		if queues[i].kind != stream {
+			consumers.Add(int64(state.Consumers))
+		}
 		return err
 	})
 	if missing(err) {
@@ -75,14 +77,33 @@ func (b *broker) poll(ctx context.Context) (target.Status, error) {
 	sink := len(queues) - 1
 	status := target.Status{Ready: ready[:sink]}
 	b.mu.Lock()
-	publishers, subscriptions := b.publishers, b.subscriptions
+	publishers := b.publishers
 	b.mu.Unlock()
-	for _, s := range subscriptions {
-		status.Unacked += s.unacked()
+	subscriptions := b.liveSubscriptions()
+	// A stream's length says nothing of what waits in it; its slowest consumer's lag does.
+	length := slices.Clone(ready)
+	for i, q := range queues {
+		if q.kind == stream {
+			ready[i] = 0
+		}
 	}
-	status.InTransit = b.unswept(began) || ready[sink] > 0 || b.faults.ongoing() ||
-		// A consumer beyond ours and the sink's is on a lost connection, and still holds its deliveries.
-		int(consumers.Load()) > len(subscriptions)+1 && began.UnixNano() < b.transit.halfOpenUntil.Load() ||
+	expected, leaving := 1, false // the sink has one consumer
+	for _, s := range subscriptions {
+		if s.lifetime.Err() != nil {
+			leaving = true
+			continue
+		}
+		unacked, offset := s.progress()
+		status.Unacked += unacked
+		if queues[s.queue].kind == stream {
+			ready[s.queue] = max(ready[s.queue], length[s.queue]-int(offset))
+		} else {
+			expected++
+		}
+	}
+	status.InTransit = b.unswept(began) || ready[sink] > 0 || leaving || b.faults.ongoing() ||
+		// A consumer beyond ours and the sink's has left or lost its connection, and still holds its deliveries.
+		int(consumers.Load()) > expected && began.UnixNano() < b.transit.halfOpenUntil.Load() ||
 		began.UnixNano() < b.transit.heldUntil.Load() ||
 		slices.ContainsFunc(publishers, func(p *publisher) bool { return p.unconfirmed.Load() > 0 })
 	return status, nil

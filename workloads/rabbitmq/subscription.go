@@ -3,11 +3,19 @@ package rabbitmq
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/mqbench/mqbench/workloads/target"
+)
+
+const (
+	// consumerTag is short because every delivery repeats it. Each consumer has a channel to itself.
+	consumerTag  = "c"
+	streamOffset = "x-stream-offset"
 )
 
 // A subscription is one consumer's channel, through all its reconnections.
@@ -15,70 +23,150 @@ import (
 // that a slow consumer neither stalls its connection nor holds bodies in memory.
 type subscription struct {
 	broker  *broker
-	queue   string
+	queue   int
 	options target.SubscribeOptions
 	arrived chan struct{} // tells Receive that inbox has grown
 
+	lifetime context.Context // ends with Close, or with the run
+	leave    context.CancelFunc
+
 	mu      sync.Mutex
 	inbox   []target.Delivery
-	head    int           // how much of inbox has been received
+	head    int           // how much of inbox has been polled
 	channel *amqp.Channel // the latest
 	base    uint64        // the last tag of the channels before it
 	last    uint64        // the last tag so far
-	acked   uint64        // how many of its deliveries have been acknowledged
+	settled tagSet        // the tags that need no acknowledgement
+	offset  int64         // of the next message of a stream
+}
+
+// A tagSet holds every tag up to floor, and some above it.
+type tagSet struct {
+	floor uint64
+	above map[uint64]bool
+}
+
+// add adds a tag, and with multiple all earlier ones. It reports whether the tag is new.
+func (t *tagSet) add(tag uint64, multiple bool) bool {
+	switch {
+	case tag <= t.floor || t.above[tag]:
+		return false
+	case multiple || tag == t.floor+1:
+		for ; t.floor < tag || t.above[t.floor+1]; t.floor++ {
+			delete(t.above, t.floor+1)
+		}
+	case t.above == nil:
+		t.above = map[uint64]bool{tag: true}
+	default:
+		t.above[tag] = true
+	}
+	return true
 }
 
 func (b *broker) Subscribe(ctx context.Context, queue int, options target.SubscribeOptions) (target.Subscription, error) {
-	s := &subscription{broker: b, queue: b.layout.queues[queue].name, options: options, arrived: make(chan struct{}, 1)}
+	if q := b.layout.queues[queue]; q.kind == stream && (options.AutoAck || options.Prefetch == 0) {
+		return nil, fmt.Errorf("%q is a stream, whose consumers must acknowledge and have a prefetch above 0", q.original)
+	}
+	s := &subscription{broker: b, queue: queue, options: options, arrived: make(chan struct{}, 1)}
+	s.lifetime, s.leave = context.WithCancel(b.running)
+
+	// A new consumer takes the place, and so the connection, of one that has left.
 	b.mu.Lock()
-	index := len(b.subscriptions)
-	b.subscriptions = append(b.subscriptions, s)
+	place := len(b.subscriptions)
+	if last := len(b.vacant) - 1; last >= 0 {
+		place, b.vacant = b.vacant[last], b.vacant[:last]
+		b.subscriptions[place] = s
+	} else {
+		b.subscriptions = append(b.subscriptions, s)
+	}
 	b.mu.Unlock()
-	if err := b.link(&b.consumers, index).keep(ctx, s.attach, nil); err != nil {
+	vacate := func() {
+		// The broker requeues a moment after it has confirmed the close.
+		b.transit.halfOpenUntil.Store(time.Now().Add(3 * b.endpoints[0].heartbeat).UnixNano())
+		b.transit.moves.Add(1)
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.subscriptions[place], b.vacant = nil, append(b.vacant, place)
+	}
+	if err := b.link(&b.consumers, place).keep(ctx, channelUser{lifetime: s.lifetime, attach: s.attach, ended: vacate}); err != nil {
+		s.leave()
 		return nil, fmt.Errorf("cannot add a consumer: %w", err)
 	}
 	return s, nil
 }
 
-func consume(ch *amqp.Channel, queue string, options target.SubscribeOptions) (<-chan amqp.Delivery, error) {
+// liveSubscriptions returns those whose channel the broker has not yet closed.
+func (b *broker) liveSubscriptions() []*subscription {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(b.subscriptions), func(s *subscription) bool { return s == nil })
+}
+
+func consume(ch *amqp.Channel, queue string, options target.SubscribeOptions, arguments amqp.Table) (<-chan amqp.Delivery, error) {
 	if err := ch.Qos(options.Prefetch, 0, false); err != nil {
 		return nil, err
 	}
-	// Each has a channel to itself, and a short tag makes every delivery shorter.
-	return ch.Consume(queue, "c", options.AutoAck, false, false, false, nil)
+	return ch.Consume(queue, consumerTag, options.AutoAck, false, false, false, arguments)
 }
 
 func (s *subscription) attach(_ *session, ch *amqp.Channel) (func(), error) {
-	deliveries, err := consume(ch, s.queue, s.options)
+	b := s.broker
+	q := &b.layout.queues[s.queue]
+	var arguments amqp.Table
+	if q.kind == stream { // after an outage, it reads on from where it was
+		arguments = amqp.Table{streamOffset: s.offset}
+	}
+	deliveries, err := consume(ch, q.name, s.options, arguments)
 	if err != nil {
 		return nil, err
 	}
 	s.mu.Lock()
-	s.channel, s.base, s.acked = ch, s.last, 0
-	base := s.base
+	s.channel, s.base, s.settled = ch, s.last, tagSet{floor: s.last}
 	s.mu.Unlock()
 	return func() {
-		b := s.broker
-		for d := range deliveries {
-			delivery := target.Delivery{
-				Stamp:       target.ReadStamp(d.Body),
-				Tag:         base + d.DeliveryTag,
-				Via:         b.via(b.layout.deaths(d.Headers)),
-				Redelivered: d.Redelivered,
+		defer context.AfterFunc(s.lifetime, func() {
+			if b.running.Err() == nil { // else the whole connection is closing
+				_ = ch.Close() // deliveries ends either way
 			}
-			b.transit.moves.Add(1)
-			s.mu.Lock()
-			s.inbox, s.last = append(s.inbox, delivery), delivery.Tag
-			s.mu.Unlock()
-			signal(s.arrived)
+		})()
+		for d := range deliveries {
+			s.store(q, &d)
 		}
 	}, nil
 }
 
+func (s *subscription) store(q *queue, d *amqp.Delivery) {
+	b := s.broker
+	delivery := target.Delivery{
+		Stamp:       target.ReadStamp(d.Body),
+		Tag:         s.base + d.DeliveryTag,
+		Via:         b.via(b.layout.deaths(d.Headers)),
+		Redelivered: d.Redelivered,
+	}
+	b.transit.moves.Add(1)
+	s.mu.Lock()
+	if q.kind == stream {
+		offset, _ := d.Headers[streamOffset].(int64)
+		if offset > s.offset {
+			b.faults.doubt(fmt.Sprintf("the retention of stream %q removed messages before a consumer had read them", q.original))
+		}
+		s.offset = offset + 1
+	}
+	first := s.head == len(s.inbox)
+	s.inbox, s.last = append(s.inbox, delivery), delivery.Tag
+	s.mu.Unlock()
+	if first && s.lifetime.Err() == nil {
+		signal(s.arrived)
+		if s.options.OnDelivery != nil {
+			s.options.OnDelivery()
+		}
+	}
+}
+
 func (s *subscription) Receive(ctx context.Context, buf []target.Delivery) (int, error) {
 	for {
-		if n := s.take(buf); n > 0 {
-			return n, nil
+		if n, err := s.Poll(buf); n > 0 || err != nil {
+			return n, err
 		}
 		if err := ctx.Err(); err != nil {
 			return 0, err
@@ -87,46 +175,62 @@ func (s *subscription) Receive(ctx context.Context, buf []target.Delivery) (int,
 		case <-s.arrived:
 		case <-ctx.Done():
 		case <-s.broker.running.Done():
-			return 0, errClosed
 		}
 	}
 }
 
-func (s *subscription) take(buf []target.Delivery) int {
+// Poll has no error to give before the run is over: an outage only leaves it empty.
+func (s *subscription) Poll(buf []target.Delivery) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	n := copy(buf, s.inbox[s.head:])
 	if s.head += n; s.head*2 >= len(s.inbox) {
 		s.inbox, s.head = s.inbox[:copy(s.inbox, s.inbox[s.head:])], 0
 	}
-	return n
+	if n == 0 && s.broker.running.Err() != nil {
+		return 0, errClosed
+	}
+	return n, nil
 }
 
+// Ack and Nack only write to the socket's buffer. If that fails, the channel is
+// closed, and the broker will deliver the message again.
 func (s *subscription) Ack(tags []uint64, multiple bool) error {
-	s.mu.Lock()
-	ch, base := s.channel, s.base
-	for len(tags) > 0 && tags[0] <= base {
-		tags = tags[1:]
-	}
-	if multiple && len(tags) > 0 {
-		s.acked = tags[len(tags)-1] - base
-	} else {
-		s.acked += uint64(len(tags))
-	}
-	s.mu.Unlock()
 	for _, tag := range tags {
-		if ch.Ack(tag-base, multiple) != nil {
-			break // the channel is closed, and the broker will deliver these again
+		if ch, tag := s.settle(tag, multiple); ch != nil {
+			_ = ch.Ack(tag, multiple)
 		}
 	}
 	return nil
 }
 
-func (s *subscription) unacked() int {
-	if s.options.AutoAck {
-		return 0
+// Nack sends basic.reject, which every version counts towards a delivery limit.
+func (s *subscription) Nack(tag uint64, requeue bool) error {
+	if ch, tag := s.settle(tag, false); ch != nil {
+		s.broker.transit.moves.Add(1)
+		_ = ch.Reject(tag, requeue)
 	}
+	return nil
+}
+
+// settle returns the channel that holds a delivery and its tag there, or nil if none does any more.
+func (s *subscription) settle(tag uint64, multiple bool) (*amqp.Channel, uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return int(s.last - s.base - s.acked)
+	if s.lifetime.Err() != nil || !s.settled.add(tag, multiple) {
+		return nil, 0
+	}
+	return s.channel, tag - s.base
+}
+
+func (s *subscription) Close() { s.leave() }
+
+// progress returns how many deliveries await an acknowledgement, and a stream's next offset.
+func (s *subscription) progress() (unacked int, offset int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.options.AutoAck {
+		return 0, s.offset
+	}
+	return int(s.last-s.settled.floor) - len(s.settled.above), s.offset
 }
