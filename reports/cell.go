@@ -78,7 +78,7 @@ func percentiles(p result.Percentiles) table {
 		t = table{{Words: true, Cells: []string{"median", "low", "high"}}}
 	}
 	titles := []string{"min", "p50", "p90", "p99", "p99.9", "max"}
-	for i, e := range []result.Estimate{p.Min, p.P50, p.P90, p.P99, p.P999, p.Max} {
+	for i, e := range []result.Estimate{p.Min, p.P50, p.P90, p.P99.Estimate, p.P999, p.Max} {
 		cells := []string{fmt.Sprintf("%8s", percentile(e))}
 		if repeats > 1 {
 			mark := boundMark(e.LowerBound)

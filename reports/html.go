@@ -120,7 +120,7 @@ func (r report) featured() *result.Cell {
 
 func tiles(c *result.Cell) []tile {
 	delivered := tile{"Delivered", units.Number(c.DeliverRate.Median), "msg/s " + plusMinus(c.DeliverRate)}
-	tail := tile{"p99 latency", percentile(c.Latency.P99), "p50 " + percentile(c.Latency.P50)}
+	tail := tile{"p99 latency", percentile(c.Latency.P99.Estimate), "p50 " + percentile(c.Latency.P50)}
 	if c.Typical.Lateness {
 		tail.Name = "p99 lateness"
 	}
@@ -137,7 +137,7 @@ func tiles(c *result.Cell) []tile {
 func (r report) panel(c *result.Cell, open bool) panel {
 	p := panel{
 		Label: c.Label, Open: open, Shares: shares(c), Figures: r.timeFigures(c.Typical),
-		Summary:  strings.TrimSpace(fmt.Sprintf("%s, p99 %s  %s", median(c.DeliverRate, units.Rate), percentile(c.Latency.P99), r.status(c))),
+		Summary:  strings.TrimSpace(fmt.Sprintf("%s, p99 %s  %s", median(c.DeliverRate, units.Rate), percentile(c.Latency.P99.Estimate), r.status(c))),
 		Sections: []section{rates(c), fairness(c), generator(r.File, c), outages(c)},
 	}
 	if !r.single() {

@@ -76,9 +76,9 @@ func (r report) matrix() section {
 			return units.Number(c.Typical.PredictedRate)
 		}),
 		spare(columnIf(true, "p50"+late, func(c *result.Cell) string { return percentile(c.Latency.P50) })),
-		columnIf(true, "p99"+late, func(c *result.Cell) string { return percentile(c.Latency.P99) }),
-		columnIf(!search, "", func(c *result.Cell) string { return plusMinus(c.Latency.P99) }),
-		columnIf(true, "confirm p99", func(c *result.Cell) string { return percentile(c.Confirm.P99) }),
+		columnIf(true, "p99"+late, func(c *result.Cell) string { return percentile(c.Latency.P99.Estimate) }),
+		columnIf(!search, "", func(c *result.Cell) string { return plusMinus(c.Latency.P99.Estimate) }),
+		columnIf(true, "confirm p99", func(c *result.Cell) string { return percentile(c.Confirm.P99.Estimate) }),
 		columnIf(true, "busy", busy),
 		spare(columnIf(true, "split", split)),
 		fairness,
@@ -153,7 +153,7 @@ func (r report) status(c *result.Cell) string {
 		marks = append(marks, rejected[0].Rejected+outOf(len(rejected), len(c.Counted)))
 	case len(c.Overloads) > 0:
 		marks = append(marks, "overloaded"+outOf(len(c.Overloads), len(c.Counted)))
-	case len(r.Missed(c)) > 0:
+	case result.Worst(r.Gates(c)) != result.Met:
 		marks = append(marks, failed)
 	}
 	return strings.Join(marks, ", ")

@@ -132,7 +132,7 @@ func search() *result.File {
 func stoppedSearch() *result.File {
 	creeping := func(r *result.Run) { r.Rejected = "backlog grew" }
 	f := rt.File(rt.Run("rate=0", 4000, ms), rt.Run("rate=4020", 4000, ms, creeping), rt.Run("rate=4020", 4020, ms), rt.Run("rate=4100", 4100, ms, rt.Unmeasured))
-	f.Command = []string{"mqbench", "capacity"}
+	f.Search = "capacity"
 	return f
 }
 

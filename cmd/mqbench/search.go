@@ -27,7 +27,7 @@ the rate within 10% of the lowest p99. A prefetch that misses a threshold is rul
 	},
 	measures: true,
 	declare: func(flags *pflag.FlagSet) action {
-		return searchAction(flags, "prefetch", search.Tune, nil, "auto-ack")
+		return searchAction(flags, "tune", "prefetch", search.Tune, nil, "auto-ack")
 	},
 }
 
@@ -50,7 +50,7 @@ and confirms it with a run four times as long.
 			}
 			return nil
 		}
-		return searchAction(flags, "rate", search.Capacity, needsTarget, "rate-steps", "min-rate")
+		return searchAction(flags, "capacity", "rate", search.Capacity, needsTarget, "rate-steps", "min-rate")
 	},
 }
 
@@ -58,7 +58,7 @@ type searcher func(context.Context, scenario.Scenario, search.Probe) (search.Out
 
 // searchAction declares a command that varies one setting. It has no flags for
 // that setting, for those in without, or for those that shape a single run.
-func searchAction(flags *pflag.FlagSet, searched string, find searcher, check func(scenario.Scenario) error, without ...string) action {
+func searchAction(flags *pflag.FlagSet, name, searched string, find searcher, check func(scenario.Scenario) error, without ...string) action {
 	m := measurementFlags(flags, false, allBut(append(without, searched, "count", "repeat", "backlog", "instance", "start-at")...))
 	return func(ctx context.Context, std streams, operands []string) error {
 		if err := m.readScenario(operands, std.in); err != nil {
@@ -75,7 +75,7 @@ func searchAction(flags *pflag.FlagSet, searched string, find searcher, check fu
 		return m.measure(ctx, std, scenario.Matrix{Cells: []scenario.Scenario{s}}, newStatusLine(std.err, 0, swept), func(r *workloads.Runner) (*result.File, error) {
 			outcome, err := find(ctx, s, r.Run)
 			file := r.File(outcome.Runs)
-			file.Swept, file.Answer = swept, outcome.Answer
+			file.Search, file.Swept, file.Answer = name, swept, outcome.Answer
 			if file.Answer != nil {
 				file.Thresholds = s.Thresholds
 			}

@@ -77,7 +77,7 @@ func testRate(before, after *result.Cell, embedded bool, tolerance, alpha float6
 }
 
 func testP99(before, after *result.Cell, tolerance, alpha float64) Test {
-	x, y := before.Latency.P99, after.Latency.P99
+	x, y := before.Latency.P99.Estimate, after.Latency.P99.Estimate
 	t := test(x, y, +1, tolerance, alpha)
 	if t.Outcome == Regressed && !stands(before, after, alpha) || t.Outcome == Improved && !stands(after, before, alpha) {
 		t.Outcome = Noise
@@ -97,7 +97,7 @@ func testP99(before, after *result.Cell, tolerance, alpha float64) Test {
 // small one is if the two samples are apart, or if
 // at a fixed load the median rose too, which brief stalls leave alone.
 func stands(low, high *result.Cell, alpha float64) bool {
-	x, y := low.Latency.P99, high.Latency.P99
+	x, y := low.Latency.P99.Estimate, high.Latency.P99.Estimate
 	if rise := y.Median - x.Median; rise < float64(timerNoise) || rise >= float64(schedulerNoise) {
 		return rise >= float64(schedulerNoise)
 	}

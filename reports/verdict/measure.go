@@ -40,7 +40,7 @@ var (
 		},
 	}
 	tail = measure[*result.Cell]{
-		name: "p99", of: func(c *result.Cell) result.Estimate { return c.Latency.P99 }, lower: true,
+		name: "p99", of: func(c *result.Cell) result.Estimate { return c.Latency.P99.Estimate }, lower: true,
 		margin: func(*result.Cell) float64 { return 0.5 }, floor: 2 * time.Millisecond, alike: sameJob,
 	}
 	matchTime = measure[*result.MatchCell]{

@@ -96,11 +96,11 @@ func (j *judge) byLatency(cells []*result.Cell) {
 	case len(held) == 1:
 		j.Headline = fmt.Sprintf("Only %s held %s, with %s.", best.Label, offered, p99(best))
 	case len(r.rest) == 0 && len(overloaded) == 0:
-		j.Headline = fmt.Sprintf("No clear winner: every %scell held %s, with %s to %s.", j.ranked, offered, p99(best), atLeast(last.Latency.P99))
+		j.Headline = fmt.Sprintf("No clear winner: every %scell held %s, with %s to %s.", j.ranked, offered, p99(best), atLeast(last.Latency.P99.Estimate))
 	case len(r.leaders) == 1:
 		j.Headline = fmt.Sprintf("At %s, %s %s with %s.", offered, best.Label, wins(repeats), p99(best))
 	default:
-		j.Headline = fmt.Sprintf("At %s, %s tie for the lead, with %s to %s.", offered, j.leaders(r.leaders), p99(best), atLeast(last.Latency.P99))
+		j.Headline = fmt.Sprintf("At %s, %s tie for the lead, with %s to %s.", offered, j.leaders(r.leaders), p99(best), atLeast(last.Latency.P99.Estimate))
 	}
 	j.slowerTails(r)
 	if len(overloaded) > 0 {

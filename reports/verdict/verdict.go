@@ -207,7 +207,7 @@ func certainty(repeats int, tie string) string {
 
 // p99 writes "p99 3 ms", saying so if that is lateness or a lower bound.
 func p99(c *result.Cell) string {
-	e, words := c.Latency.P99, "p99 "
+	e, words := c.Latency.P99.Estimate, "p99 "
 	if len(e.Values) == 0 {
 		return "no latency measured"
 	}

@@ -29,11 +29,38 @@ type Cell struct {
 	// These have no Values if the cell is unmeasured, and fairness has none if nothing was delivered.
 	PublishRate, DeliverRate Estimate
 	FairMessages, FairBusy   Estimate
-	Latency, Confirm         Percentiles
+	Latency, Done, Confirm   Percentiles
+
+	queues, services map[part]int // each one's place in its run's list
+}
+
+// A part is a queue or a service of one run.
+type part struct {
+	run      *Run
+	name     string
+	instance int
+}
+
+// queue returns the named queue of one of the cell's runs, or an empty one.
+func (c *Cell) queue(r *Run, name string, instance int) *Queue {
+	if at, ok := c.queues[part{r, name, instance}]; ok {
+		return &r.Queues[at]
+	}
+	return &Queue{}
+}
+
+func (c *Cell) service(r *Run, name string, instance int) *Service {
+	if at, ok := c.services[part{r, name, instance}]; ok {
+		return &r.Services[at]
+	}
+	return &Service{}
 }
 
 // Percentiles are the figures of a Latency, in nanoseconds, over the repeats that have samples.
-type Percentiles struct{ Min, P50, P90, P99, P999, Max Estimate }
+type Percentiles struct {
+	Mean, Min, P50, P90, P999, Max Estimate
+	P99                            Tail
+}
 
 // Prefix returns the cell's label and a colon, or nothing if it has no label.
 func (c *Cell) Prefix() string {
@@ -66,7 +93,7 @@ func (f *File) Cells() []*Cell {
 	groups := Group(runs, func(r *Run) Params { return r.Params })
 	cells := make([]*Cell, len(groups))
 	for i, group := range groups {
-		cells[i] = newCell(group)
+		cells[i] = NewCell(group)
 	}
 	for _, namesakes := range Group(cells, func(c *Cell) Params { return c.Params.Only(f.Swept) }) {
 		names := slices.Clone(f.Swept)
@@ -84,8 +111,9 @@ func (f *File) Cells() []*Cell {
 	return cells
 }
 
-func newCell(runs []*Run) *Cell {
-	c := &Cell{Params: runs[0].Params, Runs: runs}
+// NewCell sums up one or more repeats of the same settings.
+func NewCell(runs []*Run) *Cell {
+	c := &Cell{Params: runs[0].Params, Runs: runs, queues: map[part]int{}, services: map[part]int{}}
 	var audits []Audit
 	for _, r := range runs {
 		audits = append(audits, r.Audit)
@@ -100,16 +128,17 @@ func newCell(runs []*Run) *Cell {
 	}
 	measured := slices.DeleteFunc(slices.Clone(c.Counted), (*Run).Unmeasured)
 	delivering := slices.DeleteFunc(slices.Clone(measured), func(r *Run) bool { return r.DeliverRate == 0 })
-	var latencies, confirms []Latency
+	var rateDoubts []Doubt
 	for _, r := range measured {
 		if r.Load != nil && r.Load.Overloaded {
 			c.Overloads = append(c.Overloads, r)
 		}
-		if r.Latency.Count > 0 {
-			latencies = append(latencies, r.Latency)
+		rateDoubts = append(rateDoubts, r.DeliverRateDoubt())
+		for i := range r.Queues {
+			c.queues[part{r, r.Queues[i].Name, r.Queues[i].Instance}] = i
 		}
-		if r.Confirm != nil && r.Confirm.Count > 0 {
-			confirms = append(confirms, *r.Confirm)
+		for i := range r.Services {
+			c.services[part{r, r.Services[i].Name, r.Services[i].Instance}] = i
 		}
 	}
 	byRate := slices.SortedStableFunc(slices.Values(c.Counted), func(a, b *Run) int {
@@ -120,25 +149,50 @@ func newCell(runs []*Run) *Cell {
 	c.DeliverRate = Estimated(measured, func(r *Run) float64 { return r.DeliverRate })
 	c.FairMessages = Estimated(delivering, func(r *Run) float64 { return r.Fairness.Messages })
 	c.FairBusy = Estimated(delivering, func(r *Run) float64 { return r.Fairness.Busy })
-	c.Latency, c.Confirm = newPercentiles(latencies), newPercentiles(confirms)
+	c.DeliverRate.Doubt = middleDoubt(rateDoubts)
+	c.Latency = newPercentiles(measured, func(r *Run) (Latency, bool) { return r.Latency, r.overloaded() })
+	c.Done = newPercentiles(measured, func(r *Run) (Latency, bool) { return r.Done, r.overloaded() })
+	c.Confirm = newPercentiles(measured, func(r *Run) (Latency, bool) { return *cmp.Or(r.Confirm, &Latency{}), r.heldBack() })
 	return c
 }
 
-func newPercentiles(repeats []Latency) Percentiles {
-	estimate := func(figure func(Latency) time.Duration) Estimate {
-		e := Estimated(repeats, func(l Latency) float64 { return float64(figure(l)) })
-		// A value that may be higher moves the median only if it ranks at or below the middle.
-		e.LowerBound = slices.ContainsFunc(repeats, func(l Latency) bool {
-			return l.IsLowerBound(figure(l)) && float64(figure(l)) <= e.Values[len(e.Values)/2]
-		})
-		return e
+// RateAtLeast rules on whether the cell delivered at least limit copies a second.
+func (c *Cell) RateAtLeast(limit float64) Ruling {
+	rate := c.DeliverRate.Median
+	switch c.DeliverRate.Doubt {
+	case "":
+		return ruling(rate >= limit, true)
+	case HarnessLimit: // the system can do at least this much
+		return ruling(rate >= limit, false)
+	case FewDeliveries: // the window's ends decide one message for each consumer
+		slack := float64(max(len(c.Typical.Consumers), 1)) / c.Typical.Measured
+		return ruling(rate-slack >= limit, rate+slack < limit)
 	}
-	return Percentiles{
-		Min:  estimate(func(l Latency) time.Duration { return l.Min }),
-		P50:  estimate(func(l Latency) time.Duration { return l.P50 }),
-		P90:  estimate(func(l Latency) time.Duration { return l.P90 }),
-		P99:  estimate(func(l Latency) time.Duration { return l.P99 }),
-		P999: estimate(func(l Latency) time.Duration { return l.P999 }),
-		Max:  estimate(func(l Latency) time.Duration { return l.Max }),
+	return Untold
+}
+
+func newPercentiles(runs []*Run, of func(*Run) (l Latency, overloaded bool)) Percentiles {
+	p99 := newTail(runs, of)
+	p := Percentiles{
+		Min:  percentile(p99.repeats, func(l Latency) time.Duration { return l.Min }),
+		P50:  percentile(p99.repeats, func(l Latency) time.Duration { return l.P50 }),
+		P90:  percentile(p99.repeats, func(l Latency) time.Duration { return l.P90 }),
+		P99:  p99,
+		P999: percentile(p99.repeats, func(l Latency) time.Duration { return l.P999 }),
+		Max:  percentile(p99.repeats, func(l Latency) time.Duration { return l.Max }),
 	}
+	if slices.ContainsFunc(p99.repeats, func(l Latency) bool { return l.Mean > 0 }) { // older files have none
+		p.Mean = Estimated(p99.repeats, func(l Latency) float64 { return float64(l.Mean) })
+		p.Mean.LowerBound = p.Max.LowerBound
+	}
+	return p
+}
+
+func percentile(repeats []Latency, figure func(Latency) time.Duration) Estimate {
+	e := Estimated(repeats, func(l Latency) float64 { return float64(figure(l)) })
+	// A value that may be higher moves the median only if it ranks at or below the middle.
+	e.LowerBound = slices.ContainsFunc(repeats, func(l Latency) bool {
+		return l.IsLowerBound(figure(l)) && float64(figure(l)) <= e.Values[len(e.Values)/2]
+	})
+	return e
 }

@@ -23,6 +23,10 @@ type Estimate struct {
 	// Low and High bound the median with 95% confidence. With fewer than
 	// RepeatsForInterval values, they are the least and the greatest.
 	Low, High float64
+	// Confident says that Low and High are such an interval, and no mere range.
+	Confident bool
+	// Doubt says why the figure decides nothing, if it does not.
+	Doubt Doubt
 	// LowerBound says that the true median may be higher.
 	LowerBound bool
 }
@@ -39,6 +43,8 @@ func NewEstimate(values []float64) Estimate {
 		Median: (values[(n-1)/2] + values[n/2]) / 2,
 		Low:    max(summary.Lo, values[0]),
 		High:   min(summary.Hi, values[n-1]),
+
+		Confident: n >= RepeatsForInterval,
 	}
 }
 

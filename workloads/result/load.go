@@ -78,7 +78,15 @@ func Parse(data []byte) (Saved, error) {
 			return Saved{Match: &m}, nil
 		}
 	}
+	f.upgrade()
 	return Saved{Runs: &f}, nil
+}
+
+// upgrade fills in what a file of the first release tells only by its command line.
+func (f *File) upgrade() {
+	if f.Search == "" && len(f.Command) > 1 && (f.Command[1] == "tune" || f.Command[1] == "capacity") {
+		f.Search = f.Command[1]
+	}
 }
 
 // checkSize counts array elements before any is decoded, as three bytes of

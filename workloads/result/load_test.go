@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/HdrHistogram/hdrhistogram-go"
 
@@ -114,7 +115,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 				t.Fatal(err)
 			}
 			want := run.Latency
-			want.Histogram = ""
+			want.Histogram, want.Mean = "", time.Duration(h.Mean()) // these files have no mean
 			if got := result.NewLatency(h, want.Unfinished, want.UnfinishedFrom); !reflect.DeepEqual(got, want) {
 				t.Errorf("%s: the histogram gives %+v, but the file says %+v", path, got, want)
 			}

@@ -27,6 +27,8 @@ type File struct {
 	// Incomplete says why the command stopped before it had made all its runs,
 	// which may be between two of them. [File.EndedEarly] also looks at the runs.
 	Incomplete string `json:"incomplete,omitempty"`
+	// Search names the command whose probes the runs are, such as "tune".
+	Search string `json:"search,omitempty"`
 	// Answer is set by a tune or capacity that ran to its end.
 	Answer *Answer `json:"answer,omitempty"`
 	// Thresholds are the limits that each cell was asked to meet.
@@ -218,6 +220,8 @@ type Audit struct {
 	Rejected  int64 `json:"rejected,omitempty"`
 	Requeued  int64 `json:"requeued,omitempty"`  // also by leaving
 	Abandoned int64 `json:"abandoned,omitempty"` // acknowledged after the last attempt allowed
+	// Held counts the Undrained copies that wait on purpose, in a queue without consumers or a delayed exchange.
+	Held int64 `json:"held,omitempty"`
 	// Foreign counts messages that mqbench did not send.
 	Foreign int64 `json:"foreign,omitempty"`
 
@@ -236,6 +240,9 @@ type Audit struct {
 
 // Faults returns how many copies the broker got wrong.
 func (a Audit) Faults() int64 { return a.Lost + a.Duplicated + a.Misrouted + a.Reordered }
+
+// Clean reports whether every copy is known to have gone where it should.
+func (a Audit) Clean() bool { return a.Faults() == 0 && a.Unverified == "" && a.Undrained <= a.Held }
 
 // MaxUnroutableKeys bounds Audit.UnroutableKeys.
 const MaxUnroutableKeys = 5

@@ -68,10 +68,20 @@ type QueuePoint struct {
 	P99   time.Duration `json:"p99_ns"` // of the first attempts that started; 0 if none
 }
 
+// A QueueLevel is one queue's state while a run is under way.
+type QueueLevel struct {
+	Name        string
+	Depth       int // ready messages
+	DeliverRate float64
+	P99         time.Duration
+}
+
 // A Service is a named group of one queue's consumers. A run lists them if its scenario does.
 type Service struct {
 	Name  string `json:"name"`
 	Queue string `json:"queue"`
+	// Instance says, in a merged file, whose service it is.
+	Instance int `json:"instance,omitempty"`
 	// Consumers is the most that it had at once.
 	Consumers   int `json:"consumers"`
 	Prefetch    int `json:"prefetch"`

@@ -20,11 +20,11 @@ func Params(settings string) result.Params {
 	return params
 }
 
-// Latency returns 100 samples that rise evenly, of which the 99th is p99.
+// Latency returns just enough samples for a p99, in 100 even steps of which the 99th is p99.
 func Latency(p99 time.Duration) result.Latency {
-	samples := make([]time.Duration, 100)
+	samples := make([]time.Duration, result.TailSamples)
 	for i := range samples {
-		samples[i] = p99 * time.Duration(i+1) / 99
+		samples[i] = p99 * time.Duration(i%100+1) / 99
 	}
 	return LatencyOf(samples...)
 }
@@ -90,6 +90,17 @@ func Overloaded(r *result.Run) {
 func Unfinished(r *result.Run) {
 	r.Latency.Unfinished, r.Latency.UnfinishedFrom = 10, r.Latency.P90
 	r.Latency.LowerBounds = []string{"p90", "p99", "p999", "max"}
+}
+
+// Simulated puts a run on the virtual clock.
+func Simulated(r *result.Run) { r.Clock = result.Virtual }
+
+// Within gives a run's p99 an interval that reaches so far, as a fraction of it.
+func Within(reach float64) func(*result.Run) {
+	return func(r *result.Run) {
+		gap := time.Duration(reach * float64(r.Latency.P99))
+		r.Latency.P99Low, r.Latency.P99High = r.Latency.P99-gap, r.Latency.P99+gap
+	}
 }
 
 // Lossy makes a run lose three copies.
