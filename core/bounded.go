@@ -12,9 +12,9 @@ import (
 // never is the deadline of what does not expire.
 const never = time.Duration(math.MaxInt64)
 
-// A ttlPeriod is the queue's TTL for the entries from one stamp on.
+// A ttlPeriod is the queue's TTL for the entries from one ordinal on.
 type ttlPeriod struct {
-	from stamp
+	from ordinal
 	ttl  time.Duration
 }
 
@@ -54,7 +54,7 @@ func (q *queue) enqueueBounded(chunk []Publishing, mask, expiring uint64) (nacke
 	var now time.Duration
 	if q.expiring || mask&expiring != 0 {
 		now = q.broker.now()
-		q.last = max(q.last, max(stampAt(now), tick)-tick)
+		q.last = max(q.last, max(ordinalAt(now), tick)-tick)
 		q.expire(now)
 	}
 	for ; mask != 0; mask &= mask - 1 {
@@ -62,7 +62,7 @@ func (q *queue) enqueueBounded(chunk []Publishing, mask, expiring uint64) (nacke
 		q.last += tick
 		e := entry{chunk[bits.TrailingZeros64(mask)], q.last}
 		if expiring&bit != 0 {
-			e.stamp |= mortal
+			e.ordinal |= mortal
 		}
 		if q.limits.Overflow != DropHead && q.exceeds(1, len(e.Message.Body)) {
 			nacked |= bit
@@ -103,7 +103,7 @@ func (q *queue) noteReady(e entry) {
 	if q.limits.MaxBytes >= 0 {
 		q.bytes += int64(len(e.Message.Body))
 	}
-	if e.stamp&mortal != 0 {
+	if e.ordinal&mortal != 0 {
 		q.expiring = true
 	}
 }
@@ -169,18 +169,18 @@ func (q *queue) onAlarm() {
 }
 
 func (q *queue) deadline(e *entry) time.Duration {
-	if e.stamp&mortal == 0 {
+	if e.ordinal&mortal == 0 {
 		return never
 	}
-	ttl := e.Message.lifetime(q.ttlAt(e.stamp))
+	ttl := e.Message.lifetime(q.ttlAt(e.ordinal))
 	if ttl == 0 {
-		return 0 // the stamp may lie a little after the clock
+		return 0 // the ordinal may lie a little after the clock
 	}
-	return e.stamp.time() + ttl
+	return e.ordinal.time() + ttl
 }
 
-// ttlAt returns the TTL that q had when the entry with this stamp arrived.
-func (q *queue) ttlAt(s stamp) time.Duration {
+// ttlAt returns the TTL that q had when the entry with this ordinal arrived.
+func (q *queue) ttlAt(s ordinal) time.Duration {
 	for i := len(q.ttls) - 1; i >= 0; i-- {
 		if s >= q.ttls[i].from {
 			return q.ttls[i].ttl

@@ -156,7 +156,7 @@ func deliver(buf []Delivery, entries []entry, firstTag uint64) {
 	buf = buf[:len(entries)]
 	for i := range entries {
 		e, d := &entries[i], &buf[i]
-		d.Message, d.ID, d.Tag, d.Redelivered = e.Message, e.ID, firstTag+uint64(i), e.stamp&redelivered != 0
+		d.Message, d.ID, d.Tag, d.Redelivered = e.Message, e.ID, firstTag+uint64(i), e.ordinal&redelivered != 0
 	}
 }
 

@@ -39,8 +39,8 @@ type delayLine struct {
 	releaseMu sync.Mutex // keeps releases in order; taken before mu
 
 	mu      sync.Mutex
-	waiting entryHeap // stamped with the time they are due
-	next    stamp     // the least stamp of the next arrival
+	waiting entryHeap // ordered by the time they are due
+	next    ordinal     // the least ordinal of the next arrival
 	alarm   earliestAlarm
 	stopped bool
 }
@@ -78,12 +78,12 @@ func (l *delayLine) hold(arrivals []delayed) {
 	}
 	l.broker.inTransit.Add(int64(len(arrivals)))
 	now := l.broker.now()
-	l.next = max(l.next, stampAt(now))
+	l.next = max(l.next, ordinalAt(now))
 	for _, a := range arrivals {
-		l.waiting.push(entry{a.Publishing, l.next + stamp(a.delay)*tick})
+		l.waiting.push(entry{a.Publishing, l.next + ordinal(a.delay)*tick})
 		l.next += tick
 	}
-	l.alarm.set(l.broker.options.Clock, l.waiting[0].stamp.time())
+	l.alarm.set(l.broker.options.Clock, l.waiting[0].ordinal.time())
 }
 
 // release routes the messages that are due.
@@ -108,13 +108,13 @@ func (l *delayLine) takeDue(due []Publishing) []Publishing {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := l.broker.now()
-	for len(l.waiting) > 0 && l.waiting[0].stamp.time() <= now && len(due) < forwardBatch {
+	for len(l.waiting) > 0 && l.waiting[0].ordinal.time() <= now && len(due) < forwardBatch {
 		due = append(due, l.waiting.pop().Publishing)
 	}
 	if len(due) == 0 {
 		l.alarm.rang()
 		if len(l.waiting) > 0 {
-			l.alarm.set(l.broker.options.Clock, l.waiting[0].stamp.time())
+			l.alarm.set(l.broker.options.Clock, l.waiting[0].ordinal.time())
 		}
 	}
 	return due

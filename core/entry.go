@@ -5,36 +5,36 @@ import "time"
 // An entry is one copy of a message in a queue, in 32 bytes.
 type entry struct {
 	Publishing
-	stamp stamp
+	ordinal ordinal
 }
 
-// A stamp orders the entries of a queue by arrival, and has two flags in its low
-// bits. The stamp of an entry that can expire is also its time of arrival, so no
+// An ordinal orders the entries of a queue by arrival, and has two flags in its low
+// bits. The ordinal of an entry that can expire is also its time of arrival, so no
 // entry needs room for a deadline: the bits above the flags count nanoseconds on
 // the broker's clock, and those of one microsecond serve to break ties.
-type stamp uint64
+type ordinal uint64
 
 const (
-	redelivered stamp = 1 << iota
+	redelivered ordinal = 1 << iota
 	mortal            // has a time to live
-	tick              // the step between two stamps
+	tick              // the step between two ordinals
 )
 
-// stampAt returns the first stamp whose time is not before t.
-func stampAt(t time.Duration) stamp {
-	return stamp((t + time.Microsecond - 1).Truncate(time.Microsecond)) * tick
+// ordinalAt returns the first ordinal whose time is not before t.
+func ordinalAt(t time.Duration) ordinal {
+	return ordinal((t + time.Microsecond - 1).Truncate(time.Microsecond)) * tick
 }
 
-func (s stamp) time() time.Duration { return time.Duration(s / tick).Truncate(time.Microsecond) }
+func (s ordinal) time() time.Duration { return time.Duration(s / tick).Truncate(time.Microsecond) }
 
-// An entryHeap yields the entry with the lowest stamp first. It does the work of
+// An entryHeap yields the entry with the lowest ordinal first. It does the work of
 // container/heap without boxing each entry.
 type entryHeap []entry
 
 func (h *entryHeap) push(e entry) {
 	*h = append(*h, e)
 	s, i := *h, len(*h)-1
-	for ; i > 0 && s[(i-1)/2].stamp > e.stamp; i = (i - 1) / 2 {
+	for ; i > 0 && s[(i-1)/2].ordinal > e.ordinal; i = (i - 1) / 2 {
 		s[i] = s[(i-1)/2]
 	}
 	s[i] = e
@@ -45,10 +45,10 @@ func (h *entryHeap) pop() entry {
 	top, last := s[0], s[n]
 	i := 0
 	for child := 1; child < n; i, child = child, 2*child+1 {
-		if child+1 < n && s[child+1].stamp < s[child].stamp {
+		if child+1 < n && s[child+1].ordinal < s[child].ordinal {
 			child++
 		}
-		if last.stamp <= s[child].stamp {
+		if last.ordinal <= s[child].ordinal {
 			break
 		}
 		s[i] = s[child]

@@ -12,7 +12,7 @@ type queue struct {
 
 	ready    ring      // never dispatched, oldest first
 	returned entryHeap // requeued; all are older than those in ready
-	last     stamp     // of the newest entry, without flags
+	last     ordinal     // of the newest entry, without flags
 	unacked  int
 	// turn is the consumer that is next in the rotation, a circular list. A full one
 	// leaves when its turn comes, and joins the end once it has room again.
@@ -82,7 +82,7 @@ func (q *queue) fill(entries []entry, chunk []Publishing, mask uint64) uint64 {
 	for i := range entries {
 		last += tick
 		e, p := &entries[i], &chunk[bits.TrailingZeros64(mask)]
-		e.Message, e.ID, e.stamp = p.Message, p.ID, last
+		e.Message, e.ID, e.ordinal = p.Message, p.ID, last
 		mask &= mask - 1
 	}
 	q.last = last
@@ -157,7 +157,7 @@ func (q *queue) leave(c *Consumer) {
 // requeue puts a dispatched entry back in its place.
 func (q *queue) requeue(e entry) {
 	if !q.stopped {
-		e.stamp |= redelivered
+		e.ordinal |= redelivered
 		q.returned.push(e)
 		q.noteReady(e)
 	}

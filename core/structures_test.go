@@ -10,15 +10,15 @@ import (
 
 func TestRingGivesBackASpikeAndKeepsASwing(t *testing.T) {
 	var r ring
-	var in, out stamp
+	var in, out ordinal
 	swing := func(depth int) {
 		for range depth {
 			in++
-			r.push(entry{stamp: in})
+			r.push(entry{ordinal: in})
 		}
 		for r.len > 0 {
-			if out++; r.at(0).stamp != out {
-				t.Fatalf("got entry %d, want %d", r.at(0).stamp, out)
+			if out++; r.at(0).ordinal != out {
+				t.Fatalf("got entry %d, want %d", r.at(0).ordinal, out)
 			}
 			r.drop(1)
 		}
