@@ -24,8 +24,8 @@ type statusLine struct {
 
 func newStatusLine(stderr io.Writer, runs int, labelled []string) statusLine {
 	line := statusLine{runs: runs, labelled: labelled}
-	if file, isFile := stderr.(*os.File); isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
-		line.terminal = file
+	if file, isFile := stderr.(interface{ Fd() uintptr }); isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+		line.terminal = stderr
 	}
 	return line
 }
@@ -61,7 +61,7 @@ func serveMetrics(address string, metrics http.Handler, stderr io.Writer) (stop 
 		return nil, fmt.Errorf("--metrics-addr: %w", err)
 	}
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", metrics)
+	mux.Handle("GET /metrics", withoutPasswords(metrics))
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = server.Serve(listener) }() // returns when stop closes the server
 	fmt.Fprintf(stderr, "Metrics are at http://%s/metrics\n", listener.Addr())

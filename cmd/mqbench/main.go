@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/mqbench/mqbench/internal/secret"
 	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/workloads"
 )
@@ -38,6 +40,10 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal ends the run in good order, and a second one kills the process.
 	context.AfterFunc(ctx, stop)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		// A terminal that closes sends this one more than once, so it never kills.
+		ctx, _ = signal.NotifyContext(ctx, syscall.SIGHUP)
+	}
 	// A closed pipe is then an error from Write, after which files are still written.
 	signal.Ignore(syscall.SIGPIPE)
 	os.Exit(execute(ctx, streams{in: os.Stdin, out: os.Stdout, err: os.Stderr, args: os.Args[1:]}))
@@ -45,13 +51,16 @@ func main() {
 
 // execute runs a command line and returns its exit status.
 func execute(ctx context.Context, std streams) int {
+	out := secret.NewWriter(std.out)
+	std.out, std.err = out, diagnosticWriter{std.err, std.args}
 	err := dispatch(ctx, std)
+	err = cmp.Or(err, unfinished(out.Flush()))
 	if err == nil {
 		return 0
 	}
 	failure := exitError{exitUsage, err}
 	errors.As(err, &failure)
-	message := hideSecrets(err.Error(), std.args)
+	message := err.Error()
 	if errors.Is(err, context.Canceled) {
 		failure.status, message = exitInterrupted, "interrupted"
 	}

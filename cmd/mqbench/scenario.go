@@ -29,7 +29,7 @@ func (f *settingFlags) readScenario(operands []string, stdin io.Reader) error {
 	var inherited scenario.Values
 	for _, entry := range entries {
 		if err := f.apply(entry, &inherited); err != nil {
-			return fmt.Errorf("%s: line %d: %s", operands[0], entry.Line, hideSecrets(err.Error(), entry.Values))
+			return fmt.Errorf("%s: line %d: %w", operands[0], entry.Line, err)
 		}
 	}
 	f.values.Inherit(&inherited)

@@ -1,40 +1,48 @@
 package main
 
 import (
-	"strconv"
-	"strings"
+	"io"
+	"net/http"
+	"os"
 
-	"github.com/mqbench/mqbench/workloads/rabbitmq"
+	"github.com/mqbench/mqbench/internal/secret"
 )
 
 // passwordVariable names the environment variable with the password for URLs that have none.
 const passwordVariable = "MQBENCH_PASSWORD"
 
-// hideSecrets removes the passwords of URLs among args from a message, which
-// may quote any argument that was given in the wrong place.
-func hideSecrets(message string, args []string) string {
-	for _, arg := range args {
-		_, address, isURL := strings.Cut(arg, "://")
-		if !isURL {
-			continue
-		}
-		// The scheme is left out of the search, as a flag's name may come before it.
-		url := "://" + address
-		message = replaceQuoted(message, url, strings.TrimPrefix(rabbitmq.Redact("amqp"+url), "amqp"))
-		// A message may also quote only a part of the URL, such as one item of a list.
-		login := address[:max(strings.LastIndex(address, "@"), 0)]
-		if _, password, found := strings.Cut(login, ":"); found {
-			message = replaceQuoted(message, ":"+password+"@", "@")
-		}
-	}
-	return message
+// A diagnosticWriter is stderr without passwords. Each write must be a whole message.
+type diagnosticWriter struct {
+	to   io.Writer
+	args []string
 }
 
-// replaceQuoted replaces a text both as it is and as %q would write it.
-func replaceQuoted(message, secret, safe string) string {
-	escaped := func(s string) string {
-		quoted := strconv.Quote(s)
-		return quoted[1 : len(quoted)-1]
-	}
-	return strings.NewReplacer(secret, safe, escaped(secret), escaped(safe)).Replace(message)
+func (w diagnosticWriter) Write(p []byte) (int, error) {
+	_, err := io.WriteString(w.to, secret.HideAll(string(p), w.args, os.Getenv(passwordVariable)))
+	return len(p), err
 }
+
+// Fd lets progress lines tell whether stderr is a terminal.
+func (w diagnosticWriter) Fd() uintptr {
+	file, _ := w.to.(*os.File)
+	return file.Fd() // of a nil file, an invalid one
+}
+
+// withoutPasswords serves a handler's answers as plain text, in which passwords can be found.
+func withoutPasswords(handler http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r = r.Clone(r.Context())
+		r.Header.Del("Accept")
+		r.Header.Del("Accept-Encoding")
+		body := secret.NewWriter(w)
+		handler.ServeHTTP(filteredResponse{w, body}, r)
+		_ = body.Flush() // the client has gone
+	})
+}
+
+type filteredResponse struct {
+	http.ResponseWriter
+	body io.Writer
+}
+
+func (r filteredResponse) Write(p []byte) (int, error) { return r.body.Write(p) }

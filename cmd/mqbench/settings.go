@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/mqbench/mqbench/workloads/rabbitmq"
+	"github.com/mqbench/mqbench/internal/secret"
 	"github.com/mqbench/mqbench/workloads/scenario"
 )
 
@@ -86,10 +86,8 @@ func (f *settingFlags) commandLine() []string {
 		flag := "--" + g.Setting.Name
 		for _, value := range g.Uses() {
 			switch {
-			case g.Setting.Name == "url":
-				line = append(line, flag, rabbitmq.Redact(value))
 			case g.Setting.Operand != "":
-				line = append(line, flag, value)
+				line = append(line, flag, secret.Strip(value))
 			case value == "true":
 				line = append(line, flag)
 			default:

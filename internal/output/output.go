@@ -12,6 +12,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/mqbench/mqbench/internal/secret"
 )
 
 // maxLinks bounds a chain of symbolic links.
@@ -31,8 +33,9 @@ func Check(path string) (resolved string, err error) {
 	return to.path, describe(path, errors.Join(temporary.Close(), os.Remove(temporary.Name())))
 }
 
-// Write makes data the content of path. After an error the file is as it was.
+// Write makes data the content of path, with any URL's password hidden. After an error the file is as it was.
 func Write(path string, data []byte) error {
+	data = secret.Hide(data)
 	to, err := locate(path)
 	switch {
 	case err != nil:

@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/url"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -40,7 +39,7 @@ func (o Options) endpoint(raw string) (endpoint, error) {
 	uri, uriErr := amqp.ParseURI(raw)
 	if urlErr != nil || uriErr != nil || parsed.Opaque != "" || parsed.Hostname() == "" || uri.Port < 1 || uri.Port > 65535 ||
 		// A bare / ? or # in a password would make a host of the user's name.
-		strings.Contains(raw, "@") && (parsed.User == nil || strings.ContainsAny(credentials(raw), "/?#")) {
+		strings.Contains(parsed.EscapedPath()+parsed.RawQuery+parsed.EscapedFragment(), "@") {
 		return endpoint{}, errors.New("expected amqp[s]://[USER[:PASSWORD]@]HOST[:PORT][/VHOST], with characters such as / ? # @ % in a part percent-encoded")
 	}
 	if _, given := parsed.User.Password(); !given && o.Password != "" {
@@ -109,29 +108,4 @@ func (o Options) tlsConfig(uri amqp.URI) (*tls.Config, error) {
 		return nil, errors.New("--key-file needs --cert-file")
 	}
 	return config, nil
-}
-
-var (
-	schemePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
-	// What follows a colon and is no port can only be a password.
-	hostlessPassword = regexp.MustCompile(`^([^:/\[]*):(?:[0-9]*[^0-9/?]|[0-9]{6})(?s:.*)`)
-	passwordParam    = regexp.MustCompile(`(?i)([?&])[^=&?]*(?:pass|pwd|secret|token)[^=&]*=[^&]*`)
-)
-
-// credentials returns all that lies between the scheme and the last @.
-func credentials(raw string) string {
-	rest := raw[len(schemePattern.FindString(raw)):]
-	return rest[:max(strings.LastIndexByte(rest, '@'), 0)]
-}
-
-// Redact returns a URL without its password. Of a malformed URL it removes
-// everything that could be one.
-func Redact(raw string) string {
-	scheme, login := schemePattern.FindString(raw), credentials(raw)
-	user, _, _ := strings.Cut(login, ":")
-	rest := raw[len(scheme)+len(login):]
-	if !strings.HasPrefix(rest, "@") {
-		rest = hostlessPassword.ReplaceAllString(rest, "$1")
-	}
-	return scheme + passwordParam.ReplaceAllString(user+rest, "$1")
 }

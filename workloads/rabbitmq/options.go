@@ -14,6 +14,7 @@ import (
 	"fmt"
 
 	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/internal/secret"
 )
 
 // The largest topology that is declared without Options.Force.
@@ -73,7 +74,7 @@ func (o Options) endpoints() ([]endpoint, error) {
 	for i, url := range o.URLs {
 		var err error
 		if endpoints[i], err = o.endpoint(url); err != nil {
-			return nil, fmt.Errorf("--url %q: %w", Redact(url), err)
+			return nil, fmt.Errorf("--url %q: %w", secret.HideAll(url, []string{url}, ""), err)
 		}
 		if first, this := endpoints[0].uri.Vhost, endpoints[i].uri.Vhost; this != first {
 			return nil, fmt.Errorf("every --url must name the same virtual host, but they name %q and %q", first, this)

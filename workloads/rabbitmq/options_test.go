@@ -11,31 +11,6 @@ import (
 	"github.com/mqbench/mqbench/core"
 )
 
-func TestRedact(t *testing.T) {
-	for raw, want := range map[string]string{
-		"amqp://host":        "amqp://host",
-		"amqp://host:5672/v": "amqp://host:5672/v",
-		"amqp://[::1]:5672":  "amqp://[::1]:5672",
-		"amqp://ann@host":    "amqp://ann@host",
-		"amqps://ann:s3cret@host:1/%2f?heartbeat=5": "amqps://ann@host:1/%2f?heartbeat=5",
-		"amqp://:s3cret@host":                       "amqp://@host",
-		"amqp://ann:s3@cr:et@host":                  "amqp://ann@host",
-		"amqp://ann:12/s3cret@host":                 "amqp://ann@host",
-		"amqp://ann:s3#cr?et%@host":                 "amqp://ann@host",
-		"amqp://ann:s3cret":                         "amqp://ann",
-		"amqp://ann:12345678":                       "amqp://ann",
-		"ann:s3cret@host":                           "ann@host",
-		"amqp:/ann:s3cret@host":                     "amqp@host",
-		"amqp://ann:s3\ncret@host":                  "amqp://ann@host",
-		"amqp://host?password=s3@cret":              "amqp://host?",
-		"amqp://host?password=s3cret&heartbeat=5":   "amqp://host?&heartbeat=5",
-	} {
-		if got := Redact(raw); got != want {
-			t.Errorf("Redact(%q) = %q, want %q", raw, got, want)
-		}
-	}
-}
-
 func TestValidateNamesTheCauseAndNoPassword(t *testing.T) {
 	notPEM := filepath.Join(t.TempDir(), "notes.txt")
 	if err := os.WriteFile(notPEM, []byte("text"), 0o600); err != nil {
