@@ -3,17 +3,16 @@ package rabbitmq
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
-	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"strconv"
 	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/mqbench/mqbench/internal/tlsfiles"
 )
 
 const (
@@ -85,27 +84,8 @@ func (o Options) endpoint(raw string) (endpoint, error) {
 }
 
 func (o Options) tlsConfig(uri amqp.URI) (*tls.Config, error) {
-	config := &tls.Config{ServerName: cmp.Or(uri.ServerName, uri.Host), InsecureSkipVerify: o.Insecure}
-	if path := cmp.Or(o.CAFile, uri.CACertFile); path != "" {
-		pem, err := os.ReadFile(path)
-		if err != nil {
-			return nil, fmt.Errorf("--ca-file: %w", err)
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("--ca-file: %q holds no PEM certificate", path)
-		}
-	}
-	certFile, keyFile := cmp.Or(o.CertFile, uri.CertFile), cmp.Or(o.KeyFile, uri.KeyFile)
-	switch {
-	case certFile != "":
-		certificate, err := tls.LoadX509KeyPair(certFile, cmp.Or(keyFile, certFile))
-		if err != nil {
-			return nil, fmt.Errorf("--cert-file and --key-file: %w", err)
-		}
-		config.Certificates = []tls.Certificate{certificate}
-	case keyFile != "":
-		return nil, errors.New("--key-file needs --cert-file")
-	}
-	return config, nil
+	return tlsfiles.Options{
+		CAFile: cmp.Or(o.CAFile, uri.CACertFile), CertFile: cmp.Or(o.CertFile, uri.CertFile), KeyFile: cmp.Or(o.KeyFile, uri.KeyFile),
+		Insecure: o.Insecure,
+	}.Config(cmp.Or(uri.ServerName, uri.Host))
 }
