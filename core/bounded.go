@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// This file holds the paths of a queue that has limits, or entries that are
-// requeued or can expire. They handle one entry at a time.
+// This file holds the paths that handle one entry at a time: those of a queue that is more
+// than first in, first out, and those of entries that are requeued or can expire.
 
 // never is the deadline of what does not expire.
 const never = time.Duration(math.MaxInt64)
@@ -20,14 +20,16 @@ type ttlPeriod struct {
 
 func (q *queue) applyPolicy(policies policySet) {
 	// The declaration and the policies are valid each, and so is their merger.
-	q.limits, _ = policies.resolveQueue(q.declared).Limits()
-	q.bounded = q.limits.HasTTL || q.limits.MaxLength >= 0 || q.limits.MaxBytes >= 0
+	limits, _ := policies.resolveQueue(q.declared).Limits()
+	q.limits = &limits
+	q.bounded = limits.HasTTL || limits.MaxLength >= 0 || limits.MaxBytes >= 0
+	q.singly = q.bounded || q.quorum || limits.MaxPriority > 0
 
 	ttl := never
 	if q.limits.HasTTL {
 		ttl = q.limits.TTL
 	}
-	if q.depth()+q.unacked == 0 {
+	if q.depth+q.unacked == 0 {
 		q.ttls = nil
 	}
 	if q.ttlAt(q.last+tick) != ttl {
@@ -36,18 +38,13 @@ func (q *queue) applyPolicy(policies policySet) {
 
 	q.bytes = 0
 	if q.limits.MaxBytes >= 0 {
-		for i := range q.ready.len {
-			q.noteReady(*q.ready.at(i))
-		}
-		for _, e := range q.returned {
-			q.noteReady(e)
-		}
+		q.bytes = q.readyBytes()
 	}
 	q.trim()
 	q.dispatch()
 }
 
-func (q *queue) enqueueBounded(chunk []Publishing, mask, expiring uint64) (nacked uint64) {
+func (q *queue) enqueueSingly(chunk []Publishing, mask, expiring uint64) (nacked uint64) {
 	if q.limits.HasTTL {
 		expiring = mask
 	}
@@ -55,7 +52,9 @@ func (q *queue) enqueueBounded(chunk []Publishing, mask, expiring uint64) (nacke
 	if q.expiring || mask&expiring != 0 {
 		now = q.broker.now()
 		q.last = max(q.last, max(ordinalAt(now), tick)-tick)
-		q.expire(now)
+		if q.expiry.overdue(now) {
+			q.expire(now)
+		}
 	}
 	for ; mask != 0; mask &= mask - 1 {
 		bit := mask & -mask
@@ -64,21 +63,23 @@ func (q *queue) enqueueBounded(chunk []Publishing, mask, expiring uint64) (nacke
 		if expiring&bit != 0 {
 			e.ordinal |= mortal
 		}
-		if q.limits.Overflow != DropHead && q.exceeds(1, len(e.Message.Body)) {
+		if q.quorum && e.Message.history != nil && e.Message.history.rejectedByQuorum {
+			e.ordinal |= redelivered
+		}
+		if q.refuses(e.Message) {
 			nacked |= bit
 			q.drop(e, MaxLen, q.limits.Overflow == RejectPublishDLX)
 		} else if c := q.nextConsumer(); c != nil {
-			c.held.push(e)
-			c.took(1)
+			q.taken++
+			q.deal(e, c)
 		} else {
-			q.ready.push(e)
-			q.noteReady(e)
-			if trimmed := q.trim(); trimmed || q.depth() == 1 {
+			q.push(e, q.priorityOf(e.Message), false)
+			if trimmed := q.trim(); trimmed || q.depth == 1 || q.top > 0 { // the head may be new
 				q.expire(now)
+				q.watchHead()
 			}
 		}
 	}
-	q.watchHead()
 	return nacked
 }
 
@@ -87,15 +88,23 @@ func (q *queue) dispatchSingly() {
 	if q.expiring {
 		now = q.broker.now()
 	}
-	for q.expire(now); q.depth() > 0; q.expire(now) {
+	for q.expire(now); q.depth > 0; q.expire(now) {
 		c := q.nextConsumer()
 		if c == nil {
 			break
 		}
-		c.held.push(q.pop())
-		c.took(1)
+		q.deal(q.pop(), c)
 	}
 	q.watchHead()
+}
+
+// deal gives e to c, whose turn it is.
+func (q *queue) deal(e entry, c *Consumer) {
+	c.held.push(e)
+	c.took(1)
+	if q.quorum && c.room == 0 {
+		q.leave(c)
+	}
 }
 
 // noteReady accounts for an entry that has become ready.
@@ -108,53 +117,47 @@ func (q *queue) noteReady(e entry) {
 	}
 }
 
-// head returns the first ready entry, of which there must be one.
-func (q *queue) head() *entry {
-	if len(q.returned) > 0 {
-		return &q.returned[0]
+// refuses reports whether q is too full to take m.
+func (q *queue) refuses(m *Message) bool {
+	switch {
+	case !q.bounded || q.limits.Overflow == DropHead:
+		return false
+	case q.quorum:
+		q.reviewRefusal()
+		return q.refusing
 	}
-	return q.ready.at(0)
-}
-
-func (q *queue) pop() entry {
-	e := *q.head()
-	if len(q.returned) > 0 {
-		q.returned.pop()
-	} else {
-		q.ready.drop(1)
-	}
-	if q.limits.MaxBytes >= 0 {
-		q.bytes -= int64(len(e.Message.Body))
-	}
-	return e
+	return q.exceeds(1, len(m.Body))
 }
 
 // exceeds reports whether q would be over a limit with so much more.
 func (q *queue) exceeds(messages, bytes int) bool {
-	return q.limits.MaxLength >= 0 && int64(q.depth()+messages) > q.limits.MaxLength ||
+	return q.limits.MaxLength >= 0 && int64(q.depth+messages) > q.limits.MaxLength ||
 		q.limits.MaxBytes >= 0 && q.bytes+int64(bytes) > q.limits.MaxBytes
 }
 
-// trim drops from the head until q is within its limits, if that is its mode.
+// trim enforces the length limits on a queue that has grown, and reports whether that dropped its head.
 func (q *queue) trim() (trimmed bool) {
-	for q.exceeds(0, 0) && q.limits.Overflow == DropHead {
+	if q.limits.Overflow != DropHead {
+		q.reviewRefusal()
+		return false
+	}
+	for q.exceeds(0, 0) {
 		q.drop(q.pop(), MaxLen, true)
 		trimmed = true
 	}
 	return trimmed
 }
 
-// expire drops the head for as long as its time is up. What is behind a head that
-// lives on stays, expired or not.
+// expire drops the head for as long as its time is up. An expired entry behind a live one stays.
 func (q *queue) expire(now time.Duration) {
-	for q.expiring && q.depth() > 0 && q.deadline(q.head()) <= now {
+	for q.expiring && q.depth > 0 && q.deadline(q.head()) <= now {
 		q.drop(q.pop(), Expired, true)
 	}
 }
 
 // watchHead sets the alarm for the head's deadline.
 func (q *queue) watchHead() {
-	if q.depth() == 0 {
+	if q.depth == 0 {
 		q.expiring = false
 	} else if q.expiring {
 		q.expiry.set(q.broker.options.Clock, q.deadline(q.head()))
@@ -172,11 +175,15 @@ func (q *queue) deadline(e *entry) time.Duration {
 	if e.ordinal&mortal == 0 {
 		return never
 	}
-	ttl := e.Message.lifetime(q.ttlAt(e.ordinal))
+	arrived := e.ordinal
+	if requeues := e.Message.requeues(); requeues.count > 0 {
+		arrived = requeues.arrived
+	}
+	ttl := e.Message.lifetime(q.ttlAt(arrived))
 	if ttl == 0 {
 		return 0 // the ordinal may lie a little after the clock
 	}
-	return e.ordinal.time() + ttl
+	return arrived.time() + ttl
 }
 
 // ttlAt returns the TTL that q had when the entry with this ordinal arrived.

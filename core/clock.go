@@ -52,6 +52,9 @@ func (a *earliestAlarm) set(clock Clock, deadline time.Duration) {
 	a.alarm.Set(deadline)
 }
 
+// overdue reports whether the alarm should have rung by now.
+func (a *earliestAlarm) overdue(now time.Duration) bool { return a.deadline > 0 && a.deadline <= now }
+
 // rang must be called by ring.
 func (a *earliestAlarm) rang() { a.deadline = 0 }
 

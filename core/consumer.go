@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -13,10 +14,14 @@ const MaxPrefetch = math.MaxUint16
 // ConsumeOptions configure a Consumer.
 type ConsumeOptions struct {
 	// Prefetch is the most deliveries that may be dispatched and not yet settled.
-	// Zero means no limit.
+	// Zero means no limit, except as [Limits.Prefetch] says. A stream refuses it.
 	Prefetch int
 	// AutoAck settles each delivery as Receive returns it. Prefetch is then ignored.
+	// A stream refuses it.
 	AutoAck bool
+	// FromFirst starts a consumer of a stream at the oldest message kept, and not at the
+	// next to arrive. Other queues refuse it.
+	FromFirst bool
 	// OnDelivery, if set, is for a consumer that uses Poll in place of Receive. It is called
 	// when a delivery is dispatched, and then not again until Poll has taken all. The
 	// queue is locked meanwhile, so it must be brief and must not call the broker.
@@ -47,6 +52,7 @@ type Consumer struct {
 	receiving      bool   // Receive has let go of the lock to wait
 	closed         bool
 	autoAck        bool
+	active         bool // is subscribed, and not waiting to be the single active consumer
 	onDelivery     func()
 	wakeup         sync.Cond
 
@@ -54,7 +60,7 @@ type Consumer struct {
 	watched      <-chan struct{} // of the context whose end calls interrupt
 	stopWatching func() bool
 	skipped      skippedList
-	_            [8]byte // makes the size a multiple of cacheLine, so that the allocator aligns it
+	offset       int64 // in a stream, of the next entry to be sent
 }
 
 var errConcurrentReceive = errors.New("two goroutines are receiving from one consumer")
@@ -68,12 +74,12 @@ func (b *Broker) Consume(queue string, options ConsumeOptions) (*Consumer, error
 	if q == nil {
 		return nil, noQueue(queue)
 	}
-	c := &Consumer{queue: q, autoAck: options.AutoAck, firstTag: 1, room: options.Prefetch}
+	if err := q.checkConsumer(options); err != nil {
+		return nil, err
+	}
+	c := &Consumer{queue: q, autoAck: options.AutoAck, firstTag: 1}
 	c.onDelivery, c.waiting = options.OnDelivery, options.OnDelivery != nil
 	c.wakeup.L = q
-	if options.Prefetch == 0 || options.AutoAck {
-		c.room = math.MaxInt
-	}
 	q.Lock()
 	defer q.Unlock()
 	switch {
@@ -82,9 +88,11 @@ func (b *Broker) Consume(queue string, options ConsumeOptions) (*Consumer, error
 	case q.stopped:
 		return nil, noQueue(queue)
 	}
-	q.consumers[c] = struct{}{}
-	q.join(c)
-	q.dispatch()
+	c.room = cmp.Or(q.limits.Prefetch(options.Prefetch, options.AutoAck), math.MaxInt)
+	if c.offset = q.endOffset(); options.FromFirst {
+		c.offset = q.taken
+	}
+	q.subscribe(c)
 	return c, nil
 }
 
@@ -198,7 +206,8 @@ func (c *Consumer) unwatch() {
 // settled. An auto-delete queue goes with its last consumer.
 func (c *Consumer) Cancel() { c.finish(false) }
 
-// Close cancels c and requeues all that it has not settled.
+// Close cancels c and requeues all that it has not settled, received or not. On a quorum
+// queue that counts towards the delivery limit of each.
 func (c *Consumer) Close() { c.finish(true) }
 
 func (c *Consumer) finish(closing bool) {
@@ -206,14 +215,15 @@ func (c *Consumer) finish(closing bool) {
 	q.Lock()
 	subscribed := c.ended == nil
 	if subscribed {
+		q.unsubscribe(c)
 		c.end(ErrCancelled)
 	}
 	if closing {
 		c.closed, c.ended, c.received = true, ErrClosed, c.held.len
-		c.settleAll(requeued)
+		c.settleAll(abandoned)
 		c.held = ring{}
-		c.refill()
 	}
+	c.refill()
 	q.Unlock()
 	if subscribed && q.declared.AutoDelete {
 		q.broker.removeIfUnused(q)
@@ -221,9 +231,8 @@ func (c *Consumer) finish(closing bool) {
 }
 
 func (c *Consumer) end(reason error) {
-	c.ended = reason
+	c.ended, c.active = reason, false
 	c.unwatch()
-	delete(c.queue.consumers, c)
 	if c.next != nil {
 		c.queue.leave(c)
 	}

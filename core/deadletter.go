@@ -77,7 +77,7 @@ func DeathPath(headers Table) []string {
 	return path
 }
 
-func (m *Message) deadLetter(queue string, limits Limits, reason Reason, now time.Time) *Message {
+func (m *Message) deadLetter(queue string, limits *Limits, reason Reason, now time.Time) *Message {
 	deaths := m.deathsAfter(queue, reason, now)
 	letter := &Message{
 		Exchange:   limits.DeadLetterExchange,
@@ -87,6 +87,7 @@ func (m *Message) deadLetter(queue string, limits Limits, reason Reason, now tim
 		Body:       m.Body,
 		history:    &history{dead: true, barred: barredQueues(deaths)},
 	}
+	letter.history.rejectedByQuorum = limits.Type == Quorum && reason == Rejected || m.dead() && m.history.rejectedByQuorum
 	if limits.HasDeadLetterKey {
 		letter.RoutingKey = limits.DeadLetterKey
 	} else if m.history != nil {

@@ -40,7 +40,7 @@ type delayLine struct {
 
 	mu      sync.Mutex
 	waiting entryHeap // ordered by the time they are due
-	next    ordinal     // the least ordinal of the next arrival
+	next    ordinal   // the least ordinal of the next arrival
 	alarm   earliestAlarm
 	stopped bool
 }

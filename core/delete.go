@@ -58,7 +58,7 @@ func (b *Broker) removeQueue(q *queue, options DeleteOptions) (ready int, err er
 func (q *queue) stopIf(options DeleteOptions) (ready int, err error) {
 	q.Lock()
 	defer q.Unlock()
-	ready = q.depth()
+	ready = q.backlog()
 	switch {
 	case options.IfUnused && len(q.consumers) > 0:
 		return 0, invalid("queue %q is in use", q.node.name)
@@ -85,9 +85,12 @@ func (b *Broker) Purge(name string) (int, error) {
 	if q == nil {
 		return 0, noQueue(name)
 	}
+	if q.stream {
+		return 0, refuse(NotImplemented, "the stream %q cannot be purged", name)
+	}
 	q.Lock()
 	defer q.Unlock()
-	ready := q.depth()
+	ready := q.depth
 	q.purge()
 	return ready, nil
 }

@@ -16,8 +16,8 @@ type ordinal uint64
 
 const (
 	redelivered ordinal = 1 << iota
-	mortal            // has a time to live
-	tick              // the step between two ordinals
+	mortal              // has a time to live
+	tick                // the step between two ordinals
 )
 
 // ordinalAt returns the first ordinal whose time is not before t.

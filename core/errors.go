@@ -11,6 +11,7 @@ const (
 	AccessRefused      = 403
 	NotFound           = 404
 	PreconditionFailed = 406
+	NotImplemented     = 540
 )
 
 // An Error is a refusal, with the reply code that RabbitMQ gives for it.

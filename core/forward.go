@@ -24,6 +24,9 @@ func (q *queue) drop(e entry, reason Reason, deadLetter bool) {
 	if len(q.dropped) == 0 {
 		q.broker.forwarding.Add(1)
 	}
+	if requeues := e.Message.requeues(); requeues.count > 0 {
+		e.Message = requeues.original
+	}
 	q.dropped = append(q.dropped, dropped{e.Publishing, reason, deadLetter})
 	s := q.shard
 	s.drops++
@@ -82,7 +85,7 @@ type letterKey struct {
 	reason  Reason
 }
 
-func (p *Publisher) sendDeadLetters(queue string, limits Limits, copies []dropped) {
+func (p *Publisher) sendDeadLetters(queue string, limits *Limits, copies []dropped) {
 	now := time.Now()
 	made := map[letterKey]*Message{}
 	for _, d := range copies {

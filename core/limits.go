@@ -30,12 +30,6 @@ const (
 	Stream  QueueType = "stream"
 )
 
-// What a quorum queue applies where nothing else is asked for.
-const (
-	defaultDeliveryLimit = 20
-	quorumPrefetch       = 2000
-)
-
 // An Overflow is what a queue does when it is full.
 type Overflow string
 
@@ -99,7 +93,7 @@ func (q Queue) Limits() (Limits, error) {
 	arguments := argumentReader{kind: "queue", name: q.Name, table: q.Arguments}
 	l := arguments.limits()
 	l.Type, l.DeliveryLimit = q.Type(), -1
-	l.SingleActive = l.Type != Stream && q.Arguments[argSingleActive] == true
+	l.SingleActive = q.Arguments[argSingleActive] == true
 	switch l.Type {
 	case Classic:
 		l.MaxPriority = uint8(max(0, arguments.integer(argMaxPriority, 0, math.MaxUint8)))
@@ -111,6 +105,8 @@ func (q Queue) Limits() (Limits, error) {
 		if l.Overflow == RejectPublishDLX {
 			l.Overflow = DropHead
 		}
+	case Stream: // its x-max-length-bytes is for retention, which drops whole files of old messages
+		l = Limits{Type: Stream, DeliveryLimit: -1, MaxLength: -1, MaxBytes: -1, Overflow: DropHead}
 	}
 	if l.HasDeadLetterKey && !l.HasDeadLetterExchange {
 		arguments.fail("%s needs %s", argDeadLetterKey, argDeadLetterExchange)

@@ -9,7 +9,7 @@ import (
 // A QueueStatus is a queue's declaration and its counts at one moment.
 type QueueStatus struct {
 	Queue
-	Ready     int // waiting for a consumer
+	Ready     int // waiting for a consumer; in a stream, for the slowest one
 	Unacked   int // dispatched and not settled
 	Consumers int
 }
@@ -26,7 +26,7 @@ func (b *Broker) QueueStatus(name string) (QueueStatus, error) {
 func (q *queue) status() QueueStatus {
 	q.Lock()
 	defer q.Unlock()
-	return QueueStatus{Queue: q.declared, Ready: q.depth(), Unacked: q.unacked, Consumers: len(q.consumers)}
+	return QueueStatus{Queue: q.declared, Ready: q.backlog(), Unacked: q.unacked, Consumers: len(q.consumers)}
 }
 
 // Queues reports on every queue, in order of name.

@@ -32,6 +32,9 @@ type history struct {
 	ccKeys int      // how many of them are from CC
 	dead   bool     // the broker wrote the x-death header
 	barred []string // queues that it may not enter, as that would close a cycle
+
+	rejectedByQuorum bool // at some time; every quorum queue then shows it as redelivered
+	requeues         requeueCount
 }
 
 // An ID is the publisher's own 16-byte mark on one publishing. The broker hands

@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"maps"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -11,7 +12,7 @@ import (
 )
 
 func TestScenariosOnEmbeddedBroker(t *testing.T) {
-	for name, play := range scenarios {
+	for name, play := range allScenarios() {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) { play(newStage(t, embedded{newFixture(t, core.Options{})})) })
 		})
@@ -22,12 +23,18 @@ func TestScenariosOnRabbitMQ(t *testing.T) {
 	url := brokertest.URL(t)
 	// They mostly wait, so all run at once, whatever -parallel allows.
 	var running sync.WaitGroup
-	for name, play := range scenarios {
+	for name, play := range allScenarios() {
 		running.Go(func() {
 			t.Run(name, func(t *testing.T) { play(newStage(t, newRabbit(t, url))) })
 		})
 	}
 	running.Wait()
+}
+
+func allScenarios() map[string]func(s *stage) {
+	all := maps.Clone(scenarios)
+	maps.Copy(all, featureScenarios)
+	return all
 }
 
 // scenarios hold on both brokers. Every stage has a queue "dead", fed by the fanout

@@ -8,22 +8,26 @@ import (
 // A queue is a declared Queue. Its shard's lock guards it and its consumers.
 // Whenever that lock is free, either no message is ready or no consumer has room.
 type queue struct {
-	shard *shard
+	// What each delivery touches comes first, in one cache line.
+	shard   *shard
+	turn    *Consumer // the next in the rotation
+	last    ordinal   // of the newest entry, without flags
+	depth   int       // the ready entries of all levels; 0 in a stream
+	unacked int
+	taken   int64 // how many have left the rings; kept only by a quorum queue and a stream
 
-	ready    ring      // never dispatched, oldest first
-	returned entryHeap // requeued; all are older than those in ready
-	last     ordinal     // of the newest entry, without flags
-	unacked  int
-	// turn is the consumer that is next in the rotation, a circular list. A full one
-	// leaves when its turn comes, and joins the end once it has room again.
-	turn *Consumer
+	quorum, stream bool
+	singly         bool  // always handles one entry at a time: it is bounded, a quorum queue, or has priorities
+	bounded        bool  // has a TTL or a length limit
+	expiring       bool  // may have ready entries that are mortal
+	refusing       bool  // see reviewRefusal
+	stopped        bool  // deleted, or the broker is closed
+	top            uint8 // the highest priority that has ready entries, or 0
 
-	bounded  bool // has a TTL or a length limit
-	expiring bool // may have ready entries that are mortal
-	stopped  bool // deleted, or the broker is closed
-
-	limits Limits
-	bytes  int64 // of the ready bodies, kept only under a limit on them
+	limits *Limits // replaced, never changed
+	normal level   // priority 0
+	higher []level // from priority 1 on, as far as any has been used
+	bytes  int64   // of the ready bodies, kept only under a limit on them
 	ttls   []ttlPeriod
 	expiry earliestAlarm
 
@@ -31,15 +35,14 @@ type queue struct {
 	forwardMu sync.Mutex // keeps them in order as they are; taken before any shard's lock
 	spare     []dropped  // guarded by forwardMu
 
-	consumers map[*Consumer]struct{}
+	consumers []*Consumer // in order of subscription
 	broker    *Broker
 	node      *node
 	declared  Queue
-	_         [88]byte // makes the size a multiple of cacheLine
 }
 
 func (b *Broker) addQueue(declared Queue) {
-	q := &queue{broker: b, declared: declared, consumers: map[*Consumer]struct{}{}}
+	q := &queue{broker: b, declared: declared, quorum: declared.Type() == Quorum, stream: declared.Type() == Stream}
 	q.expiry.ring = q.onAlarm
 	entry := &named[node]{name: declared.Name, value: node{name: declared.Name, queue: q}}
 	q.node = &entry.value
@@ -50,30 +53,46 @@ func (b *Broker) addQueue(declared Queue) {
 	b.queues.insert(entry)
 }
 
-func (q *queue) depth() int { return q.ready.len + len(q.returned) }
-
 // enqueue takes the publishings of chunk that mask selects, and returns the mask of
 // those it refuses. The ones in expiring have a TTL of their own.
 func (q *queue) enqueue(chunk []Publishing, mask, expiring uint64) (nacked uint64) {
 	if q.stopped {
 		return 0
 	}
-	if q.bounded || mask&expiring != 0 {
-		return q.enqueueBounded(chunk, mask, expiring)
+	if q.singly || mask&expiring != 0 && !q.stream {
+		return q.enqueueSingly(chunk, mask, expiring)
 	}
-	n := bits.OnesCount64(mask)
-	into := &q.ready
-	if c := q.turn; c != nil && c.next == c && c.room >= n {
-		into = &c.held
+	for mask != 0 {
+		c := q.nextConsumer()
+		if c == nil {
+			q.enqueueReady(chunk, mask)
+			break
+		}
+		if c.next != c || mask&(mask-1) == 0 {
+			q.last += tick
+			c.held.push(entry{chunk[bits.TrailingZeros64(mask)], q.last})
+			c.took(1)
+			mask &= mask - 1
+			continue
+		}
+		n := min(c.room, bits.OnesCount64(mask))
+		first, second := c.held.extend(n)
+		mask = q.fill(second, chunk, q.fill(first, chunk, mask))
 		c.took(n)
 	}
-	first, second := into.extend(n)
-	mask = q.fill(first, chunk, mask)
-	q.fill(second, chunk, mask)
-	if q.turn != nil && q.ready.len > 0 {
-		q.dispatch()
-	}
 	return 0
+}
+
+// enqueueReady puts the publishings that mask selects behind the ready ones of normal priority.
+func (q *queue) enqueueReady(chunk []Publishing, mask uint64) {
+	n := bits.OnesCount64(mask)
+	first, second := q.normal.ready.extend(n)
+	q.fill(second, chunk, q.fill(first, chunk, mask))
+	if q.stream {
+		q.dispatchStream()
+	} else {
+		q.depth += n
+	}
 }
 
 // fill makes entries of the first publishings that mask selects, and returns the rest of it.
@@ -91,80 +110,59 @@ func (q *queue) fill(entries []entry, chunk []Publishing, mask uint64) uint64 {
 
 // dispatch deals ready messages, round robin, to the consumers that have room.
 func (q *queue) dispatch() {
-	if q.bounded || q.expiring || len(q.returned) > 0 {
+	if q.singly || q.expiring || len(q.normal.returned) > 0 {
 		q.dispatchSingly()
 		return
 	}
-	dealt := 0
-	for dealt < q.ready.len {
+	ready, dealt := &q.normal.ready, 0
+	for dealt < q.depth {
 		c := q.nextConsumer()
 		if c == nil {
 			break
 		}
 		n := 1
 		if c.next == c {
-			n = min(c.room, q.ready.len-dealt)
+			n = min(c.room, q.depth-dealt)
 		}
 		if n == 1 {
-			c.held.push(*q.ready.at(dealt))
+			c.held.push(*ready.at(dealt))
 		} else {
-			first, second := q.ready.span(dealt, n)
-			c.held.pushAll(first)
-			c.held.pushAll(second)
+			c.held.pushFrom(ready, dealt, n)
 		}
 		c.took(n)
 		dealt += n
 	}
 	if dealt > 0 {
-		q.ready.drop(dealt)
+		ready.drop(dealt)
+		q.depth -= dealt
 	}
 }
 
-// nextConsumer gives the turn to the next consumer that has room, if there is one.
-func (q *queue) nextConsumer() *Consumer {
-	for c := q.turn; c != nil; c = q.turn {
-		if c.room > 0 {
-			q.turn = c.next
-			return c
-		}
-		q.leave(c)
+// backlog returns the count of ready messages as users see it.
+func (q *queue) backlog() int {
+	if q.stream {
+		return q.lag()
 	}
-	return nil
+	return q.depth
 }
 
-// join puts c at the end of the rotation.
-func (q *queue) join(c *Consumer) {
-	if q.turn == nil {
-		q.turn, c.previous, c.next = c, c, c
-		return
-	}
-	c.previous, c.next = q.turn.previous, q.turn
-	c.previous.next, c.next.previous = c, c
-}
-
-// leave takes c out of the rotation.
-func (q *queue) leave(c *Consumer) {
+// takeBack deals with a dispatched entry that has been settled.
+func (q *queue) takeBack(e entry, f fate) {
 	switch {
-	case c.next == c:
-		q.turn = nil
-	case q.turn == c:
-		q.turn = c.next
-	}
-	c.previous.next, c.next.previous = c.next, c.previous
-	c.previous, c.next = nil, nil
-}
-
-// requeue puts a dispatched entry back in its place.
-func (q *queue) requeue(e entry) {
-	if !q.stopped {
+	case f == acked || q.stream || q.stopped:
+	case f == rejected:
+		q.drop(e, Rejected, true)
+	case q.quorum:
+		q.requeueCounted(e, f)
+	default:
 		e.ordinal |= redelivered
-		q.returned.push(e)
-		q.noteReady(e)
+		q.push(e, q.priorityOf(e.Message), true)
 	}
 }
 
 func (q *queue) purge() {
-	q.ready, q.returned, q.bytes, q.expiring = ring{}, nil, 0, false
+	q.normal, q.higher, q.top, q.expiring = level{}, nil, 0, false
+	q.depth, q.bytes, q.taken = 0, 0, 0
 }
 
 // stop empties q for good, and ends its consumers with the given error.
@@ -172,7 +170,8 @@ func (q *queue) stop(reason error) {
 	q.stopped = true
 	q.purge()
 	q.expiry.stop()
-	for c := range q.consumers {
+	for _, c := range q.consumers {
 		c.end(reason)
 	}
+	q.consumers = nil
 }

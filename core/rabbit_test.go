@@ -62,7 +62,7 @@ func translate[T ~map[string]any](value any, rename func(string) string) any {
 	case core.Table:
 		table := T{}
 		for name, element := range value {
-			if table[name] = element; name != "x-overflow" {
+			if table[name] = element; name != "x-overflow" && name != "x-queue-type" {
 				table[name] = translate[T](element, rename)
 			}
 		}
@@ -75,9 +75,13 @@ func (r *rabbit) table(t core.Table) amqp.Table {
 	return translate[amqp.Table](t, r.private).(amqp.Table)
 }
 
-// queue declares an exclusive queue, which goes with the connection.
+// queue declares an exclusive queue, which goes with the connection, unless its type must be durable.
 func (r *rabbit) queue(name string, arguments core.Table) {
-	r.ok(second(r.channel.QueueDeclare(r.private(name), false, false, true, false, r.table(arguments))))
+	classic := core.Queue{Arguments: arguments}.Type() == core.Classic
+	r.ok(second(r.channel.QueueDeclare(r.private(name), !classic, false, classic, false, r.table(arguments))))
+	if !classic {
+		r.t.Cleanup(func() { r.ok(second(r.channel.QueueDelete(r.private(name), false, false, false))) })
+	}
 }
 
 func (r *rabbit) exchange(name string, kind core.ExchangeType, arguments core.Table) {
@@ -101,16 +105,26 @@ func (r *rabbit) depthOn(channel *amqp.Channel, queue string) int {
 
 func (r *rabbit) confirmed(m *core.Message) bool {
 	confirmation, err := r.channel.PublishWithDeferredConfirm(r.private(m.Exchange), r.private(m.RoutingKey), false, false,
-		amqp.Publishing{Headers: r.table(m.Headers), Expiration: m.Expiration, Body: m.Body})
+		amqp.Publishing{Headers: r.table(m.Headers), Expiration: m.Expiration, Priority: m.Priority, Body: m.Body})
 	r.ok(err)
 	return confirmation.Wait()
 }
 
-func (r *rabbit) subscribe(queue string, prefetch int) subscription {
+func (r *rabbit) flood(queue string, n int) {
+	for range n {
+		r.ok(r.channel.Publish("", r.private(queue), false, false, amqp.Publishing{Body: []byte("x")}))
+	}
+}
+
+func (r *rabbit) subscribe(queue string, options core.ConsumeOptions) subscription {
 	channel, err := r.connection.Channel()
 	r.ok(err)
-	r.ok(channel.Qos(prefetch, 0, false))
-	deliveries, err := channel.Consume(r.private(queue), "consumer", false, false, false, false, nil)
+	r.ok(channel.Qos(options.Prefetch, 0, false))
+	arguments := amqp.Table{}
+	if options.FromFirst {
+		arguments["x-stream-offset"] = "first"
+	}
+	deliveries, err := channel.Consume(r.private(queue), "consumer", false, false, false, false, arguments)
 	r.ok(err)
 	return rabbitSubscription{r, queue, channel, deliveries}
 }
@@ -122,7 +136,7 @@ type rabbitSubscription struct {
 	deliveries <-chan amqp.Delivery
 }
 
-func (s rabbitSubscription) next(patience time.Duration) (core.Delivery, bool) {
+func (s rabbitSubscription) next(wait time.Duration) (delivery, bool) {
 	select {
 	case d, open := <-s.deliveries:
 		m := &core.Message{
@@ -130,11 +144,13 @@ func (s rabbitSubscription) next(patience time.Duration) (core.Delivery, bool) {
 			RoutingKey: s.r.public(d.RoutingKey),
 			Headers:    translate[core.Table](d.Headers, s.r.public).(core.Table),
 			Expiration: d.Expiration,
+			Priority:   d.Priority,
 			Body:       d.Body,
 		}
-		return core.Delivery{Message: m, Tag: d.DeliveryTag, Redelivered: d.Redelivered}, open
-	case <-time.After(patience):
-		return core.Delivery{}, false
+		requeues, _ := d.Headers["x-delivery-count"].(int64)
+		return delivery{core.Delivery{Message: m, Tag: d.DeliveryTag, Redelivered: d.Redelivered}, requeues}, open
+	case <-time.After(wait):
+		return delivery{}, false
 	}
 }
 
@@ -148,7 +164,10 @@ func (s rabbitSubscription) settled(err error) {
 
 func (s rabbitSubscription) ack(tag uint64) { s.settled(s.channel.Ack(tag, false)) }
 func (s rabbitSubscription) cancel()        { s.r.ok(s.channel.Cancel("consumer", false)) }
-func (s rabbitSubscription) close()         { s.r.ok(s.channel.Close()) }
+func (s rabbitSubscription) close() {
+	s.r.ok(s.channel.Close())
+	time.Sleep(quiet) // a quorum queue learns of it afterwards
+}
 
 func (s rabbitSubscription) nack(tag uint64, requeue bool) {
 	s.settled(s.channel.Nack(tag, false, requeue))

@@ -50,6 +50,15 @@ func (r *ring) push(e entry) {
 	r.len++
 }
 
+// pushFrom appends the n entries of source from position i on.
+func (r *ring) pushFrom(source *ring, i, n int) {
+	first, second := source.span(i, n)
+	r.pushAll(first)
+	if len(second) > 0 {
+		r.pushAll(second)
+	}
+}
+
 func (r *ring) pushAll(entries []entry) {
 	first, second := r.extend(len(entries))
 	copy(second, entries[copy(first, entries):])

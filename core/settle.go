@@ -12,6 +12,7 @@ const (
 	acked fate = iota
 	rejected
 	requeued
+	abandoned // requeued because its consumer has closed
 )
 
 // Ack settles the delivery with this tag, and with multiple all before it; tag 0
@@ -19,8 +20,8 @@ const (
 // an Error with PreconditionFailed, which settles nothing and leaves c open.
 func (c *Consumer) Ack(tag uint64, multiple bool) error { return c.settleOne(tag, multiple, acked) }
 
-// Nack is like Ack, but puts the messages back in their original places, or without
-// requeue drops or dead-letters them.
+// Nack is like Ack, but gives the messages back to the queue, or without requeue drops or
+// dead-letters them. On a stream it is the same as Ack.
 func (c *Consumer) Nack(tag uint64, multiple, requeue bool) error {
 	if requeue {
 		return c.settleOne(tag, multiple, requeued)
@@ -138,27 +139,26 @@ func (c *Consumer) settleSkipped(from, to int, f fate) {
 	c.skipped.tidy()
 }
 
-func (q *queue) takeBack(e entry, f fate) {
-	switch f {
-	case requeued:
-		q.requeue(e)
-	case rejected:
-		q.drop(e, Rejected, true)
-	}
-}
-
 // refill uses the room that settling has made, and deals what it has requeued.
 func (c *Consumer) refill() {
 	q := c.queue
-	if c.next == nil && c.room > 0 && c.ended == nil {
+	if c.next == nil && c.room > 0 && c.active {
+		if q.stream {
+			c.catchUp()
+			return
+		}
 		q.join(c)
 	}
+	if q.depth == 0 {
+		return
+	}
 	if q.bounded {
+		if q.quorum { // a classic queue drops what is requeued past its limit, even if a consumer has room
+			q.dispatch()
+		}
 		q.trim()
 	}
-	if q.depth() > 0 {
-		q.dispatch()
-	}
+	q.dispatch()
 }
 
 // A skippedList holds, in order of tag, the unsettled deliveries that a later one

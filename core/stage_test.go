@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -19,25 +20,32 @@ type driver interface {
 	purge(queue string)
 	depth(queue string) int
 	confirmed(m *core.Message) bool
-	subscribe(queue string, prefetch int) subscription
+	flood(queue string, n int) // sends n messages "x", without waiting for each
+	subscribe(queue string, options core.ConsumeOptions) subscription
 }
 
 // The methods of a subscription return once the queue has acted on them.
 type subscription interface {
-	next(patience time.Duration) (core.Delivery, bool)
+	next(wait time.Duration) (delivery, bool)
 	ack(tag uint64)
 	nack(tag uint64, requeue bool)
 	cancel()
 	close()
 }
 
+type delivery struct {
+	core.Delivery
+	count int64 // x-delivery-count
+}
+
 const (
-	patience = 8 * time.Second       // for what must come
-	quiet    = 50 * time.Millisecond // for what must not
+	timeout = 8 * time.Second       // for what must come
+	quiet   = 50 * time.Millisecond // for what must not
 )
 
 // A stage is the language of the scenarios. It writes messages as their bodies,
-// separated by spaces: "2r" is redelivered, and "2!" is nacked when published.
+// separated by spaces: "2r" is redelivered, "2r3" also has a delivery count of 3, "2!" is
+// nacked when published, and "2^5" is published with priority 5.
 type stage struct {
 	driver
 	t     *testing.T
@@ -72,7 +80,9 @@ func (s *stage) publish(template core.Message, bodies string) {
 	for body := range strings.FieldsSeq(bodies) {
 		m := template
 		body, nacked := strings.CutSuffix(body, "!")
-		m.Body = []byte(body)
+		body, priority, _ := strings.Cut(body, "^")
+		level, _ := strconv.ParseUint(priority, 10, 8)
+		m.Body, m.Priority = []byte(body), uint8(level)
 		if s.confirmed(&m) == nacked {
 			s.t.Errorf("message %s: nacked is %t, want %t", body, !nacked, nacked)
 		}
@@ -100,7 +110,7 @@ func (s *stage) tookAtLeast(least time.Duration) {
 // ready waits for a queue to hold so many ready messages.
 func (s *stage) ready(queue string, want int) {
 	s.t.Helper()
-	for deadline := time.Now().Add(patience); s.depth(queue) != want; time.Sleep(quiet) {
+	for deadline := time.Now().Add(timeout); s.depth(queue) != want; time.Sleep(quiet) {
 		if time.Now().After(deadline) {
 			s.t.Fatalf("queue %s holds %d messages, want %d", queue, s.depth(queue), want)
 		}
@@ -123,7 +133,8 @@ func (s *stage) deaths(m *core.Message, want ...string) {
 	for _, death := range deaths {
 		d := death.(core.Table)
 		expiration, _ := d["original-expiration"].(string)
-		got = append(got, strings.TrimSpace(fmt.Sprintln(d["count"].(int64), d["reason"], d["queue"], d["exchange"], d["routing-keys"], expiration)))
+		line := fmt.Sprintln(d["count"].(int64), d["reason"], d["queue"], d["exchange"], d["routing-keys"], expiration)
+		got = append(got, strings.TrimSpace(line))
 		if at := d["time"].(time.Time); time.Since(at).Abs() > time.Minute || at.Nanosecond() != 0 {
 			s.t.Errorf("the time of death is %v", at)
 		}
@@ -143,7 +154,11 @@ type actor struct {
 }
 
 func (s *stage) consume(queue string, prefetch int) actor {
-	return actor{s.subscribe(queue, prefetch), s.t, map[string]uint64{}}
+	return s.consumeWith(queue, core.ConsumeOptions{Prefetch: prefetch})
+}
+
+func (s *stage) consumeWith(queue string, options core.ConsumeOptions) actor {
+	return actor{s.subscribe(queue, options), s.t, map[string]uint64{}}
 }
 
 // gets checks that these messages arrive, and no more.
@@ -151,7 +166,7 @@ func (a actor) gets(want string) (messages []*core.Message) {
 	a.t.Helper()
 	var got []string
 	for {
-		wait := patience
+		wait := timeout
 		if len(got) >= len(strings.Fields(want)) {
 			wait = quiet
 		}
@@ -161,6 +176,9 @@ func (a actor) gets(want string) (messages []*core.Message) {
 		}
 		a.tags[string(d.Message.Body)] = d.Tag
 		got, messages = append(got, word(d.Message.Body, d.Redelivered)), append(messages, d.Message)
+		if d.count > 0 {
+			got[len(got)-1] += fmt.Sprint(d.count)
+		}
 	}
 	if strings.Join(got, " ") != want {
 		a.t.Fatalf("got %v, want [%s]", got, want)
@@ -170,6 +188,14 @@ func (a actor) gets(want string) (messages []*core.Message) {
 
 func (a actor) ack(body string)    { a.subscription.ack(a.tags[body]) }
 func (a actor) reject(body string) { a.nack(a.tags[body], false) }
+
+// works checks that these messages arrive one by one, as each is acked.
+func (a actor) works(want string) {
+	a.t.Helper()
+	for word := range strings.FieldsSeq(want) {
+		a.ack(string(a.gets(word)[0].Body))
+	}
+}
 
 func (a actor) requeue(bodies string) {
 	for body := range strings.FieldsSeq(bodies) {
@@ -191,8 +217,16 @@ func (e embedded) confirmed(m *core.Message) bool {
 	return err == nil
 }
 
-func (e embedded) subscribe(queue string, prefetch int) subscription {
-	return embeddedSubscription{e.fixture, e.consume(queue, prefetch)}
+func (e embedded) flood(queue string, n int) {
+	for range n {
+		e.ok(e.Publish(&core.Message{RoutingKey: queue, Body: []byte("x")}, true))
+	}
+}
+
+func (e embedded) subscribe(queue string, options core.ConsumeOptions) subscription {
+	c, err := e.Consume(queue, options)
+	e.ok(err)
+	return embeddedSubscription{e.fixture, c}
 }
 
 type embeddedSubscription struct {
@@ -200,12 +234,14 @@ type embeddedSubscription struct {
 	c *core.Consumer
 }
 
-func (s embeddedSubscription) next(patience time.Duration) (core.Delivery, bool) {
-	ctx, cancel := context.WithTimeout(s.f.t.Context(), patience)
+func (s embeddedSubscription) next(wait time.Duration) (delivery, bool) {
+	ctx, cancel := context.WithTimeout(s.f.t.Context(), wait)
 	defer cancel()
 	var buf [1]core.Delivery
-	_, err := s.c.Receive(ctx, buf[:])
-	return buf[0], err == nil
+	if _, err := s.c.Receive(ctx, buf[:]); err != nil {
+		return delivery{}, false
+	}
+	return delivery{buf[0], buf[0].Requeues()}, true
 }
 
 func (s embeddedSubscription) ack(tag uint64)                { s.f.ok(s.c.Ack(tag, false)) }

@@ -2,6 +2,7 @@ package core
 
 import (
 	"math/rand/v2"
+	"reflect"
 	"strconv"
 	"strings"
 	"testing"
@@ -125,7 +126,11 @@ func TestHotStructuresFitCacheLines(t *testing.T) {
 	if size := unsafe.Sizeof(entry{}); size != 32 {
 		t.Errorf("an entry has %d bytes, want 32", size)
 	}
-	if q, c := unsafe.Sizeof(queue{}), unsafe.Sizeof(Consumer{}); q%cacheLine != 0 || c%cacheLine != 0 {
-		t.Errorf("a queue has %d bytes and a consumer %d, want multiples of %d", q, c, cacheLine)
+	// The allocator rounds sizes up to its classes, and only some of those keep this alignment.
+	for range 8 {
+		q, c := reflect.New(reflect.TypeFor[queue]()).Pointer(), reflect.New(reflect.TypeFor[Consumer]()).Pointer()
+		if q%cacheLine != 0 || c%cacheLine != 0 {
+			t.Fatalf("a queue lies at %#x and a consumer at %#x, want multiples of %d", q, c, cacheLine)
+		}
 	}
 }

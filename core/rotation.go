@@ -1,0 +1,70 @@
+package core
+
+import (
+	"cmp"
+	"slices"
+)
+
+// This file decides which consumer comes next. Those that take turns form a circular list,
+// the rotation. A full consumer leaves it, and joins its end once it has room again. On a
+// classic queue it leaves only when its turn comes; on a quorum queue, as soon as it is full.
+
+// subscribe adds c to q's consumers.
+func (q *queue) subscribe(c *Consumer) {
+	q.consumers = append(q.consumers, c)
+	c.active = !q.limits.SingleActive || len(q.consumers) == 1
+	c.refill()
+}
+
+// unsubscribe removes c, and names the successor of a single active consumer: the one that
+// has waited longest, which on a quorum queue must also have the greatest prefetch.
+func (q *queue) unsubscribe(c *Consumer) {
+	if q.stream {
+		q.trimStream() // while c still counts, in case it is the last
+	}
+	i := slices.Index(q.consumers, c)
+	q.consumers = slices.Delete(q.consumers, i, i+1)
+	if !q.limits.SingleActive || !c.active || len(q.consumers) == 0 {
+		return
+	}
+	successor := q.consumers[0]
+	if q.quorum {
+		successor = slices.MaxFunc(q.consumers, func(a, b *Consumer) int { return cmp.Compare(a.room, b.room) })
+	}
+	successor.active = true
+	q.join(successor)
+}
+
+// nextConsumer gives the turn to the next consumer that has room, if there is one.
+func (q *queue) nextConsumer() *Consumer {
+	for c := q.turn; c != nil; c = q.turn {
+		if c.room > 0 {
+			q.turn = c.next
+			return c
+		}
+		q.leave(c)
+	}
+	return nil
+}
+
+// join puts c at the end of the rotation.
+func (q *queue) join(c *Consumer) {
+	if q.turn == nil {
+		q.turn, c.previous, c.next = c, c, c
+		return
+	}
+	c.previous, c.next = q.turn.previous, q.turn
+	c.previous.next, c.next.previous = c, c
+}
+
+// leave takes c out of the rotation.
+func (q *queue) leave(c *Consumer) {
+	switch {
+	case c.next == c:
+		q.turn = nil
+	case q.turn == c:
+		q.turn = c.next
+	}
+	c.previous.next, c.next.previous = c.next, c.previous
+	c.previous, c.next = nil, nil
+}
