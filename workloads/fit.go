@@ -50,7 +50,7 @@ func checkFit(s scenario.Scenario, p *plan.Plan, mostTimers int) error {
 // timersFor returns how many precise timers a run has at once.
 func timersFor(s scenario.Scenario, p *plan.Plan) (timers int) {
 	for n := range s.Consumers {
-		if s.WorkOf(n) > 0 {
+		if s.WorkOf(n).Max() > 0 {
 			timers++
 		}
 		if s.RTT > 0 {

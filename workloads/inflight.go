@@ -2,6 +2,7 @@ package workloads
 
 import (
 	"math"
+	"time"
 
 	"github.com/mqbench/mqbench/workloads/plan"
 	"github.com/mqbench/mqbench/workloads/scenario"
@@ -63,7 +64,7 @@ func defaultInFlight(s scenario.Scenario, p *plan.Plan) int {
 		publishing := int(math.Ceil(float64(s.Producers*(2*s.Batch+s.Confirm)) * p.MeanCopies()))
 		copies = min(max(sizes.flatOut, min(2*buffered*fed, sizes.spread)+publishing), sizes.most)
 	}
-	return max(1, min(copies, defaultBodyBytes/s.Size))
+	return max(1, min(copies, defaultBodyBytes/int(s.Size.Mean())))
 }
 
 // summedPrefetch adds up the prefetch of one queue's consumers.
@@ -71,7 +72,7 @@ func defaultInFlight(s scenario.Scenario, p *plan.Plan) int {
 // has no bound for one with a round trip and no work.
 func summedPrefetch(s scenario.Scenario) (sum int, bounded bool) {
 	for n := range s.Consumers {
-		switch work := s.WorkOf(n); {
+		switch work := time.Duration(s.WorkOf(n).Mean()); {
 		case !s.Unlimited():
 			sum += s.Prefetch
 		case work > 0:

@@ -214,7 +214,7 @@ func (p *producer) send(ctx context.Context, batch []target.Send) (sent int, err
 	r, stream := p.run, p.run.plan.Stream
 	id, place := target.NewStamp(p.index, p.sequence, 0).ID, p.place
 	for i := range batch {
-		batch[i].Stamp.ID, batch[i].Message, batch[i].Size = id+uint64(i), stream[place], uint32(r.scenario.Size)
+		batch[i].Stamp.ID, batch[i].Message, batch[i].Size = id+uint64(i), stream[place], uint32(r.scenario.Size.Mean())
 		place++
 		if place == len(stream) {
 			place = 0

@@ -72,7 +72,7 @@ func newRun(s scenario.Scenario, p *plan.Plan) *run {
 	for _, queue := range queues {
 		for n := range s.Consumers {
 			recorder := r.recorders[len(r.consumers)%len(r.recorders)]
-			r.consumers = append(r.consumers, &consumer{run: r, queue: queue, work: s.WorkOf(n), reader: r.ledger.Reader(queue), recorder: recorder})
+			r.consumers = append(r.consumers, &consumer{run: r, queue: queue, work: time.Duration(s.WorkOf(n).Mean()), reader: r.ledger.Reader(queue), recorder: recorder})
 		}
 	}
 	r.watcher, r.sampler = newWatcher(r), newSampler(r)
@@ -88,7 +88,7 @@ func (r *run) execute(ctx context.Context, open target.Opener) (*result.Run, err
 	var err error
 	r.target, err = open(ctx, target.Setup{
 		Topology: p.Topology, Messages: p.Messages, Discards: p.Discarding(), Unconsumed: p.Holding(),
-		Size: s.Size, Producers: len(r.producers), Consumers: len(r.consumers), Events: &r.events,
+		Size: s.Size.Max(), Producers: len(r.producers), Consumers: len(r.consumers), Events: &r.events,
 	})
 	if err != nil {
 		return nil, interruptedOr(ctx, err)

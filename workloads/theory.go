@@ -14,7 +14,7 @@ import (
 func consumerCapacity(s scenario.Scenario, p *plan.Plan) float64 {
 	perQueue, slowest := 0.0, math.Inf(1)
 	for n := range s.Consumers {
-		work := s.WorkOf(n).Seconds()
+		work := s.WorkOf(n).Mean() / 1e9
 		rate := 1 / work
 		if !s.Unlimited() {
 			// An acknowledgement makes room for a group of messages. What is left of the prefetch

@@ -14,7 +14,7 @@ import (
 // notes says how the run was set up, where a user might expect otherwise.
 func (r *run) notes() []string {
 	s, notes := &r.scenario, slices.Clone(r.plan.Notes)
-	if s.Embedded() && s.Size > target.StampSize {
+	if s.Embedded() && s.Size.Max() > target.StampSize {
 		notes = append(notes, "The embedded broker passes bodies by reference, so size only narrows the in-flight window and fills byte limits.")
 	}
 	if s.AutoAck {

@@ -23,7 +23,7 @@ A scenario file has the flags' names as keys, and flags override it.`,
 	},
 	measures: true,
 	declare: func(flags *pflag.FlagSet) action {
-		m := measurementFlags(flags, true, allBut())
+		m := measurementFlags(flags, true, allBut("clock"))
 		return func(ctx context.Context, std streams, operands []string) error {
 			if err := m.readScenario(operands, std.in); err != nil {
 				return err

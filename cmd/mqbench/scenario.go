@@ -20,42 +20,57 @@ func (f *settingFlags) readScenario(operands []string, stdin io.Reader) error {
 		return nil
 	}
 	if len(operands) > 1 {
-		return fmt.Errorf("expected flags and at most one scenario file, but got %q and %q; a list has no spaces after its commas", operands[0], operands[1])
+		return fmt.Errorf("expected flags and at most one scenario file, but got %q and %q; a list has no spaces after its commas",
+			operands[0], operands[1])
 	}
-	entries, err := scenario.ReadFile(operands[0], stdin)
+	file, err := scenario.ReadFile(operands[0], stdin)
 	if err != nil {
 		return err
 	}
-	var inherited scenario.Values
-	for _, entry := range entries {
-		if err := f.apply(entry, &inherited); err != nil {
-			return fmt.Errorf("%s: line %d: %w", operands[0], entry.Line, err)
+	inherited := file.Values()
+	for _, entry := range file.Entries {
+		if err := f.apply(entry, inherited); err != nil {
+			return fmt.Errorf("%s: %w", operands[0], err)
 		}
 	}
-	f.values.Inherit(&inherited)
+	f.file, f.typed = file, f.values.Clone()
+	f.values.Inherit(inherited)
 	return nil
 }
 
-// apply gives a setting to inherited, and sets any other flag that the command line has not.
+// apply gives a setting, the flows or the services to inherited, and sets any other flag that the command line has not.
 func (f *settingFlags) apply(entry scenario.Entry, inherited *scenario.Values) error {
-	flag, isSetting := f.flags.Lookup(entry.Name), scenario.Find(entry.Name) != nil
+	name := entry.Name
+	if entry.IsSection() {
+		name = scenario.SetFlag // the commands that take flows and services are those that can change them
+	}
 	switch {
-	case flag == nil && !isSetting && entry.Name != metricsFlag:
+	case scenario.Find(name) == nil:
+		if err := f.setFlag(entry); err != nil {
+			return fmt.Errorf("line %d: %w", entry.Line, err)
+		}
+	case f.flags.Lookup(name) != nil:
+		return inherited.Add(entry)
+	}
+	return nil
+}
+
+// setFlag sets a flag that is no setting, such as --output.
+func (f *settingFlags) setFlag(entry scenario.Entry) error {
+	flag := f.flags.Lookup(entry.Name)
+	switch {
+	case flag == nil && entry.Name != metricsFlag:
 		return f.unknownKey(entry.Name)
 	case slices.Contains(profileFlagNames, entry.Name):
 		return fmt.Errorf("--%s can only be given on the command line", entry.Name)
-	case flag == nil || flag.Changed && !isSetting:
+	case flag == nil || flag.Changed:
 		return nil
 	}
-	set := func(value string) error { return inherited.Set(entry.Name, value) }
-	if !isSetting {
-		if _, repeatable := flag.Value.(pflag.SliceValue); !repeatable && len(entry.Values) > 1 {
-			return errors.New(entry.Name + " takes one value, not a list")
-		}
-		set = flag.Value.Set
+	if _, repeatable := flag.Value.(pflag.SliceValue); !repeatable && len(entry.Values) > 1 {
+		return errors.New(entry.Name + " takes one value, not a list")
 	}
 	for _, value := range entry.Values {
-		if err := set(value); err != nil {
+		if err := flag.Value.Set(value); err != nil {
 			return fmt.Errorf("%s %q: %w", entry.Name, value, err)
 		}
 	}
@@ -67,5 +82,5 @@ func (f *settingFlags) unknownKey(key string) error {
 	if len(key) == 1 && f.flags.ShorthandLookup(key) != nil {
 		meant = f.flags.ShorthandLookup(key).Name
 	}
-	return fmt.Errorf("unknown key %q%s", key, text.Suggestion(meant, flagNames(f.flags)))
+	return fmt.Errorf("unknown key %q%s", key, text.Suggestion(meant, append(flagNames(f.flags), "flows", "services")))
 }

@@ -13,6 +13,9 @@ import (
 type settingFlags struct {
 	flags  *pflag.FlagSet
 	values scenario.Values
+	// Once readScenario has read a file: the file, and the values of the command line alone.
+	file  *scenario.File
+	typed *scenario.Values
 }
 
 // declareSettings adds a flag for each setting that is wanted. With matrix, help marks those that take lists.
@@ -68,24 +71,28 @@ func (v settingValue) Type() string {
 
 func (f *settingFlags) single() (scenario.Scenario, error) { return f.values.Single() }
 
-// files returns the input files that the settings name.
-func (f *settingFlags) files() (paths []string) {
-	for _, g := range f.values.All() {
-		if g.Setting.Kind == scenario.Path {
-			paths = append(paths, g.Values...)
-		}
+// files returns the input files: those that the settings name, and the scenario file.
+func (f *settingFlags) files() []string {
+	if f.file != nil {
+		return append(f.values.Files(), f.file.Path)
 	}
-	return paths
+	return f.values.Files()
 }
 
-// commandLine returns the command that repeats a measurement, with any scenario
-// file spelled out and without passwords.
+// commandLine returns the command that repeats a measurement, without passwords.
+// A scenario file is spelled out as flags, or named if it has flows or services.
 func (f *settingFlags) commandLine() []string {
-	line := []string{"mqbench", f.flags.Name()}
-	for _, g := range f.values.All() {
+	line, values := []string{"mqbench", f.flags.Name()}, &f.values
+	if values.HasMembers() {
+		line, values = append(line, f.file.Path), f.typed
+	}
+	for _, g := range values.All() {
 		flag := "--" + g.Setting.Name
 		for _, value := range g.Uses() {
 			switch {
+			case g.Owner != "":
+				line = append(line, "--"+scenario.SetFlag, g.Name()+"="+value)
+			case f.flags.Lookup(g.Setting.Name) == nil: // the command itself sets it
 			case g.Setting.Operand != "":
 				line = append(line, flag, secret.Strip(value))
 			case value == "true":

@@ -19,7 +19,7 @@ const (
 	MaxFileSize = 512 << 20
 	MaxRuns     = 10_000
 	MaxEntries  = 5_000_000 // consumers, points and all other array elements together
-	MaxParams   = 100       // distinct names in all runs together
+	MaxParams   = 120_000   // distinct names in all runs together
 	MaxSwept    = 16
 	MaxFigure   = 1e15 // any rate or time in seconds
 )

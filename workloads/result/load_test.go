@@ -69,7 +69,7 @@ func TestParseRefuses(t *testing.T) {
 			for i := range result.MaxParams {
 				r.Params[strconv.Itoa(i)] = result.Value{Text: "x"}
 			}
-		}), "more than 100 params"},
+		}), "more than 120000 params"},
 		{`{"format": 1, "runs": [{"params": {"q": []}}]}`, "a param must be"},
 		{`{"format": 1, "instance": {"index": 4, "count": 3}, "runs": [{}]}`, "no instance 4/3"},
 		{strings.Repeat("[", 1000), "nests deeper"},

@@ -12,17 +12,24 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/core/amqpjson"
 	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/matchers"
+	"github.com/mqbench/mqbench/workloads/dist"
 	"github.com/mqbench/mqbench/workloads/result"
 	"github.com/mqbench/mqbench/workloads/target"
 )
 
 // A field moves one setting between its text and a Scenario.
 type field struct {
-	set func(s *Scenario, value string) error
-	get func(s *Scenario) result.Value
+	parse func(value string, files *dist.Files) (assignment, error)
+	get   func(s *Scenario) result.Value
+	clear func(s *Scenario)
 }
+
+// An assignment gives a Scenario a value that has been read and checked.
+type assignment func(*Scenario)
 
 // A syntax reads and writes the values of one type.
 type syntax[T any] struct {
@@ -34,24 +41,97 @@ type syntax[T any] struct {
 // one is a field that holds a single value.
 func one[T any](x syntax[T], at func(*Scenario) *T) field {
 	return field{
-		set: func(s *Scenario, value string) (err error) {
-			*at(s), err = x.parse(value)
-			return err
+		parse: func(value string, _ *dist.Files) (assignment, error) {
+			parsed, err := x.parse(value)
+			return func(s *Scenario) { *at(s) = parsed }, err
 		},
-		get: func(s *Scenario) result.Value { return result.Value{Text: x.format(*at(s)), Bare: x.bare} },
+		get:   func(s *Scenario) result.Value { return result.Value{Text: x.format(*at(s)), Bare: x.bare} },
+		clear: func(s *Scenario) { *at(s) = *new(T) },
 	}
 }
 
-// many is a field that gains a value each time that it is set.
+// many is a field that gains a value with each assignment.
 func many[T any](x syntax[T], at func(*Scenario) *[]T) field {
-	return field{
-		set: func(s *Scenario, value string) error {
-			parsed, err := x.parse(value)
-			*at(s) = append(*at(s), parsed)
-			return err
-		},
-		get: func(s *Scenario) result.Value { return result.Value{Text: joined(x, ",").format(*at(s))} },
+	f := one(joined(x, ","), at)
+	f.parse = func(value string, _ *dist.Files) (assignment, error) {
+		parsed, err := x.parse(value)
+		return func(s *Scenario) { *at(s) = append(*at(s), parsed) }, err
 	}
+	return f
+}
+
+var sizeUnit, workUnit = dist.Bytes(target.StampSize, MaxSize), dist.Time(MaxWork)
+
+var sizeField = field{
+	parse: func(value string, files *dist.Files) (assignment, error) {
+		size, err := sizeUnit.Parse(value, files)
+		return func(s *Scenario) { s.Size = size }, err
+	},
+	get:   func(s *Scenario) result.Value { return result.Value{Text: s.Size.String(), Bare: !s.Size.Varies()} },
+	clear: func(s *Scenario) { s.Size = dist.Dist[int]{} },
+}
+
+var workField = field{
+	parse: func(value string, files *dist.Files) (assignment, error) {
+		var speeds []dist.Dist[time.Duration]
+		for _, item := range dist.Split(value, "/") {
+			work, err := workUnit.Parse(item, files)
+			if err != nil {
+				return nil, err
+			}
+			speeds = append(speeds, work)
+		}
+		return func(s *Scenario) { s.Work = speeds }, nil
+	},
+	get: func(s *Scenario) result.Value {
+		return result.Value{Text: joined(syntax[dist.Dist[time.Duration]]{format: dist.Dist[time.Duration].String}, "/").format(s.Work)}
+	},
+	clear: func(s *Scenario) { s.Work = nil },
+}
+
+var queueArgsField = field{
+	parse: func(argument string, _ *dist.Files) (assignment, error) {
+		name, value, err := parseQueueArg(argument)
+		return func(s *Scenario) {
+			if s.QueueArgs == nil {
+				s.QueueArgs = core.Table{}
+			}
+			s.QueueArgs[name] = value
+		}, err
+	},
+	get: func(s *Scenario) result.Value {
+		if s.QueueArgs == nil {
+			return result.Value{}
+		}
+		return result.Value{Text: amqpjson.Format(s.QueueArgs)}
+	},
+	clear: func(s *Scenario) { s.QueueArgs = nil },
+}
+
+// parseQueueArg reads NAME=VALUE or NAME:=JSON.
+func parseQueueArg(argument string) (name string, value any, err error) {
+	name, written, found := strings.Cut(argument, "=")
+	name, isJSON := strings.CutSuffix(name, ":")
+	if !found || name == "" {
+		return "", nil, errors.New("must be NAME=VALUE or NAME:=JSON, such as x-max-length=1000")
+	}
+	if err := amqpjson.CheckName("the name", name); err != nil {
+		return "", nil, err
+	}
+	if isJSON {
+		reader := amqpjson.NewReader("the JSON", []byte(written))
+		if value = reader.Value("the value"); reader.More() {
+			reader.Fail("more follows the value")
+		}
+		return name, value, reader.Err()
+	}
+	if n, err := strconv.ParseInt(written, 10, 64); err == nil {
+		return name, n, nil
+	}
+	if written == "true" || written == "false" {
+		return name, written == "true", nil
+	}
+	return name, written, nil
 }
 
 func joined[T any](x syntax[T], separator string) syntax[[]T] {
@@ -87,18 +167,22 @@ var someText = syntax[string]{format: identity, parse: func(value string) (strin
 	return value, nil
 }}
 
-func choice(choices ...string) syntax[string] {
-	return syntax[string]{format: identity, parse: func(value string) (string, error) {
+var routingKey = syntax[string]{format: identity, parse: func(value string) (string, error) {
+	return value, amqpjson.CheckName("a routing key", value)
+}}
+
+func choice[T ~string](choices ...string) syntax[T] {
+	return syntax[T]{format: func(value T) string { return string(value) }, parse: func(value string) (T, error) {
 		if !slices.Contains(choices, value) {
 			return "", fmt.Errorf("must be one of %s%s", strings.Join(choices, ", "), text.Suggestion(value, choices))
 		}
-		return value, nil
+		return T(value), nil
 	}}
 }
 
 var matcherName = syntax[string]{format: identity, parse: func(value string) (string, error) {
 	if _, err := matchers.New(value); err != nil {
-		return choice(matchers.Names()...).parse(value)
+		return choice[string](matchers.Names()...).parse(value)
 	}
 	return value, nil
 }}
@@ -158,14 +242,18 @@ var rate = syntax[float64]{bare: true, format: number(0, MaxRate).format, parse:
 	return n, err
 }}
 
-var bodySize = syntax[int]{bare: true, format: strconv.Itoa, parse: func(value string) (int, error) {
-	n, err := humanize.ParseBytes(value)
-	if err != nil || n < target.StampSize || n > MaxSize {
-		return 0, fmt.Errorf("must be a size from %d bytes, which the audit's stamp needs, to %s, such as 1024 or 4KiB",
-			target.StampSize, humanize.IBytes(MaxSize))
-	}
-	return int(n), nil
-}}
+// percent reads a share from 0 to 1. It needs its sign, as 0.5 could mean a half or half a percent.
+var percent = syntax[float64]{
+	format: func(share float64) string { return number(0, 100).format(math.Round(share*1e14)/1e12) + "%" },
+	parse: func(value string) (float64, error) {
+		digits, signed := strings.CutSuffix(value, "%")
+		n, err := number(0, 100).parse(strings.TrimSpace(digits))
+		if err != nil || !signed && n != 0 {
+			return 0, errors.New("must be a share from 0% to 100%, with its sign, such as 2%")
+		}
+		return n / 100, nil
+	},
+}
 
 func span(least, most time.Duration) syntax[time.Duration] {
 	format := func(d time.Duration) string { return strings.Replace(d.String(), "µ", "u", 1) }
@@ -183,21 +271,34 @@ func span(least, most time.Duration) syntax[time.Duration] {
 
 var runTime = span(time.Millisecond, MaxDuration)
 
-var step = syntax[Step]{
+var rateStep = syntax[Step]{
 	format: func(s Step) string { return rate.format(s.Rate) + ":" + runTime.format(s.Duration) },
 	parse: func(value string) (s Step, err error) {
-		perSecond, length, found := strings.Cut(value, ":")
-		if !found {
-			return s, errors.New("each step must be RATE:TIME, such as 1000:10s")
-		}
-		if s.Rate, err = rate.parse(perSecond); err != nil {
-			return s, fmt.Errorf("a step's rate %w", err)
-		}
-		if s.Duration, err = runTime.parse(length); err != nil {
-			return s, fmt.Errorf("a step's time %w", err)
-		}
-		return s, nil
+		s.Rate, s.Duration, err = parseStep(value, rate, "rate", "RATE:TIME, such as 1000:10s")
+		return s, err
 	},
+}
+
+var consumerStep = syntax[ConsumerStep]{
+	format: func(s ConsumerStep) string { return strconv.Itoa(s.Consumers) + ":" + runTime.format(s.Duration) },
+	parse: func(value string) (s ConsumerStep, err error) {
+		s.Consumers, s.Duration, err = parseStep(value, whole(0, MaxConsumers), "count", "COUNT:TIME, such as 12:10m")
+		return s, err
+	},
+}
+
+func parseStep[T any](value string, x syntax[T], what, form string) (level T, length time.Duration, err error) {
+	before, after, found := strings.Cut(value, ":")
+	if !found {
+		return level, 0, errors.New("each step must be " + form)
+	}
+	if level, err = x.parse(before); err != nil {
+		return level, 0, fmt.Errorf("a step's %s %w", what, err)
+	}
+	if length, err = runTime.parse(after); err != nil {
+		return level, 0, fmt.Errorf("a step's time %w", err)
+	}
+	return level, length, nil
 }
 
 // share reads I/N. Share 0 is share N, so that Kubernetes' job indexes, which

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/mqbench/mqbench/internal/input"
+	"github.com/mqbench/mqbench/workloads/dist"
 )
 
 // An Entry is one key of a scenario file. Each value stands for one use of the
@@ -20,11 +21,23 @@ type Entry struct {
 	Name   string
 	Values []string
 	Line   int
+	// Entries holds the flows or services of those two keys, and the keys of a flow or service.
+	Entries []Entry
 }
 
-// ReadFile returns the entries of a YAML scenario file, or of stdin for "-". It
+// sections holds the keys that are mappings of names.
+var sections = map[string]scope{"flows": flowScope, "services": serviceScope}
+
+// A File is a scenario file.
+type File struct {
+	Path    string
+	Data    []byte
+	Entries []Entry
+}
+
+// ReadFile reads a YAML scenario file, or stdin for "-". It
 // does not check names, as a command may have flags besides the settings.
-func ReadFile(path string, stdin io.Reader) ([]Entry, error) {
+func ReadFile(path string, stdin io.Reader) (*File, error) {
 	data, err := input.Read(path, stdin, maxFileBytes)
 	if err != nil {
 		return nil, err
@@ -36,10 +49,16 @@ func ReadFile(path string, stdin io.Reader) ([]Entry, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return entries, nil
+	return &File{path, data, entries}, nil
 }
 
-func parseFile(data []byte, folder string) ([]Entry, error) {
+// Values returns empty Values, to be given the file's entries by [Values.Add].
+func (f *File) Values() *Values {
+	return &Values{file: input.Name(f.Path), files: &dist.Files{Folder: filepath.Dir(f.Path)}}
+}
+
+// parseDocument returns a YAML document whose content is one mapping.
+func parseDocument(data []byte) (*yaml.Node, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	var document, another yaml.Node
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -54,15 +73,57 @@ func parseFile(data []byte, folder string) ([]Entry, error) {
 	if root.Kind != yaml.MappingNode {
 		return nil, fmt.Errorf("line %d: a scenario is a mapping of flags' names to values, such as `prefetch: [1, 10]`", root.Line)
 	}
-	var entries []Entry
+	return &document, nil
+}
+
+func parseFile(data []byte, folder string) ([]Entry, error) {
+	document, err := parseDocument(data)
+	if err != nil {
+		return nil, err
+	}
+	return (&fileParser{folder: folder}).entries(document.Content[0], topDepth)
+}
+
+type fileParser struct {
+	folder string
+	values int
+}
+
+// The depths of a file's mappings.
+const (
+	topDepth = iota
+	sectionDepth
+	memberDepth
+)
+
+func (p *fileParser) entries(mapping *yaml.Node, depth int) (entries []Entry, err error) {
 	firstLine := map[string]int{}
-	for pair := range slices.Chunk(root.Content, 2) {
-		entry := Entry{Name: pair[0].Value, Line: pair[0].Line}
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		entry, node := Entry{Name: dealias(pair[0]).Value, Line: pair[0].Line}, dealias(pair[1])
 		if line, repeated := firstLine[entry.Name]; repeated {
 			return nil, fmt.Errorf("line %d: %q is already set on line %d", entry.Line, entry.Name, line)
 		}
 		firstLine[entry.Name] = entry.Line
-		if err := entry.fill(pair[1], folder); err != nil {
+		switch nests := depth == sectionDepth || depth == topDepth && entry.IsSection(); {
+		case entry.Name == "<<":
+			err = errors.New("is a merge key, which is not read: put what is shared at the top of the file")
+		case nests && node.Kind == yaml.MappingNode && (depth == sectionDepth || len(node.Content) > 0):
+			if entry.Entries, err = p.entries(node, depth+1); err != nil {
+				return nil, err
+			}
+		case nests && depth == topDepth:
+			err = errors.New("needs a mapping of names to their keys, such as `NAME: {KEY: VALUE}`")
+		case nests && node.Tag != "!!null":
+			err = errors.New("needs a mapping of keys to values, such as `{KEY: VALUE}`")
+		case node.Tag == "!!null" && mapping.Style == yaml.FlowStyle && len(entries) > 0 && !nests:
+			err = errors.New("has no value; between { and }, a value with a comma needs quotes, and a list needs [ and ]")
+		case !nests:
+			err = entry.fill(node, p.folder)
+		}
+		if p.values += len(entry.Values); p.values > maxFileValues {
+			err = fmt.Errorf("takes the file past the limit of %d values", maxFileValues)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("line %d: %q %w", entry.Line, entry.Name, err)
 		}
 		entries = append(entries, entry)
@@ -70,9 +131,12 @@ func parseFile(data []byte, folder string) ([]Entry, error) {
 	return entries, nil
 }
 
+// IsSection reports whether a top-level entry holds the flows or the services.
+func (e *Entry) IsSection() bool { return sections[e.Name] != "" }
+
 func (e *Entry) fill(node *yaml.Node, folder string) error {
 	items := []*yaml.Node{node}
-	if node = dealias(node); node.Kind == yaml.SequenceNode {
+	if node.Kind == yaml.SequenceNode {
 		items = node.Content
 	}
 	if len(items) == 0 || len(items) > MaxCells {

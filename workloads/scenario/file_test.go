@@ -10,12 +10,12 @@ import (
 
 // The file was stored with the first release, and must read the same in every later one.
 func TestStoredScenarioOpensWhole(t *testing.T) {
-	entries, err := ReadFile("testdata/format-1.yaml", nil)
+	file, err := ReadFile("testdata/format-1.yaml", nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	var values Values
-	for _, entry := range entries {
+	for _, entry := range file.Entries {
 		for _, value := range entry.Values {
 			if err := values.Set(entry.Name, value); err != nil {
 				t.Fatalf("%s: %v", entry.Name, err)

@@ -4,22 +4,26 @@ import "time"
 
 // The largest scenarios that are accepted.
 const (
-	MaxCells     = 1000
-	MaxRuns      = 10_000 // cells times repeats
-	MaxQueues    = 100_000
-	MaxBindings  = 2_000_000
-	MaxKeys      = 2_000_000
-	MaxProducers = 10_000
-	MaxConsumers = 200_000 // over all queues
-	MaxPrefetch  = 65_535  // AMQP's own limit
-	MaxBatch     = 65_536
-	MaxSize      = 16 << 20   // RabbitMQ's default limit
-	MaxInFlight  = 10_000_000 // also bounds a backlog's copies
-	MaxRate      = 1e9
-	MaxCount     = 1e13 // a stamp's sequence has 48 bits
-	MaxDuration  = 30 * 24 * time.Hour
-	MaxWait      = time.Minute // work and round trip
-	MaxInstances = 10_000
+	MaxCells       = 1000
+	MaxRuns        = 10_000 // cells times repeats
+	MaxQueues      = 100_000
+	MaxBindings    = 2_000_000
+	MaxKeys        = 2_000_000
+	MaxProducers   = 10_000
+	MaxConsumers   = 200_000 // over all queues
+	MaxPrefetch    = 65_535  // AMQP's own limit
+	MaxBatch       = 65_536
+	MaxSize        = 16 << 20   // RabbitMQ's default limit
+	MaxInFlight    = 10_000_000 // also bounds a backlog's copies
+	MaxRate        = 1e9
+	MaxCount       = 1e13 // a stamp's sequence has 48 bits
+	MaxDuration    = 30 * 24 * time.Hour
+	MaxWait        = time.Minute // a round trip
+	MaxWork        = time.Hour
+	MaxMembers     = 5000 // flows, and as many services
+	MaxConcurrency = 65_535
+	MaxAttempts    = 1_000_000
+	MaxInstances   = 10_000
 
 	// maxBatched bounds producers times batch: each producer has a buffer of a batch.
 	maxBatched = 4_000_000
@@ -27,5 +31,9 @@ const (
 	maxHeaderSets = 1_000_000
 	// maxBodyBytes bounds the bodies that a real broker, or producers' buffers, are asked to hold.
 	maxBodyBytes = 4 << 30
-	maxFileBytes = 1 << 20
+	// maxMemberCells bounds cells times flows and services.
+	maxMemberCells = 200_000
+	// maxFileValues bounds a file's values, which aliases can multiply.
+	maxFileValues = 500_000
+	maxFileBytes  = 1 << 20
 )

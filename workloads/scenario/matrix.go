@@ -1,15 +1,12 @@
 package scenario
 
 import (
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/mqbench/mqbench/workloads/preset"
+	"github.com/mqbench/mqbench/workloads/result"
 )
 
 // A Matrix is every combination of the values given.
@@ -23,31 +20,24 @@ type Matrix struct {
 
 // Expand returns the matrix that the values describe, or why it cannot be run.
 func (v *Values) Expand() (Matrix, error) {
-	m := Matrix{Share: v.Has("instance")}
-	for i, g := range v.given {
-		for _, earlier := range v.given[:i] {
-			if exclusive(g.Setting, earlier.Setting) {
-				return m, conflict(earlier.Setting, g.Setting)
-			}
-		}
-		if g.Setting.Kind == Sweep && len(g.Values) > 1 {
-			m.Swept = append(m.Swept, g.Setting.Name)
-		}
+	m := Matrix{Share: v.Has("instance"), Swept: v.swept()}
+	if err := v.check(); err != nil {
+		return m, err
 	}
-	if m.Cells = v.cells(); len(m.Cells) > MaxCells {
-		return m, fmt.Errorf("the matrix has more than %d cells", MaxCells)
-	}
-	for _, cell := range m.Cells {
-		if err := cell.check(); err != nil {
-			return m, err
+	m.Cells = v.cells()
+	for i := range m.Cells {
+		if err := m.Cells[i].check(); err != nil {
+			return m, v.located(err)
 		}
 	}
 	for _, g := range v.given {
-		if !g.Setting.usedBy(m.Cells) {
-			return m, fmt.Errorf("--%s would have no effect: %s", g.Setting.Name, g.Setting.unusedBy(&m.Cells[0]))
+		if reason := v.unused(g, m.Cells); reason != "" {
+			return m, v.located(v.members[g.Owner].refuse(fmt.Errorf("--%s would have no effect: %s", g.Setting.Name, reason)))
 		}
 	}
-	m.Cells = distinct(m.Cells)
+	if len(m.Cells) > 1 {
+		m.Cells = distinct(m.Cells)
+	}
 	return m, m.check()
 }
 
@@ -58,85 +48,125 @@ func (v *Values) Single() (Scenario, error) {
 		return Scenario{}, err
 	}
 	if len(m.Swept) > 0 {
-		return Scenario{}, fmt.Errorf("--%s takes one value here, not a list", m.Swept[0])
+		return Scenario{}, fmt.Errorf("%s takes one value here, not a list", flagName(m.Swept[0]))
 	}
 	return m.Cells[0], nil
-}
-
-func conflict(a, b *Setting) error {
-	if a.Name == "url" {
-		a, b = b, a
-	}
-	if b.Name == "url" {
-		return fmt.Errorf("--%s sets up the embedded broker, so it cannot be used with --url", a.Name)
-	}
-	return fmt.Errorf("--%s and --%s cannot be used together", a.Name, b.Name)
 }
 
 // distinct drops the cells that differ from an earlier one only in a setting that they do not use.
 func distinct(cells []Scenario) []Scenario {
 	seen := map[string]bool{}
 	return slices.DeleteFunc(cells, func(c Scenario) bool {
-		params := c.Params()
-		var identity []byte
-		for _, name := range slices.Sorted(maps.Keys(params)) {
-			identity = fmt.Appendf(identity, "%s=%q", name, params[name].Text)
-		}
-		repeated := seen[string(identity)]
-		seen[string(identity)] = true
+		key := c.Params().Key()
+		repeated := seen[key]
+		seen[key] = true
 		return repeated
 	})
 }
 
-// cells returns every combination, unchecked, and stops just past MaxCells.
-func (v *Values) cells() []Scenario {
-	combinations := 1
+func (v *Values) swept() (names []string) {
 	for _, g := range v.given {
-		if g.Setting.Kind == Sweep {
-			combinations = min(combinations*len(g.Values), MaxCells+1)
+		if g.swept() {
+			names = append(names, g.Name())
 		}
 	}
-	cells := make([]Scenario, combinations)
+	return names
+}
+
+// combinations counts the cells, and stops just past MaxCells.
+func (v *Values) combinations() int {
+	count := 1
+	for _, g := range v.given {
+		if g.swept() {
+			count = min(count*len(g.Values), MaxCells+1)
+		}
+	}
+	return count
+}
+
+// cells returns every combination, unchecked, or as many as the limits allow.
+func (v *Values) cells() []Scenario {
+	cells, swept := make([]Scenario, min(v.combinations(), maxMemberCells/max(len(v.order), 1))), v.swept()
 	for i := range cells {
 		cells[i] = v.cell(i)
+		cells[i].swept = swept
 	}
 	return cells
 }
 
-// cell returns the nth combination, with defaults. Set has checked every value.
+// cell returns the nth combination, with defaults.
 func (v *Values) cell(n int) Scenario {
-	var s Scenario
+	chosen := map[string][]Given{}
+	for _, g := range slices.Backward(v.given) {
+		if count := len(g.Values); g.swept() {
+			g.assignments, n = g.assignments[n%count:][:1], n/count
+		}
+		chosen[g.Owner] = append(chosen[g.Owner], g)
+	}
+	s := Scenario{Clock: result.Real}
 	for _, setting := range Settings() {
 		if setting.Default != "" {
-			_ = setting.field.set(&s, setting.Default)
+			assign, _ := setting.field.parse(setting.Default, nil) // defaults are valid, and name no file
+			assign(&s)
 		}
 	}
-	for _, g := range slices.Backward(v.given) {
-		values := g.Values
-		if g.Setting.Kind == Sweep {
-			values, n = values[n%len(values):][:1], n/len(values)
-		}
-		for _, value := range values {
-			_ = g.Setting.field.set(&s, value)
-		}
-	}
+	s.assign(chosen[""])
 	v.fillShape(&s)
+	var view Scenario
+	for _, m := range v.order {
+		view, view.queue = s, m.name
+		view.assign(chosen[m.name])
+		if m.scope == flowScope {
+			s.Flows = append(s.Flows, NamedFlow{m.name, view.Flow, m.line})
+		} else {
+			v.fillConsumers(&view, m.name)
+			s.Services = append(s.Services, NamedService{m.name, view.queue, view.Service, view.Thresholds.MaxP99, m.line})
+		}
+	}
 	v.fillLength(&s)
 	return s
 }
 
-// fromDefinitions stands in for a preset where a definitions file gives the topology.
-var fromDefinitions = preset.Preset{Defaults: preset.Shape{Keys: 10_000}, Consumers: 2}
+// assign gives s some values, each in place of what s has for that setting and its alternatives.
+func (s *Scenario) assign(given []Given) {
+	for _, g := range given {
+		g.Setting.field.clear(s)
+		if g.Owner != "" {
+			for _, other := range Settings() {
+				if other.scope == g.Setting.scope && exclusive(other, g.Setting) {
+					other.field.clear(s)
+				}
+			}
+		}
+		for _, assign := range g.assignments {
+			assign(s)
+		}
+	}
+}
+
+// These stand in for a preset where a definitions file, or the services alone, give the topology.
+var (
+	fromDefinitions = preset.Preset{Defaults: preset.Shape{Keys: 10_000}, Consumers: 2}
+	fromServices    = preset.Preset{Consumers: 2}
+)
 
 func (s *Scenario) preset() preset.Preset {
-	if s.Definitions != "" {
+	switch {
+	case s.Definitions != "":
 		return fromDefinitions
+	case s.Workload == "":
+		return fromServices
 	}
 	return preset.Find(s.Workload)
 }
 
+// derivesKeys reports whether some flow takes its keys from the topology.
+func (s *Scenario) derivesKeys() bool {
+	return slices.ContainsFunc(s.AllFlows(), func(f NamedFlow) bool { return f.Traffic == "" && f.RoutingKeys == nil })
+}
+
 func (v *Values) fillShape(s *Scenario) {
-	if s.Definitions != "" {
+	if s.Definitions != "" || v.hasMembers(serviceScope) && !v.Has("workload") {
 		s.Workload = ""
 	}
 	p := s.preset()
@@ -161,74 +191,45 @@ func (v *Values) fillShape(s *Scenario) {
 	if !v.Has("rate") && s.RateSteps == nil {
 		s.Rate = p.Rate
 	}
-	if !v.Has("consumers") {
-		s.Consumers = p.Consumers
-		if len(s.Work) > 1 {
-			s.Consumers = len(s.Work)
+	if !v.Has("arrival") && v.hasMembers(flowScope) {
+		s.Arrival = Poisson
+	}
+	v.fillConsumers(s, "")
+}
+
+// fillConsumers sets the number of consumers in the view of a service, or at the top for "".
+func (v *Values) fillConsumers(view *Scenario, name string) {
+	switch {
+	case view.ConsumerSteps != nil:
+		view.Consumers = 0
+		for _, step := range view.ConsumerSteps {
+			view.Consumers = max(view.Consumers, step.Consumers)
 		}
+	case v.Has("consumers") || v.Has(qualified(name, "consumers")):
+	case len(view.Work) > 1:
+		view.Consumers = len(view.Work)
+	default:
+		view.Consumers = view.preset().Consumers
 	}
 }
 
 const defaultWarmup = 500 * time.Millisecond
 
 func (v *Values) fillLength(s *Scenario) {
+	var longestPass time.Duration
+	for _, f := range s.AllFlows() {
+		longestPass = max(longestPass, f.pass())
+	}
+	for _, view := range s.views(serviceScope) {
+		longestPass = max(longestPass, view.Service.pass())
+	}
 	switch {
 	case s.Count > 0:
 		s.Duration = 0
-	case s.RateSteps != nil && !v.Has("duration"):
-		s.Duration = s.stepsLength()
+	case !v.Has("duration") && (longestPass > 0 || s.Clock == result.Virtual):
+		s.Duration = longestPass
 	}
-	if !v.Has("warmup") && s.Count == 0 && s.RateSteps == nil && s.Backlog == 0 {
+	if s.WarmupGiven = v.Has("warmup"); !s.WarmupGiven && s.Count == 0 && longestPass == 0 && s.Backlog == 0 {
 		s.Warmup = defaultWarmup
 	}
-}
-
-// stepsLength returns the time that one pass of RateSteps takes, or a time past MaxDuration.
-func (s *Scenario) stepsLength() (total time.Duration) {
-	for _, step := range s.RateSteps {
-		total = min(total+step.Duration, MaxDuration+1)
-	}
-	return total
-}
-
-// check refuses the combinations of settings that cannot work.
-func (s *Scenario) check() error {
-	switch {
-	case s.Definitions == "-" && s.Traffic == "-":
-		return errors.New("--definitions and --traffic cannot both read stdin")
-	case s.Bindings < s.Queues:
-		return fmt.Errorf("--bindings %d would leave some of the %d queues unbound", s.Bindings, s.Queues)
-	case s.Workload == "headers" && max(s.Bindings, s.Keys) > maxHeaderSets:
-		return fmt.Errorf("the headers workload takes at most %s bindings and keys", humanize.Comma(maxHeaderSets))
-	case s.AutoAck && s.AckEvery > 1:
-		return errors.New("--ack-every cannot be used with --auto-ack, which sends no acknowledgements")
-	case !s.Unlimited() && s.AckEvery > s.Prefetch:
-		return fmt.Errorf("--ack-every %d would stall at --prefetch %d: a consumer never holds enough messages to acknowledge", s.AckEvery, s.Prefetch)
-	case len(s.Work) > s.Consumers:
-		return fmt.Errorf("--work gives %d speeds, but --consumers is %d for each queue", len(s.Work), s.Consumers)
-	case s.Count > 0 && int64(s.Backlog) > s.Count:
-		return fmt.Errorf("--backlog %d is more than --count %d, which includes it", s.Backlog, s.Count)
-	case s.RateSteps != nil && !slices.ContainsFunc(s.RateSteps, func(step Step) bool { return step.Rate > 0 }):
-		return errors.New("--rate-steps needs a step with a rate above 0")
-	case s.stepsLength() > MaxDuration:
-		return fmt.Errorf("--rate-steps lasts longer than %v", MaxDuration)
-	case s.Producers*s.Batch > maxBatched:
-		return fmt.Errorf("--producers times --batch must be at most %s", humanize.Comma(maxBatched))
-	case !s.Embedded() && int64(s.Size)*int64(max(s.InFlight, s.Backlog, s.Producers)) > maxBodyBytes:
-		return fmt.Errorf("--size times --in-flight, --backlog or --producers must be at most %s on a real broker", humanize.IBytes(maxBodyBytes))
-	}
-	return nil
-}
-
-func (m Matrix) check() error {
-	first := m.Cells[0]
-	switch runs := len(m.Cells) * first.Repeat; {
-	case runs > MaxRuns:
-		return fmt.Errorf("%d cells with --repeat %d make more than %s runs", len(m.Cells), first.Repeat, humanize.Comma(MaxRuns))
-	case first.AutoAck && slices.Contains(m.Swept, "prefetch"):
-		return errors.New("a list for --prefetch would compare equal cells, as --auto-ack ignores it")
-	case runs > 1 && !first.StartAt.IsZero():
-		return errors.New("--start-at starts one run, so it cannot be used with a matrix or --repeat")
-	}
-	return nil
 }

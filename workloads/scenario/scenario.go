@@ -6,57 +6,56 @@
 package scenario
 
 import (
+	"iter"
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
 // A Scenario is one cell of a matrix. Get one from [Values.Expand]; each field
 // is the setting of the same name.
 type Scenario struct {
-	Workload    string // empty with Definitions
+	Workload    string // empty with Definitions, or where Services alone give the queues
 	Queues      int
 	Bindings    int
 	Definitions string
 	Vhost       string
 	Holding     []string
+	QueueType   string
+	QueueArgs   core.Table
 
-	Keys     int
-	KeyDist  string
-	Traffic  string
-	Exchange string
-	Size     int
-	Seed     int64
+	// The top-level values. Where there are Flows or Services, these were only their defaults.
+	Flow
+	Service
+	// In file order, with the defaults applied; nil if the file has none.
+	Flows    []NamedFlow
+	Services []NamedService
+
+	Keys    int
+	KeyDist string
+	Seed    int64
 
 	Matcher string
 	Shards  int
 
-	Producers int
-	Rate      float64
-	Arrival   string
-	RateSteps []Step
-	Batch     int
-	InFlight  int // 0 until the run works out its default
-	Churn     float64
+	Batch    int
+	InFlight int // 0 until the run works out its default
+	Churn    float64
+	Backlog  int
 
-	Consumers int
-	Prefetch  int
-	AckEvery  int
-	AutoAck   bool
-	Work      []time.Duration // dealt out to each queue's consumers in turn
-	RTT       time.Duration
-	Backlog   int
-
-	Duration time.Duration // 0 with Count
-	Warmup   time.Duration
-	Count    int64
-	Repeat   int
+	Clock       result.Clock
+	Duration    time.Duration // 0 with Count, or to simulate until p99 is known
+	Warmup      time.Duration
+	WarmupGiven bool
+	Count       int64
+	Repeat      int
 
 	URLs        []string
 	Confirm     int
 	Persistent  bool
-	QueueType   string
 	Connections int
 	CAFile      string
 	CertFile    string
@@ -68,12 +67,9 @@ type Scenario struct {
 
 	Instance result.Instance // 1 of 1 unless given
 	StartAt  time.Time
-}
 
-// A Step is a rate that is held for a time.
-type Step struct {
-	Rate     float64
-	Duration time.Duration
+	queue string   // in the view of a service, its queue
+	swept []string // as Matrix.Swept
 }
 
 // The values of KeyDist and Arrival.
@@ -84,30 +80,87 @@ const (
 	Poisson = "poisson"
 )
 
-// OpenLoop reports whether messages are sent on a schedule.
-func (s *Scenario) OpenLoop() bool { return s.Rate > 0 || len(s.RateSteps) > 0 }
+// AllFlows returns Flows, or the top-level flow with an empty name.
+func (s *Scenario) AllFlows() []NamedFlow {
+	if s.Flows == nil {
+		return []NamedFlow{{Flow: s.Flow}}
+	}
+	return s.Flows
+}
+
+// OpenLoop reports whether every flow sends on a schedule.
+func (s *Scenario) OpenLoop() bool {
+	return !slices.ContainsFunc(s.AllFlows(), func(f NamedFlow) bool { return !f.OpenLoop() })
+}
 
 // Embedded reports whether the run uses the embedded broker.
 func (s *Scenario) Embedded() bool { return len(s.URLs) == 0 }
 
-// Simulated reports whether consumers spend simulated time.
-func (s *Scenario) Simulated() bool { return s.LongestWork() > 0 || s.RTT > 0 }
+// Clone returns a copy whose flows and services, steps included, can be changed without changing s.
+func (s *Scenario) Clone() Scenario {
+	c := *s
+	c.Flow, c.Service, c.QueueArgs = s.Flow.clone(), s.Service.clone(), maps.Clone(s.QueueArgs)
+	c.Flows, c.Services = slices.Clone(s.Flows), slices.Clone(s.Services)
+	for i := range c.Flows {
+		c.Flows[i].Flow = c.Flows[i].clone()
+	}
+	for i := range c.Services {
+		c.Services[i].Service = c.Services[i].clone()
+	}
+	return c
+}
 
-// WorkOf returns the work per message of a queue's nth consumer, counted from 0.
-func (s *Scenario) WorkOf(n int) time.Duration { return s.Work[n%len(s.Work)] }
+// views yields each flow or each service, with the scenario as it would be with
+// that one's values at the top. Without any, it yields s for a nameless member.
+// A view is valid until the next.
+func (s *Scenario) views(of scope) iter.Seq2[member, *Scenario] {
+	return func(yield func(member, *Scenario) bool) {
+		view := *s
+		switch {
+		case of == flowScope && s.Flows != nil:
+			for _, f := range s.Flows {
+				if view.Flow = f.Flow; !yield(member{f.Name, of, f.Line}, &view) {
+					return
+				}
+			}
+		case of == serviceScope && s.Services != nil:
+			for _, v := range s.Services {
+				if view.Service, view.queue, view.Thresholds.MaxP99 = v.Service, v.Queue, v.MaxP99; !yield(member{v.Name, of, v.Line}, &view) {
+					return
+				}
+			}
+		default:
+			yield(member{}, s)
+		}
+	}
+}
 
-// LongestWork returns the slowest consumer's work per message.
-func (s *Scenario) LongestWork() time.Duration { return slices.Max(s.Work) }
-
-// Unlimited reports whether the broker sends to consumers without waiting for acks.
-func (s *Scenario) Unlimited() bool { return s.Prefetch == 0 || s.AutoAck }
-
-// Params returns the settings that shape this cell's measurement.
+// Params returns the settings that shape this cell's measurement. A flow or service
+// has "NAME.KEY" where it differs from the top level, and where that key is swept.
 func (s *Scenario) Params() result.Params {
 	params := result.Params{}
 	for _, setting := range Settings() {
-		if value := setting.field.get(s); !setting.aside && value.Text != "" && setting.unusedBy(s) == "" {
-			params[setting.Name] = value
+		if setting.aside {
+			continue
+		}
+		top := setting.field.get(s)
+		for m, view := range s.views(setting.scope) {
+			if setting.unusedBy(view) != "" {
+				continue
+			}
+			switch value, name := setting.field.get(view), qualified(m.name, setting.Name); {
+			case value != top && value.Text == "":
+				params[name] = result.Value{Text: `""`}
+			case value != top || slices.Contains(s.swept, name):
+				params[name] = value
+			case top.Text != "" && top.Text != setting.omitted || slices.Contains(s.swept, setting.Name):
+				params[setting.Name] = top
+			}
+		}
+	}
+	for _, v := range s.Services {
+		if v.Queue != v.Name {
+			params[qualified(v.Name, queueKey.Name)] = result.Value{Text: v.Queue}
 		}
 	}
 	return params

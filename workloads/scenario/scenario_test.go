@@ -140,9 +140,9 @@ func FuzzSettingValue(f *testing.F) {
 			t.Fatal(err)
 		}
 		if written, found := params[setting.Name]; found && setting.Kind != List {
-			var again Scenario
-			if err := setting.field.set(&again, written.Text); err != nil || setting.field.get(&again) != written {
-				t.Errorf("%s=%q is written %q, which reads as %q (%v)", setting.Name, value, written.Text, setting.field.get(&again).Text, err)
+			var again Values
+			if err := again.Set(setting.Name, written.Text); err != nil || again.cells()[0].Params()[setting.Name] != written {
+				t.Errorf("%s=%q is written %q, which reads as %q (%v)", setting.Name, value, written.Text, again.Get(setting.Name), err)
 			}
 		}
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/workloads/result"
@@ -168,7 +169,10 @@ func (t *tuner) certainty(chosen, below int) string {
 // theory says what prefetch keeps the fastest consumer busy over the round trip.
 func (t *tuner) theory() string {
 	s := &t.scenario
-	work := slices.Min(s.Work)
+	work := s.LongestWork()
+	for _, speed := range s.Work {
+		work = min(work, time.Duration(speed.Mean()))
+	}
 	if s.RTT == 0 || work == 0 {
 		return ""
 	}
