@@ -133,6 +133,16 @@ func (r *Reader) Skip() {
 	}
 }
 
+// Raw returns a copy of the next value's JSON, as it is written.
+func (r *Reader) Raw() []byte {
+	if r.err != nil {
+		return nil
+	}
+	value, err := r.decoder.ReadValue()
+	r.check(err)
+	return value.Clone()
+}
+
 var kindNames = map[jsontext.Kind]string{
 	'n': "null", 't': "true", 'f': "false", '"': "a string", '0': "a number", '{': "an object", '[': "an array",
 }

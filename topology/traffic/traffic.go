@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"math"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -24,11 +25,14 @@ const (
 	MaxFileBytes = 512 << 20
 	MaxLines     = 2_000_000
 	MaxWeight    = 1e15
+	MaxSize      = 16 << 20 // of one body
 )
 
 // A Line is one message of the traffic.
 type Line struct {
 	Message core.Message // without a body
+	Size    int          // of its body in bytes, also where Body gives it, and then at least 1; 0 if not said
+	Body    []byte       // nil if not said
 	Weight  float64      // its share of a run, relative to the other lines; above 0
 	Queues  []string     // where it is expected, sorted: nil if not said, empty if nowhere
 	Number  int          // its line in the file; 0 if it has none
@@ -99,7 +103,29 @@ type parser struct {
 	ignored  map[string]bool // unknown fields that are not misspellings
 }
 
-var fields = []string{"exchange", "routing_key", "headers", "weight", "queues", "expiration"}
+// fields leaves out size and body, which are too short to tell a misspelling from another word, such as time.
+var fields = []string{"exchange", "routing_key", "headers", "weight", "queues", "expiration", "priority"}
+
+// unread says what to write in place of the fields that would change a run if they were read.
+// Its names are in lower case, without - and _.
+var unread = func() map[string]string {
+	byName := map[string]string{}
+	for names, advice := range map[string]string{
+		"properties props": `put its "headers", "priority" and "expiration" beside "routing_key"`,
+		"body payload":     `write "body"`,
+		"size bytes payloadbytes payloadsize bodysize messagesize sizebytes contentlength": `write "size"`,
+		"ttl expires xmessagettl": `write "expiration", in milliseconds`,
+		"delay xdelay":            `put "x-delay" in "headers"`,
+		"cc bcc":                  `put "CC" or "BCC" in "headers"`,
+		"count rate":              `write "weight" for the line's share of a run`,
+		"deliverymode persistent": "remove it, and give --persistent for all messages",
+	} {
+		for name := range strings.FieldsSeq(names) {
+			byName[name] = advice
+		}
+	}
+	return byName
+}()
 
 func (p *parser) message() {
 	line := Line{Message: core.Message{Exchange: p.exchange}, Weight: 1, Number: p.Line()}
@@ -115,6 +141,12 @@ func (p *parser) message() {
 			line.Message.Headers = p.Table(`"headers"`)
 		case "expiration":
 			line.Message.Expiration = p.expiration()
+		case "priority":
+			line.Message.Priority = uint8(p.whole(`"priority"`, math.MaxUint8))
+		case "size":
+			line.Size = max(p.whole(`"size"`, MaxSize), 1)
+		case "body":
+			line.Body = p.body()
 		case "weight":
 			if line.Weight = p.Number(`"weight"`); !(line.Weight > 0 && line.Weight <= MaxWeight) {
 				p.Fail(`"weight" must be above 0 and at most %g`, MaxWeight)
@@ -129,6 +161,12 @@ func (p *parser) message() {
 	if !hasKey && (hasUnknown || !hasAny) {
 		p.FailAt(line.Number, `the message has no "routing_key"`)
 	}
+	if size := max(len(line.Body), 1); line.Body != nil {
+		if line.Size != 0 && line.Size != size {
+			p.FailAt(line.Number, `"size" is %d, but "body" has %d bytes: give one of them`, line.Size, len(line.Body))
+		}
+		line.Size = size
+	}
 	if len(p.lines) == MaxLines {
 		p.Fail("%v", errTooManyLines)
 	}
@@ -136,10 +174,13 @@ func (p *parser) message() {
 }
 
 // ignore skips a field that means nothing here, such as a log's timestamp,
-// unless it looks like a misspelling of one that does.
+// unless it would change a run or looks like a misspelling of one that does.
 func (p *parser) ignore(field []byte) {
 	if !p.ignored[string(field)] {
 		name := string(field)
+		if advice, matters := unread[strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(name))]; matters {
+			p.Fail("the field %q would change the run, but is not read: %s", name, advice)
+		}
 		if suggestion := text.Suggestion(name, fields); suggestion != "" {
 			p.Fail("unknown field %q%s", name, suggestion)
 		}
@@ -148,6 +189,28 @@ func (p *parser) ignore(field []byte) {
 		}
 	}
 	p.Skip()
+}
+
+func (p *parser) whole(what string, most int) int {
+	n := p.Number(what)
+	if !(n >= 0 && n <= float64(most)) || n != math.Trunc(n) {
+		p.Fail("%s must be a whole number from 0 to %d", what, most)
+	}
+	return int(n)
+}
+
+// body reads a string as it is, and any other value as its JSON.
+func (p *parser) body() []byte {
+	var body []byte
+	if p.Peek() == '"' {
+		body = []byte(p.Text(`"body"`))
+	} else {
+		body = p.Raw()
+	}
+	if len(body) > MaxSize {
+		p.Fail(`"body" has more than the limit of %d bytes`, MaxSize)
+	}
+	return body
 }
 
 func (p *parser) expiration() string {

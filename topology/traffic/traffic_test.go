@@ -39,6 +39,21 @@ func TestJSONLines(t *testing.T) {
 	}
 }
 
+func TestPrioritySizeAndBodyAreKept(t *testing.T) {
+	for fields, want := range map[string]traffic.Line{
+		`"priority":9,"size":"2048","time":1`: {Message: core.Message{Priority: 9}, Size: 2048},
+		`"body":"a\n\u00e9"`:                  {Size: 4, Body: []byte("a\né")},
+		`"body": {"id": 1.50},"size":12`:      {Size: 12, Body: []byte(`{"id": 1.50}`)},
+		`"body":""`:                           {Size: 1, Body: []byte{}},
+		`"body":null,"size":0`:                {Size: 1},
+	} {
+		want.Message.Exchange, want.Message.RoutingKey, want.Weight, want.Number = "given", "k", 1, 1
+		if got, err := load(t, "t.jsonl", `{"routing_key":"k",`+fields+"}"); err != nil || !reflect.DeepEqual(got[0], want) {
+			t.Errorf("%s: got %+v, %v", fields, got, err)
+		}
+	}
+}
+
 func TestKeys(t *testing.T) {
 	want := []traffic.Line{
 		{Message: core.Message{Exchange: "given", RoutingKey: "a.b"}, Weight: 1, Number: 1, Bare: true},
@@ -62,6 +77,12 @@ func TestBadFiles(t *testing.T) {
 		{"t.jsonl", `{"routing_key":"a","weight":0}`, `"weight" must be above 0`},
 		{"t.jsonl", `{"routing_key":"a","weight":"NaN"}`, `"weight" must be above 0`},
 		{"t.jsonl", `{"routing_key":"a","expiration":"1s"}`, "whole number of milliseconds"},
+		{"t.jsonl", `{"routing_key":"a","priority":256}`, `"priority" must be a whole number from 0 to 255`},
+		{"t.jsonl", `{"routing_key":"a","size":1.5}`, `"size" must be a whole number`},
+		{"t.jsonl", `{"routing_key":"a","size":5,"body":"abc"}`, `"size" is 5, but "body" has 3 bytes`},
+		{"t.jsonl", `{"routing_key":"a","properties":{"priority":1}}`, `"properties" would change the run`},
+		{"t.jsonl", `{"routing_key":"a","deliveryMode":2}`, "--persistent"},
+		{"t.jsonl", `{"routing_key":"a","Size":2}`, `write "size"`},
 		{"t.txt", "a\n" + strings.Repeat("k", 256), "t.txt:2: the routing key is 256 bytes long"},
 		{"t.txt", "caf\xe9", "t.txt:1: not a line of text"},
 	} {
