@@ -19,7 +19,7 @@ const mask = "***"
 var (
 	urlPassword = regexp.MustCompile(`(://[^\s:/"<>\[]*:)[^\s/"<>]+@`)
 	// scheme takes one slash too, which is what a URL has once it is cleaned as a path.
-	scheme = regexp.MustCompile(`(?i)^[^:]*?(?:[a-z]://+|(?:amqp|http)s?:/)`)
+	scheme = regexp.MustCompile(`(?i)^[^:]*?(?:[a-z]://+|(?:amqp|http)s?:/+)`)
 	// host tells user:password@host from a mixture such as exp:5ms@95%.
 	host = regexp.MustCompile(`^@(?:[\pL\[]|\d+\.\d+\.)`)
 	// In a URL without an @, what follows the colon and is no port can only be a password.
