@@ -55,7 +55,7 @@ func TestRabbitMQStallShowsInLatency(t *testing.T) {
 	t.Parallel()
 	proxy := brokertest.NewProxy(t, brokertest.URL(t), nil)
 	r := startRun(t, proxy.URL, "--workload simple --rate 1000 --warmup 0s --duration 5s --confirm 100")
-	eventually(t, "the consumer", func() bool { return proxy.Connections() == 3 })
+	eventually(t, "the consumer", func() bool { return proxy.Connections() == 4 })
 	time.Sleep(time.Second)
 	proxy.Freeze()
 	time.Sleep(time.Second)
@@ -73,7 +73,7 @@ func TestRabbitMQGoneForGood(t *testing.T) {
 	proxy := brokertest.NewProxy(t, brokertest.URL(t), nil)
 	// The queues that this leaves behind expire by themselves.
 	r := startRun(t, proxy.URL, "--workload simple --rate 1000 --warmup 0s --duration 3s")
-	eventually(t, "the consumer", func() bool { return proxy.Connections() == 3 })
+	eventually(t, "the consumer", func() bool { return proxy.Connections() == 4 })
 	time.Sleep(time.Second)
 	proxy.Close()
 	run := r.result(3).Runs[0]

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"net"
 	"net/url"
+	"regexp"
 	"slices"
 	"sync"
 	"testing"
@@ -28,6 +29,10 @@ type Proxy struct {
 type pair struct {
 	client, broker net.Conn
 	frozen         bool
+	read           int
+	name           string // the connection_name that the client gave
+	// muted says that bytes to the broker, and from it, vanish.
+	muted [2]bool
 }
 
 // NewProxy returns a proxy for an amqp:// URL, which ends with the test. With
@@ -72,12 +77,17 @@ func (p *Proxy) serve(upstream string) {
 				c.close()
 			}
 		})
-		p.tasks.Go(func() { p.carry(c, client, broker) })
-		p.tasks.Go(func() { p.carry(c, broker, client) })
+		p.tasks.Go(func() { p.carry(c, client, broker, toBroker) })
+		p.tasks.Go(func() { p.carry(c, broker, client, toClient) })
 	}
 }
 
-func (p *Proxy) carry(c *pair, from, to net.Conn) {
+const toBroker, toClient = 0, 1
+
+// connectionName finds the name that mqbench gives a connection, after the run's prefix.
+var connectionName = regexp.MustCompile(`mqbench-\w+ ((?:producer|consumer|control) \d+)`)
+
+func (p *Proxy) carry(c *pair, from, to net.Conn, direction int) {
 	defer c.close()
 	buf := make([]byte, 32<<10)
 	for {
@@ -85,6 +95,15 @@ func (p *Proxy) carry(c *pair, from, to net.Conn) {
 		p.mu.Lock()
 		for c.frozen {
 			p.changed.Wait()
+		}
+		if c.name == "" && c.read < 2 && direction == toBroker { // the protocol header, then the login
+			if m := connectionName.FindSubmatch(buf[:n]); m != nil {
+				c.name = string(m[1])
+			}
+			c.read++
+		}
+		if c.muted[direction] {
+			n = 0
 		}
 		p.mu.Unlock()
 		if _, writeErr := to.Write(buf[:n]); err != nil || writeErr != nil {
@@ -132,6 +151,19 @@ func (p *Proxy) FreezeNewest() {
 	p.update(func() { p.pairs[len(p.pairs)-1].frozen = true })
 }
 
+// Mute discards from now on what the connection of this name, such as "producer 0", sends,
+// and with both what it is sent too. It reports whether there is such a connection.
+func (p *Proxy) Mute(name string, both bool) (found bool) {
+	p.update(func() {
+		for _, c := range p.pairs {
+			if c.name == name {
+				c.muted, found = [2]bool{toBroker: true, toClient: both}, true
+			}
+		}
+	})
+	return found
+}
+
 // Drop cuts every connection. New ones are still accepted.
 func (p *Proxy) Drop() {
 	p.mu.Lock()
@@ -150,3 +182,6 @@ func (p *Proxy) Close() {
 	p.Thaw()
 	p.tasks.Wait()
 }
+
+// Address returns the proxy's host and port.
+func (p *Proxy) Address() string { return p.listener.Addr().String() }

@@ -2,17 +2,14 @@ package rabbitmq
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/workloads/target"
@@ -21,70 +18,43 @@ import (
 // abandonTimeout is how long a failed Open spends on removing what it declared.
 const abandonTimeout = 10 * time.Second
 
-var errClosed = errors.New("the run is over")
-
 // A broker is the Target: one run's layout on a RabbitMQ cluster.
 type broker struct {
-	options   Options
-	endpoints []endpoint
-	layout    *layout
-	events    target.Events
-	size      int
-	product   string
-	faults    faults
-	heldUp    atomic.Int64 // nanoseconds that Publish has waited
-
-	running context.Context
-	stop    context.CancelFunc
-	tasks   sync.WaitGroup
-
-	// control declares and inspects. It never publishes, so no alarm blocks it.
-	control              *link
-	producers, consumers pool
+	*client
+	layout *layout
+	events target.Events
+	size   int
 
 	repairing chan struct{} // a lock on repaired and damaged
 	repaired  time.Time     // when the last repair began
 	damaged   bool
 
-	transit transit
+	polling sync.Mutex // held while Status asks the broker
 
-	mu            sync.Mutex
-	links         []*link
+	// client.mu guards these.
 	publishers    []*publisher
 	subscriptions []*subscription // nil where a consumer has left
 	vacant        []int           // those places
 }
 
-// Open is a [target.Opener]. It checks that every URL works before it declares anything.
+// Open is a [target.Opener].
 func (o Options) Open(ctx context.Context, setup target.Setup) (target.Target, error) {
-	endpoints, err := o.endpoints()
-	if err != nil {
-		return nil, err
-	}
 	if err := o.Admit(setup.Topology); err != nil {
 		return nil, err
 	}
-	layout, err := newLayout("mqbench-"+strings.ToLower(rand.Text()[:10]), setup, o.QueueType)
+	c, nodes, err := o.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	b := &broker{
-		options: o, endpoints: endpoints, layout: layout, events: setup.Events, size: setup.Size,
-		producers: pool{role: "producer", size: o.Connections, links: map[int]*link{}},
-		consumers: pool{role: "consumer", size: o.Connections, links: map[int]*link{}},
-		repairing: make(chan struct{}, 1),
-	}
-	b.faults.notes = layout.notes
-	b.running, b.stop = context.WithCancel(context.WithoutCancel(ctx))
-	b.control = b.link(&pool{role: "control", links: map[int]*link{}}, 0)
-
-	s, err := b.connect(ctx)
-	if err != nil {
-		b.halt()
+	b := &broker{client: c, events: setup.Events, size: setup.Size, repairing: make(chan struct{}, 1)}
+	c.repair = b.redeclare
+	if b.layout, err = newLayout(c.prefix, setup, o.QueueType, c.server); err != nil {
+		closeAll(ctx, nodes)
+		c.halt(ctx)
 		return nil, err
 	}
-	b.product = s.product()
-	if err := b.start(ctx, s); err != nil {
+	c.faults.notes = b.layout.notes
+	if err := b.start(ctx, nodes); err != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abandonTimeout)
 		defer cancel()
 		_, _ = b.Close(ctx) // the first error is the one to tell
@@ -93,30 +63,24 @@ func (o Options) Open(ctx context.Context, setup target.Setup) (target.Target, e
 	return b, nil
 }
 
-// connect returns the control session, once the other URLs have answered too.
-func (b *broker) connect(ctx context.Context) (control *session, err error) {
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) {
-		control, err = b.control.session(ctx)
-		return err
-	})
-	for _, e := range b.endpoints[1:] {
-		group.Go(func() error {
-			s, err := e.dial(ctx, b.layout.prefix+" check")
-			if err == nil {
-				s.close(ctx)
-			}
-			return err
-		})
-	}
-	err = group.Wait()
-	return control, err
-}
-
-func (b *broker) start(ctx context.Context, s *session) error {
+// start declares the layout through the nodes' sessions, which it closes, and starts the sink.
+func (b *broker) start(ctx context.Context, nodes []*session) error {
 	b.spawn(b.renewLeases)
-	if err := b.await(ctx, func() error { return b.layout.declare(ctx, s) }); err != nil {
+	err := b.declare(ctx, nodes)
+	if err != nil && b.fewChannels.Load() { // the broker has closed a connection over the limit
+		for i := range nodes {
+			if nodes[i], err = b.dial(ctx, b.endpoints[i], "set-up"); err != nil {
+				closeAll(ctx, nodes[:i])
+				return err
+			}
+		}
+		err = b.declare(ctx, nodes)
+	}
+	if err != nil {
 		return err
+	}
+	if note := b.layout.leaders(nodes); note != "" {
+		b.faults.notes = append(b.faults.notes, note)
 	}
 	if err := b.control.keep(ctx, channelUser{lifetime: b.running, attach: (&sink{broker: b}).attach}); err != nil {
 		return fmt.Errorf("cannot consume: %w", err)
@@ -127,30 +91,14 @@ func (b *broker) start(ctx context.Context, s *session) error {
 	return nil
 }
 
-// spawn runs task in a goroutine that Close waits for, unless the run is over.
-func (b *broker) spawn(task func()) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.running.Err() != nil {
-		return false
+// declare closes the sessions, and so frees their channels, once it has used them.
+func (b *broker) declare(ctx context.Context, nodes []*session) error {
+	defer closeAll(ctx, nodes)
+	err := b.await(ctx, func() error { return b.layout.declare(ctx, nodes...) })
+	if refused := refusal(err); refused != nil && refused.Code == amqp.AccessRefused && b.server.product == lavinMQ {
+		return fmt.Errorf(`%w; LavinMQ needs the read permission ".*" for a queue with a dead-letter exchange`, err)
 	}
-	b.tasks.Go(task)
-	return true
-}
-
-// await returns task's error, or ctx's if that ends first. The library's calls
-// take no context, so task then goes on until it has its answer or the run ends.
-func (b *broker) await(ctx context.Context, task func() error) error {
-	done := make(chan error, 1)
-	if !b.spawn(func() { done <- task() }) {
-		return errClosed
-	}
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return err
 }
 
 func (b *broker) Bind(ctx context.Context, binding core.Binding) error {
@@ -183,25 +131,9 @@ func (b *broker) change(ctx context.Context, binding core.Binding, apply func(*a
 	})
 }
 
-// halt closes every connection and waits for every goroutine.
-func (b *broker) halt() {
-	b.mu.Lock()
-	b.stop()
-	b.mu.Unlock()
-	b.tasks.Wait()
-}
-
 func (b *broker) Close(ctx context.Context) (target.Report, error) {
-	stop := context.AfterFunc(ctx, func() {
-		for _, s := range b.sessions() {
-			s.abort()
-		}
-	})
-	b.halt()
-	stop()
+	report := b.halt(ctx)
 	answered, err := b.cleanUp(ctx)
-	report := b.faults.report()
-	report.Broker, report.HeldUp = b.product, time.Duration(b.heldUp.Load())
 	if err == nil {
 		return report, nil
 	}
@@ -229,7 +161,7 @@ func (b *broker) cleanUp(ctx context.Context) (answered bool, err error) {
 			e.dialTimeout = min(e.dialTimeout, 2*time.Second)
 		}
 		removed.Store(0)
-		s, err := e.dial(ctx, b.layout.prefix+" clean-up")
+		s, err := b.dial(ctx, e, "clean-up")
 		if err != nil {
 			return err
 		}
@@ -248,17 +180,4 @@ func (b *broker) cleanUp(ctx context.Context) (answered bool, err error) {
 		return true, errors.New("out of time")
 	}
 	return false, err
-}
-
-// sessions returns the connections that are up.
-func (b *broker) sessions() []*session {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	var sessions []*session
-	for _, l := range b.links {
-		if s := l.live(); s != nil {
-			sessions = append(sessions, s)
-		}
-	}
-	return sessions
 }

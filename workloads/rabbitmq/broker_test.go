@@ -123,8 +123,8 @@ func TestConnectionsSpreadOverURLsAndFailOver(t *testing.T) {
 			for range 4 {
 				p, subscriptions = r.publisher(), append(subscriptions, r.subscribe(1))
 			}
-			// Each URL has had one more, from Open.
-			if a, b := first.Connections()-1, second.Connections()-1; a != want/2 || b != want/2 {
+			// Each URL has had one more for the set-up, and the first has control's.
+			if a, b := first.Connections()-2, second.Connections()-1; a != want/2 || b != want/2 {
 				t.Errorf("got %d and %d connections, want %d on each", a, b, want/2)
 			}
 			first.Close()
@@ -174,7 +174,7 @@ func TestMessagesInAStalledConnectionAreInTransit(t *testing.T) {
 				if status, err := r.Status(r.ctx); err != nil || !status.InTransit {
 					t.Fatalf("got %+v, %v", status, err)
 				}
-				time.Sleep(quietBeforeSweep / 2)
+				time.Sleep(quietBeforePing / 2)
 			}
 			proxy.Thaw()
 			r.receive(s, 1)
@@ -269,7 +269,7 @@ func TestOpenFailsInOneClearLine(t *testing.T) {
 		urls      []string
 		arguments core.Table
 	}{
-		"refused":                {urls: []string{brokertest.URL(t), gone.URL}},
+		"refused":                {urls: []string{gone.URL}},
 		`login as "nobody"`:      {urls: changed(func(u *url.URL) { u.User = url.UserPassword("nobody", "s3cret") })},
 		"no-such-vhost":          {urls: changed(func(u *url.URL) { u.Path = "/no-such-vhost" })},
 		"does not speak TLS":     {urls: changed(func(u *url.URL) { u.Scheme = "amqps" })},

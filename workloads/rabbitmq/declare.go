@@ -1,11 +1,13 @@
 package rabbitmq
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -13,14 +15,26 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/internal/text"
 )
 
 // declare puts the layout on the broker. All of it is durable, so that it is
 // there from the first moment after a restart. Queues go by their lease and not
 // by auto-delete, which would take their messages with a lost connection.
-func (l *layout) declare(ctx context.Context, s *session) error {
+func (l *layout) declare(ctx context.Context, nodes ...*session) error {
 	// Queues come first: an exchange removes itself only once it has had a binding.
-	err := s.callEach(ctx, len(l.queues), func(ch *amqp.Channel, i int) error { return l.queues[i].declare(ch) })
+	s := nodes[0]
+	var err error
+	for i, queues := range l.placement(len(nodes)) {
+		if err == nil {
+			err = nodes[i].callEach(ctx, len(queues), func(ch *amqp.Channel, i int) error { return queues[i].declare(ch) })
+		}
+		if err == nil && i > 0 { // the first node learns of them a moment later
+			limited, cancel := context.WithTimeout(ctx, firstAttachTimeout)
+			err = retry(limited, func() error { return inspectAll(ctx, s, queues) })
+			cancel()
+		}
+	}
 	if err != nil {
 		return fmt.Errorf("cannot declare a queue: %w", err)
 	}
@@ -49,6 +63,47 @@ func (l *layout) declare(ctx context.Context, s *session) error {
 		return fmt.Errorf("cannot declare a binding: %w", err)
 	}
 	return nil
+}
+
+// placement returns the queues to declare through each node. A queue's leader starts on
+// that node, so those that can fail over are spread, and the loss of any node tests an election.
+func (l *layout) placement(nodes int) [][]queue {
+	placed, next := make([][]queue, nodes), 0
+	for _, q := range l.queues {
+		node := 0
+		if q.kind != classic {
+			node, next = next%nodes, next+1
+		}
+		placed[node] = append(placed[node], q)
+	}
+	return placed
+}
+
+// leaders says where placement has put the queues, if there was a choice.
+func (l *layout) leaders(nodes []*session) string {
+	var parts []string
+	for i, queues := range l.placement(len(nodes)) {
+		var names []string
+		for _, q := range queues {
+			if q.name != l.sink() && q.locator() == clientLocal {
+				names = append(names, q.original)
+			}
+		}
+		if names != nil && len(nodes) > 1 {
+			parts = append(parts, text.Some(names, strconv.Quote)+" on "+nodes[i].address)
+		}
+	}
+	if parts == nil {
+		return ""
+	}
+	return "queue leaders started with " + strings.Join(parts, "; ")
+}
+
+const clientLocal = "client-local"
+
+// locator returns the rule by which the broker places the queue.
+func (q queue) locator() any {
+	return cmp.Or[any](q.arguments["x-queue-leader-locator"], q.arguments["x-queue-master-locator"], clientLocal)
 }
 
 // plugins says where the exchange types that are not built in come from.
@@ -94,14 +149,20 @@ func unbind(ch *amqp.Channel, b core.Binding) error {
 	return ch.QueueUnbind(b.Destination, b.RoutingKey, b.Source, convertTable[amqp.Table](b.Arguments))
 }
 
+func inspectAll(ctx context.Context, s *session, queues []queue) error {
+	return s.callEach(ctx, len(queues), func(ch *amqp.Channel, i int) error {
+		_, err := queues[i].inspect(ch)
+		return err
+	})
+}
+
 // check fails if a queue or an exchange is missing.
 func (l *layout) check(ctx context.Context, s *session) error {
-	return s.callEach(ctx, len(l.queues)+len(l.exchanges), func(ch *amqp.Channel, i int) error {
-		if i < len(l.queues) {
-			_, err := l.queues[i].inspect(ch)
-			return err
-		}
-		x := l.exchanges[i-len(l.queues)]
+	if err := inspectAll(ctx, s, l.queues); err != nil {
+		return err
+	}
+	return s.callEach(ctx, len(l.exchanges), func(ch *amqp.Channel, i int) error {
+		x := l.exchanges[i]
 		return ch.ExchangeDeclarePassive(x.name, string(x.kind), true, true, x.internal, false, nil)
 	})
 }
@@ -128,9 +189,9 @@ func (l *layout) remove(ctx context.Context, s *session, removed *atomic.Int64) 
 // to answer, from holding up every reconnection.
 const checkTimeout = time.Second
 
-// repair declares the layout again if part of it is missing, unless a repair
+// redeclare declares the layout again if part of it is missing, unless a repair
 // that began after the given time has seen to that.
-func (b *broker) repair(ctx context.Context, after time.Time) error {
+func (b *broker) redeclare(ctx context.Context, after time.Time) error {
 	select {
 	case b.repairing <- struct{}{}:
 		defer func() { <-b.repairing }()

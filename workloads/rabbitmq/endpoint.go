@@ -28,7 +28,7 @@ type endpoint struct {
 	uri         amqp.URI
 	tls         *tls.Config // nil for amqp://
 	logins      []amqp.Authentication
-	heartbeat   time.Duration
+	heartbeat   time.Duration // 0 takes the broker's
 	dialTimeout time.Duration
 }
 
@@ -44,12 +44,18 @@ func (o Options) endpoint(raw string) (endpoint, error) {
 	if _, given := parsed.User.Password(); !given && o.Password != "" {
 		uri.Password = o.Password
 	}
-	seconds, _ := strconv.Atoi(parsed.Query().Get("heartbeat")) // checked by ParseURI
 	e := endpoint{
 		address:     net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port)),
 		uri:         uri,
-		heartbeat:   cmp.Or(time.Duration(seconds)*time.Second, defaultHeartbeat),
+		heartbeat:   defaultHeartbeat,
 		dialTimeout: cmp.Or(time.Duration(max(uri.ConnectionTimeout, 0))*time.Millisecond, defaultDialTimeout),
+	}
+	if parsed.Query().Has("heartbeat") {
+		seconds, err := strconv.ParseUint(parsed.Query().Get("heartbeat"), 10, 16)
+		if err != nil {
+			return endpoint{}, errors.New("heartbeat must be from 1 to 65535 seconds, or 0 for the broker's own setting")
+		}
+		e.heartbeat = time.Duration(seconds) * time.Second
 	}
 
 	var err error

@@ -42,6 +42,7 @@ var harmlessArguments = map[string][]string{
 // Keys and headers are unchanged: a direct exchange stands in for the default one.
 type layout struct {
 	prefix    string
+	server    server
 	exchanges []exchange
 	queues    []queue // the topology's, in order, and then the sink
 	bindings  []core.Binding
@@ -50,6 +51,7 @@ type layout struct {
 	maxDelay time.Duration
 	// keepsDeadLetterKeys says that dead letters will be routed by their original keys.
 	keepsDeadLetterKeys bool
+	discards            bool // some queue is expected to drop messages
 	notes               []string
 
 	uncopied     map[string]core.Exchange // the topology's and the built-in ones, until first used
@@ -84,10 +86,11 @@ type message struct {
 	mandatory     bool
 }
 
-func newLayout(prefix string, setup target.Setup, queueType string) (*layout, error) {
+func newLayout(prefix string, setup target.Setup, queueType string, server server) (*layout, error) {
 	t := setup.Topology
 	l := &layout{
 		prefix:       prefix,
+		server:       server,
 		uncopied:     map[string]core.Exchange{},
 		exchangeName: map[string]string{},
 		queueName:    map[string]string{},
@@ -112,7 +115,7 @@ func newLayout(prefix string, setup target.Setup, queueType string) (*layout, er
 		l.queueName[q.Name], l.queueIndex[copied.name] = copied.name, i
 	}
 	for _, i := range setup.Discards {
-		l.queues[i].discards = true
+		l.queues[i].discards, l.discards = true, true
 	}
 	for _, i := range setup.Unconsumed {
 		if l.queues[i].kind == quorum {

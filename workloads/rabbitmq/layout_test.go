@@ -18,7 +18,7 @@ const testPrefix = "mqbench-test"
 
 func mustLayout(t *testing.T, setup target.Setup, queueType string) *layout {
 	t.Helper()
-	l, err := newLayout(testPrefix, setup, queueType)
+	l, err := newLayout(testPrefix, setup, queueType, server{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -231,7 +231,7 @@ func TestDelayedMessagesAreNotMandatory(t *testing.T) {
 func TestMessagesThatAMQPCannotCarryAreRefused(t *testing.T) {
 	long := strings.Repeat("k", maxName+1)
 	for _, m := range []core.Message{{RoutingKey: long}, {Headers: core.Table{"h": []any{core.Table{long: 1}}}}, {Exchange: "missing"}} {
-		if _, err := newLayout(testPrefix, target.Setup{Messages: []core.Message{m}}, ""); err == nil {
+		if _, err := newLayout(testPrefix, target.Setup{Messages: []core.Message{m}}, "", server{}); err == nil {
 			t.Errorf("accepted %.60v", m)
 		}
 	}

@@ -1,10 +1,12 @@
 package rabbitmq
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -21,8 +23,8 @@ const (
 
 // A link is a place for one connection, dialled again whenever that is lost.
 type link struct {
-	broker *broker
-	name   string
+	client *client
+	name   string // its role and number
 
 	dialling chan struct{} // a lock on next that a context can give up on
 	next     int           // the endpoint to try, counting round and round
@@ -30,6 +32,8 @@ type link struct {
 	mu      sync.Mutex
 	current *session
 }
+
+func (l *link) endpoint() endpoint { return l.client.endpoints[l.next%len(l.client.endpoints)] }
 
 // live returns the link's session, or nil if it has none that works.
 func (l *link) live() *session {
@@ -52,34 +56,41 @@ func (l *link) session(ctx context.Context) (*session, error) {
 	if s := l.live(); s != nil {
 		return s, nil
 	}
-	e := l.broker.endpoints[l.next%len(l.broker.endpoints)]
-	s, err := e.dial(ctx, l.name)
+	if l.current != nil && errors.Is(l.current.socket.err(), errSilent) && l.endpoint().address == l.current.address {
+		l.next++ // a frozen node would keep the next dial waiting too
+	}
+	s, err := l.client.dial(ctx, l.endpoint(), l.name)
 	if err != nil {
 		l.next++
 		return nil, err
 	}
 	alarms := s.conn.NotifyBlocked(make(chan amqp.Blocking, 4))
-	if !l.broker.spawn(func() { l.broker.watch(s, alarms) }) {
+	if !l.client.spawn(func() { l.client.watch(s, alarms) }) {
 		s.abort()
 		return nil, errClosed
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.current != nil && l.current.address == s.address {
-		l.broker.transit.halfOpenUntil.Store(time.Now().Add(3 * e.heartbeat).UnixNano())
+		l.client.expectHalfOpen(s)
 	}
 	l.current = s
 	return s, nil
 }
 
+// expectHalfOpen notes that the broker may keep a lost consumer until it has missed the session's heartbeats.
+func (c *client) expectHalfOpen(s *session) {
+	c.transit.halfOpenUntil.Store(time.Now().Add(3 * max(s.conn.Config.Heartbeat, time.Second)).UnixNano())
+}
+
 // watch accounts for the time that alarms block a session, and ends it with the run.
-func (b *broker) watch(s *session, alarms <-chan amqp.Blocking) {
+func (c *client) watch(s *session, alarms <-chan amqp.Blocking) {
 	setBlocked := func(alarm amqp.Blocking) {
 		switch was := s.blocked.Swap(alarm.Active); {
 		case alarm.Active && !was:
-			b.faults.block(time.Now(), alarm.Reason)
+			c.faults.block(time.Now(), alarm.Reason)
 		case was && !alarm.Active:
-			b.faults.unblock(time.Now())
+			c.faults.unblock(time.Now())
 		}
 	}
 	defer setBlocked(amqp.Blocking{})
@@ -91,8 +102,8 @@ func (b *broker) watch(s *session, alarms <-chan amqp.Blocking) {
 				return
 			}
 			setBlocked(alarm)
-		case <-b.running.Done():
-			s.close(context.WithoutCancel(b.running))
+		case <-c.running.Done():
+			s.close(context.WithoutCancel(c.running))
 			return
 		}
 	}
@@ -108,39 +119,68 @@ type attachment struct {
 	channel *amqp.Channel
 	closed  <-chan *amqp.Error
 	serve   func()
+
+	calling sync.Mutex   // the library would mix up the answers to two calls
+	pinged  atomic.Int64 // when the ping that awaits its answer began, in Unix nanoseconds
 }
 
-func (l *link) attach(ctx context.Context, attach attacher) (attachment, error) {
+func (l *link) attach(ctx context.Context, attach attacher) (*attachment, error) {
 	s, err := l.session(ctx)
 	if err != nil {
-		return attachment{}, err
+		return nil, err
 	}
-	ch, err := s.conn.Channel()
+	ch, err := s.channel()
 	if err != nil {
-		return attachment{}, s.explain(err)
+		return nil, err
 	}
-	a := attachment{session: s, channel: ch, closed: ch.NotifyClose(make(chan *amqp.Error, 1))}
+	a := &attachment{session: s, channel: ch, closed: ch.NotifyClose(make(chan *amqp.Error, 1))}
 	if a.serve, err = attach(s, ch); err != nil {
-		_ = ch.Close()
+		a.close()
+		return nil, s.explain(err)
 	}
-	return a, s.explain(err)
+	l.client.mu.Lock()
+	defer l.client.mu.Unlock()
+	l.client.attachments[a] = true
+	return a, nil
 }
 
-// finish closes a channel that has been served, and returns since when and why it is of no use.
-func (a attachment) finish() (time.Time, error) {
-	since := time.Now()
-	_ = a.channel.Close()
-	reason := <-a.closed
+func (a *attachment) close() {
+	a.calling.Lock()
+	defer a.calling.Unlock()
+	_ = a.channel.Close() // it is of no more use either way
+}
+
+// serve runs an attachment until its channel is lost or lifetime ends, and returns since when and why.
+func (c *client) serve(lifetime context.Context, a *attachment) (since time.Time, cause error) {
+	stop := context.AfterFunc(lifetime, func() {
+		if c.running.Err() == nil { // else the whole connection is closing
+			a.close()
+		}
+	})
+	a.serve()
+	stop()
+	since = time.Now()
+	a.close()
+	s, reason := a.session, <-a.closed
+	if lifetime.Err() != nil { // the broker requeues a moment after it has confirmed the close
+		c.expectHalfOpen(s)
+		c.transit.moves.Add(1)
+	}
+	c.mu.Lock()
+	delete(c.attachments, a)
+	c.mu.Unlock()
+
 	switch {
-	case errors.Is(a.session.socket.err(), errSilent):
-		since = time.Unix(0, a.session.socket.heard.Load())
-	case reason == nil && a.session.socket.err() == nil:
-		return since, errors.New("the broker cancelled a consumer: its queue was deleted or lost its node")
+	case errors.Is(s.socket.err(), errSilent):
+		since, cause = time.Unix(0, s.socket.heard.Load()), s.explain(amqp.ErrClosed)
+	case s.conn.IsClosed() || s.socket.err() != nil:
+		cause = s.explain(cmp.Or(reason, amqp.ErrClosed))
+	case reason == nil:
+		cause = fmt.Errorf("%s cancelled a consumer: its queue was deleted or lost its node", s.address)
+	default:
+		cause = fmt.Errorf("%s closed a channel: %w", s.address, plain(reason))
 	}
-	if reason == nil {
-		reason = amqp.ErrClosed
-	}
-	return since, a.session.explain(reason)
+	return since, fmt.Errorf("%s: %w", s.name, cause)
 }
 
 // A channelUser is a producer, a consumer or the like, which needs a channel for as long as it lives.
@@ -156,7 +196,7 @@ type channelUser struct {
 // keep attaches a channel on the link, and another whenever that is lost. It returns after the first.
 func (l *link) keep(ctx context.Context, u channelUser) error {
 	first := make(chan error, 1)
-	started := l.broker.spawn(func() {
+	started := l.client.spawn(func() {
 		if u.ended != nil {
 			defer u.ended()
 		}
@@ -168,8 +208,7 @@ func (l *link) keep(ctx context.Context, u channelUser) error {
 		cancel()
 		first <- err
 		for err == nil {
-			a.serve()
-			since, cause := a.finish()
+			since, cause := l.client.serve(u.lifetime, a)
 			if u.lifetime.Err() != nil || u.fatal != nil && u.fatal(cause) {
 				return
 			}
@@ -188,21 +227,23 @@ func (l *link) keep(ctx context.Context, u channelUser) error {
 }
 
 // reattach records an outage, and tries to end it until ctx ends.
-func (l *link) reattach(ctx context.Context, u channelUser, since time.Time, cause error) (a attachment, err error) {
-	b := l.broker
-	b.faults.lost(since, cause)
+func (l *link) reattach(ctx context.Context, u channelUser, since time.Time, cause error) (a *attachment, err error) {
+	c := l.client
+	c.faults.lost(since, cause)
 	failed := time.Now()
 	err = retry(ctx, func() error {
-		// A queue whose node is away cannot be declared; the others still work.
-		if err := b.repair(ctx, failed); err != nil && refusal(err) == nil {
-			return err
+		if c.repair != nil {
+			// A queue whose node is away cannot be declared; the others still work.
+			if err := c.repair(ctx, failed); err != nil && refusal(err) == nil {
+				return err
+			}
 		}
 		failed = time.Now()
 		a, err = l.attach(ctx, u.attach)
 		return err
 	})
-	if left := u.lifetime.Err() != nil && b.running.Err() == nil; err == nil || left {
-		b.faults.restored(time.Now())
+	if left := u.lifetime.Err() != nil && c.running.Err() == nil; err == nil || left {
+		c.faults.restored(time.Now())
 	}
 	return a, err
 }
@@ -233,25 +274,4 @@ func permanent(err error) bool {
 		return refused.Code != amqp.ConnectionForced && refused.Code != amqp.InternalError && refused.Code != amqp.NotFound
 	}
 	return errors.Is(err, amqp.ErrChannelMax) || errors.Is(err, syscall.EMFILE)
-}
-
-// A pool hands out the links of one role.
-type pool struct {
-	role  string
-	size  int // 0: a link for each user
-	links map[int]*link
-}
-
-// link returns the link of the pool's user with the given index. Links take the URLs in turn.
-func (b *broker) link(p *pool, user int) *link {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if p.size > 0 {
-		user %= p.size
-	}
-	if p.links[user] == nil {
-		p.links[user] = &link{broker: b, name: fmt.Sprint(b.layout.prefix, " ", p.role, " ", user), dialling: make(chan struct{}, 1), next: len(b.links)}
-		b.links = append(b.links, p.links[user])
-	}
-	return p.links[user]
 }

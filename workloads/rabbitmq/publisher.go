@@ -3,6 +3,7 @@ package rabbitmq
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -82,6 +83,9 @@ func (p *publisher) setChannel(s *socket, ch *amqp.Channel) {
 
 // giveUp ends publishing if the broker closed the channel over the messages themselves.
 func (p *publisher) giveUp(cause error) bool {
+	if errors.Is(cause, errSilent) && p.broker.options.Confirm == 0 {
+		p.broker.faults.doubt(cause.Error() + ", so without --confirm the fate of its messages is unknown")
+	}
 	if !permanent(cause) {
 		return false
 	}
@@ -161,7 +165,7 @@ func (p *publisher) write(batch []target.Send) (n int, room <-chan struct{}, err
 	}
 	b.transit.moves.Add(int64(n))
 	if n > 0 && b.layout.maxDelay > 0 {
-		b.transit.heldUntil.Store(time.Now().Add(b.layout.maxDelay).UnixNano())
+		b.transit.delayedUntil.Store(time.Now().Add(b.layout.maxDelay).UnixNano())
 	}
 	return n, room, nil
 }

@@ -18,8 +18,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// patience only ends a test that has failed, so it is generous.
-const patience = 30 * time.Second
+// testTimeout only ends a test that has failed, so it is generous.
+const testTimeout = 30 * time.Second
 
 // journal keeps events as text, by message.
 type journal struct {
@@ -96,7 +96,7 @@ func queues(arguments ...core.Table) target.Setup {
 
 func open(t *testing.T, o Options, setup target.Setup) *rig {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	t.Cleanup(cancel)
 	r := &rig{t: t, ctx: ctx, longest: setup.Size, journal: journal{fates: map[uint64][]string{}}}
 	setup.Events = &r.journal
@@ -104,10 +104,10 @@ func open(t *testing.T, o Options, setup target.Setup) *rig {
 	r.check(err)
 	r.broker = opened.(*broker)
 	t.Cleanup(func() {
-		r.halt()
+		r.halt(context.Background())
 		var err error
 		if r.endpoints, err = (Options{URLs: []string{brokertest.URL(t)}}).endpoints(); err == nil {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), testTimeout)
 			defer cancel()
 			_, err = r.cleanUp(ctx)
 		}

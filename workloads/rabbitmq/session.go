@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,32 +21,36 @@ import (
 const (
 	// goodbyeTimeout is how long a broker gets to answer a connection's close.
 	goodbyeTimeout = time.Second
-	// parallelCalls is how many channels share a long list of calls. Brokers
+	// A list of calls gets a channel for every callsPerChannel, up to parallelCalls. Brokers
 	// write the changes that arrive together to disk together.
-	parallelCalls = 32
+	callsPerChannel = 8
+	parallelCalls   = 32
 )
+
+// errUnreachable marks a failed dial that no setting of the user's explains.
+var errUnreachable = errors.New("unreachable")
 
 // A session is one AMQP connection, from its handshake to its end.
 type session struct {
-	conn    *amqp.Connection
-	socket  *socket
-	address string
-	blocked atomic.Bool // by a resource alarm
+	conn          *amqp.Connection
+	socket        *socket
+	name, address string       // fit to print
+	fewChannels   *atomic.Bool // the client's
+	blocked       atomic.Bool  // by a resource alarm
 
 	mu   sync.Mutex
 	idle []*amqp.Channel // for call
 }
 
-// dial connects and logs in. name is what the broker lists the connection as.
-func (e endpoint) dial(ctx context.Context, name string) (*session, error) {
+// dial connects and logs in. The broker lists the connection by the run's prefix and name.
+func (c *client) dial(ctx context.Context, e endpoint, name string) (*session, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, e.dialTimeout, fmt.Errorf("no answer within %v", e.dialTimeout))
 	defer cancel()
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", e.address)
 	if err != nil {
 		return nil, e.dialError(ctx, err, nil)
 	}
-	// Up to two heartbeat intervals can pass between two frames of an idle broker.
-	s := &session{address: e.address, socket: newSocket(conn.(*net.TCPConn), e.tls, e.heartbeat*5/2)}
+	s := &session{name: name, address: e.address, fewChannels: &c.fewChannels, socket: newSocket(conn.(*net.TCPConn), e.tls)}
 	stop := context.AfterFunc(ctx, func() { s.socket.abort(context.Cause(ctx)) })
 	defer stop()
 	s.conn, err = amqp.Open(s.socket, amqp.Config{
@@ -54,13 +59,15 @@ func (e endpoint) dial(ctx context.Context, name string) (*session, error) {
 		ChannelMax: e.uri.ChannelMax,
 		Heartbeat:  e.heartbeat,
 		Locale:     "en_US",
-		Properties: amqp.Table{"product": "mqbench", "connection_name": name},
+		Properties: amqp.Table{"product": "mqbench", "connection_name": c.prefix + " " + name},
 	})
 	if err != nil {
 		err = e.dialError(ctx, err, s.socket.err())
 		s.abort()
 		return nil, err
 	}
+	// Up to two heartbeat intervals can pass between two frames of an idle broker.
+	s.socket.limitSilence(s.conn.Config.Heartbeat * 5 / 2)
 	return s, nil
 }
 
@@ -68,13 +75,14 @@ func (e endpoint) dial(ctx context.Context, name string) (*session, error) {
 func (e endpoint) dialError(ctx context.Context, err, socketErr error) error {
 	var unverified *tls.CertificateVerificationError
 	var notTLS tls.RecordHeaderError
+	unreachable := false
 	switch {
 	case refusal(err) != nil:
 		err = plain(err)
 	case errors.Is(context.Cause(ctx), context.DeadlineExceeded):
-		err = plainError{"no answer in time", context.DeadlineExceeded}
+		unreachable, err = true, plainError{"no answer in time", context.DeadlineExceeded}
 	case ctx.Err() != nil:
-		err = context.Cause(ctx)
+		unreachable, err = true, context.Cause(ctx)
 	case errors.As(socketErr, &unverified):
 		err = fmt.Errorf("%s; give --ca-file to trust its issuer, or --insecure to skip the check", text.Printable(unverified.Err.Error()))
 	case errors.As(socketErr, &notTLS):
@@ -86,13 +94,16 @@ func (e endpoint) dialError(ctx context.Context, err, socketErr error) error {
 	case errors.Is(err, amqp.ErrSASL):
 		err = errors.New("it offers none of the URL's login mechanisms; set auth_mechanism")
 	case socketErr == nil:
-		err = plain(err)
+		unreachable, err = true, plain(err)
 	case e.tls != nil && !errors.Is(socketErr, net.ErrClosed):
 		err = fmt.Errorf("the TLS handshake failed (%w); is that a TLS port, and does it want --cert-file?", plain(socketErr))
 	default:
-		err = errors.New("it did not answer as an AMQP 0-9-1 broker; check the port, and use amqps:// for TLS")
+		unreachable, err = true, errors.New("it did not answer as an AMQP 0-9-1 broker; check the port, and use amqps:// for TLS")
 	}
-	return fmt.Errorf("cannot connect to %s: %w", text.Printable(e.address), err)
+	if unreachable {
+		err = plainError{err.Error(), errors.Join(err, errUnreachable)}
+	}
+	return fmt.Errorf("cannot connect to %s: %w", e.address, err)
 }
 
 // refusal returns the broker's own error within err, or nil.
@@ -118,6 +129,9 @@ func plain(err error) error {
 		words = "the broker allows no more channels on one connection; raise --connections"
 	} else if e, ok := errors.AsType[*amqp.Error](err); ok {
 		words = e.Reason
+		if e.Code == amqp.NotAllowed && strings.Contains(words, "connection limit") {
+			words += "; --connections makes producers and consumers share fewer"
+		}
 	} else if e, ok := errors.AsType[*net.OpError](err); ok {
 		words = e.Err.Error()
 	} else if errors.Is(err, io.EOF) {
@@ -131,15 +145,33 @@ func (s *session) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	if lost := s.socket.err(); lost != nil && refusal(err) == nil {
-		return fmt.Errorf("connection to %s lost: %w", text.Printable(s.address), plain(lost))
+	switch lost := s.socket.err(); {
+	case lost != nil && refusal(err) == nil:
+		return fmt.Errorf("connection to %s lost: %w", s.address, plain(lost))
+	case s.conn.IsClosed():
+		return fmt.Errorf("connection to %s lost: %w", s.address, plain(err))
 	}
 	return plain(err)
 }
 
-// product returns the broker's name and version.
-func (s *session) product() string {
-	return text.Printable(fmt.Sprint(s.conn.Properties["product"], " ", s.conn.Properties["version"]))
+// A server is what a broker says that it is.
+type server struct{ product, version string }
+
+const lavinMQ = "LavinMQ"
+
+func (s server) String() string { return text.Printable(s.product + " " + s.version) }
+
+func (s *session) server() server {
+	return server{fmt.Sprint(s.conn.Properties["product"]), fmt.Sprint(s.conn.Properties["version"])}
+}
+
+// channel opens a channel. Past a user's or a node's limit, the broker closes the connection instead.
+func (s *session) channel() (*amqp.Channel, error) {
+	ch, err := s.conn.Channel()
+	if refused := refusal(err); refused != nil && refused.Code == amqp.NotAllowed {
+		s.fewChannels.Store(true)
+	}
+	return ch, s.explain(err)
 }
 
 // call lends use a channel. Like all the library's calls it waits for an answer
@@ -153,8 +185,8 @@ func (s *session) call(use func(*amqp.Channel) error) error {
 	s.mu.Unlock()
 	if ch == nil {
 		var err error
-		if ch, err = s.conn.Channel(); err != nil {
-			return s.explain(err)
+		if ch, err = s.channel(); err != nil {
+			return err
 		}
 	}
 	if err := use(ch); err != nil {
@@ -171,7 +203,11 @@ func (s *session) call(use func(*amqp.Channel) error) error {
 func (s *session) callEach(ctx context.Context, n int, use func(ch *amqp.Channel, i int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	var next atomic.Int64
-	for range min(n, parallelCalls, max(int(s.conn.Config.ChannelMax)/4, 1)) {
+	channels := min(n/callsPerChannel, parallelCalls, int(s.conn.Config.ChannelMax)/4)
+	if s.fewChannels.Load() {
+		channels = 1
+	}
+	for range max(channels, 1) {
 		group.Go(func() error {
 			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
 				if err := ctx.Err(); err != nil {
@@ -185,12 +221,6 @@ func (s *session) callEach(ctx context.Context, n int, use func(ch *amqp.Channel
 		})
 	}
 	return group.Wait()
-}
-
-// ping returns once the broker has read all that was written before, and all
-// that the broker had written by then has arrived.
-func (s *session) ping() error {
-	return s.call(func(ch *amqp.Channel) error { return ch.Qos(0, 0, false) })
 }
 
 // close says goodbye, unless the broker is not listening.

@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	sinkPrefetch = 2000
+	// sinkPrefetch stays within the 1,000 unacknowledged messages that some hosted brokers allow a connection.
+	sinkPrefetch = 900
 	sinkAckEvery = 100
 	probeTimeout = 2 * time.Second
 	probeKey     = "probe"
@@ -82,7 +83,7 @@ func (b *broker) via(deaths []target.Death) target.Via {
 func (b *broker) probeDeadLetterKey(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	s, err := b.endpoints[0].dial(ctx, b.layout.prefix+" probe")
+	s, err := b.dial(ctx, b.endpoints[0], "probe")
 	if err != nil {
 		return nil
 	}

@@ -26,8 +26,8 @@ type socket struct {
 	tcp     *net.TCPConn
 	stream  net.Conn // tcp, or TLS over it
 	in      *bufio.Reader
-	silence time.Duration // how long the peer may say nothing
-	heard   atomic.Int64  // when it last spoke, in Unix nanoseconds
+	silence atomic.Int64 // how many nanoseconds the peer may say nothing; 0 is for ever
+	heard   atomic.Int64 // when it last spoke, in Unix nanoseconds
 
 	wake   chan struct{} // tells send that out has data
 	closed chan struct{}
@@ -39,8 +39,8 @@ type socket struct {
 	cause error         // why the socket closed
 }
 
-func newSocket(tcp *net.TCPConn, config *tls.Config, silence time.Duration) *socket {
-	s := &socket{tcp: tcp, stream: newRawConn(tcp), silence: silence, wake: make(chan struct{}, 1), closed: make(chan struct{}), ended: make(chan struct{})}
+func newSocket(tcp *net.TCPConn, config *tls.Config) *socket {
+	s := &socket{tcp: tcp, stream: newRawConn(tcp), wake: make(chan struct{}, 1), closed: make(chan struct{}), ended: make(chan struct{})}
 	if config != nil {
 		s.stream = tls.Client(s.stream, config)
 	}
@@ -55,13 +55,25 @@ func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 func (s *socket) Read(p []byte) (int, error) { return s.in.Read(p) }
 
+// limitSilence makes the socket fail once the peer has said nothing for this long, or never for 0.
+func (s *socket) limitSilence(limit time.Duration) {
+	s.silence.Store(int64(limit))
+	s.renewDeadline(time.Now())
+}
+
+func (s *socket) renewDeadline(now time.Time) {
+	if limit := time.Duration(s.silence.Load()); limit > 0 {
+		_ = s.tcp.SetReadDeadline(now.Add(limit)) // on a closed socket the Read fails too
+	}
+}
+
 func (s *socket) receive(p []byte) (int, error) {
 	now := time.Now()
 	s.heard.Store(now.UnixNano())
-	_ = s.tcp.SetReadDeadline(now.Add(s.silence)) // on a closed socket the Read fails too
+	s.renewDeadline(now)
 	n, err := s.stream.Read(p)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		err = fmt.Errorf("%w for %v", errSilent, s.silence)
+		err = fmt.Errorf("%w for %v", errSilent, time.Duration(s.silence.Load()))
 	}
 	if err != nil && n == 0 {
 		s.abort(err)

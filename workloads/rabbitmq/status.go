@@ -4,41 +4,19 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/mqbench/mqbench/workloads/target"
 )
 
-// quietBeforeSweep spares a slow but steady run the cost of sweeps.
-const quietBeforeSweep = 200 * time.Millisecond
-
-// transit knows whether a message may be in a socket or a buffer, where no
-// queue counts it. That is ruled out by a sweep: a round trip on every
-// connection, during which nothing else moves.
-type transit struct {
-	moves     atomic.Int64 // rises with every message sent or received
-	heldUntil atomic.Int64 // until when a delayed exchange may hold one, in Unix nanoseconds
-	// halfOpenUntil is until when a node that is up may keep a connection that we
-	// have lost. Quorum queues also count the consumers of a dead node, for ever.
-	halfOpenUntil atomic.Int64
-
-	mu       sync.Mutex // held during a poll of the broker
-	seen     int64      // moves at the last poll
-	seenAt   time.Time  // when seen last changed
-	swept    atomic.Int64
-	sweeping atomic.Bool
-}
-
 func (b *broker) Status(ctx context.Context) (target.Status, error) {
 	var status target.Status
 	err := b.await(ctx, func() (err error) {
-		b.transit.mu.Lock()
-		defer b.transit.mu.Unlock()
+		b.polling.Lock()
+		defer b.polling.Unlock()
 		status, err = b.poll(ctx)
 		return err
 	})
@@ -57,24 +35,25 @@ func (b *broker) poll(ctx context.Context) (target.Status, error) {
 		return target.Status{}, errors.New("the broker is away")
 	}
 	began, queues := time.Now(), b.layout.queues
-	ready := make([]int, len(queues))
+	ready, sink := make([]int, len(queues)), len(queues)-1
 	var consumers atomic.Int64
+	slow := time.AfterFunc(pingTimeout/2, func() { b.spawn(func() { b.replaceIfSilent(s) }) })
+	defer slow.Stop()
 	err := s.callEach(ctx, len(queues), func(ch *amqp.Channel, i int) error {
 		state, err := queues[i].inspect(ch)
 		ready[i] = state.Messages
-		if queues[i].kind != stream {
+		if queues[i].kind != stream && (i < sink || b.layout.discards) {
 			consumers.Add(int64(state.Consumers))
 		}
 		return err
 	})
 	if missing(err) {
-		_ = b.repair(b.running, began) // the next poll tells whether it worked
+		_ = b.redeclare(b.running, began) // the next poll tells whether it worked
 	}
 	if err != nil {
 		return target.Status{}, err
 	}
 
-	sink := len(queues) - 1
 	status := target.Status{Ready: ready[:sink]}
 	b.mu.Lock()
 	publishers := b.publishers
@@ -87,7 +66,10 @@ func (b *broker) poll(ctx context.Context) (target.Status, error) {
 			ready[i] = 0
 		}
 	}
-	expected, leaving := 1, false // the sink has one consumer
+	expected, leaving := 0, false
+	if b.layout.discards { // else nothing that the audit awaits goes to the sink
+		expected++
+	}
 	for _, s := range subscriptions {
 		if s.lifetime.Err() != nil {
 			leaving = true
@@ -101,36 +83,10 @@ func (b *broker) poll(ctx context.Context) (target.Status, error) {
 			expected++
 		}
 	}
-	status.InTransit = b.unswept(began) || ready[sink] > 0 || leaving || b.faults.ongoing() ||
+	status.InTransit = b.unflushed(began) || ready[sink] > 0 || leaving || b.faults.ongoing() ||
 		// A consumer beyond ours and the sink's has left or lost its connection, and still holds its deliveries.
 		int(consumers.Load()) > expected && began.UnixNano() < b.transit.halfOpenUntil.Load() ||
-		began.UnixNano() < b.transit.heldUntil.Load() ||
+		began.UnixNano() < b.transit.delayedUntil.Load() ||
 		slices.ContainsFunc(publishers, func(p *publisher) bool { return p.unconfirmed.Load() > 0 })
 	return status, nil
-}
-
-// unswept reports whether anything has moved since the last sweep began, and
-// starts another once things are quiet.
-func (b *broker) unswept(now time.Time) bool {
-	t := &b.transit
-	moves := t.moves.Load()
-	if moves != t.seen {
-		t.seen, t.seenAt = moves, now
-	}
-	if moves == t.swept.Load() {
-		return false
-	}
-	if now.Sub(t.seenAt) >= quietBeforeSweep && t.sweeping.CompareAndSwap(false, true) {
-		b.spawn(func() {
-			defer t.sweeping.Store(false)
-			var group errgroup.Group
-			for _, s := range b.sessions() {
-				group.Go(s.ping)
-			}
-			if group.Wait() == nil {
-				t.swept.Store(moves)
-			}
-		})
-	}
-	return true
 }

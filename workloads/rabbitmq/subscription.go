@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -81,9 +80,6 @@ func (b *broker) Subscribe(ctx context.Context, queue int, options target.Subscr
 	}
 	b.mu.Unlock()
 	vacate := func() {
-		// The broker requeues a moment after it has confirmed the close.
-		b.transit.halfOpenUntil.Store(time.Now().Add(3 * b.endpoints[0].heartbeat).UnixNano())
-		b.transit.moves.Add(1)
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		b.subscriptions[place], b.vacant = nil, append(b.vacant, place)
@@ -124,11 +120,6 @@ func (s *subscription) attach(_ *session, ch *amqp.Channel) (func(), error) {
 	s.channel, s.base, s.settled = ch, s.last, tagSet{floor: s.last}
 	s.mu.Unlock()
 	return func() {
-		defer context.AfterFunc(s.lifetime, func() {
-			if b.running.Err() == nil { // else the whole connection is closing
-				_ = ch.Close() // deliveries ends either way
-			}
-		})()
 		for d := range deliveries {
 			s.store(q, &d)
 		}

@@ -82,7 +82,7 @@ func TestConsumersThatLeaveReturnWhatTheyHoldAndLeakNothing(t *testing.T) {
 				s.Close()
 				r.waitFor("the close", func() bool { return len(r.liveSubscriptions()) == 0 })
 			}
-			if status := r.settle(); status.Unacked != 0 || status.Ready[0] != 3 || proxy.Connections() != 3 {
+			if status := r.settle(); status.Unacked != 0 || status.Ready[0] != 3 || proxy.Connections() != 4 {
 				t.Errorf("got %+v after %d connections", status, proxy.Connections())
 			}
 
