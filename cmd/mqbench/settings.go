@@ -71,13 +71,8 @@ func (v settingValue) Type() string {
 
 func (f *settingFlags) single() (scenario.Scenario, error) { return f.values.Single() }
 
-// files returns the input files: those that the settings name, and the scenario file.
-func (f *settingFlags) files() []string {
-	if f.file != nil {
-		return append(f.values.Files(), f.file.Path)
-	}
-	return f.values.Files()
-}
+// files returns the input files that the settings name.
+func (f *settingFlags) files() []string { return f.values.Files() }
 
 // commandLine returns the command that repeats a measurement, without passwords.
 // A scenario file is spelled out as flags, or named if it has flows or services.

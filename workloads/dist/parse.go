@@ -22,13 +22,14 @@ type Unit[T ~int | ~int64] struct {
 	scales  map[string]float64            // by the names that a samples file may give a unit
 	bare    float64                       // the scale of a number without a unit; 0 if it needs one
 	bounds  string                        // the range, as an error words it
+	usual   string                        // some names of units
 	example string                        // two percentiles
 }
 
 // Time returns the Unit of times up to most.
 func Time(most time.Duration) Unit[time.Duration] {
 	return Unit[time.Duration]{
-		Most: most, scales: timeScales, bounds: "from 0s to " + format(most), example: "p50=80ms:p99=900ms",
+		Most: most, scales: timeScales, usual: "us, ms or s", bounds: "from 0s to " + format(most), example: "p50=80ms:p99=900ms",
 		read: func(value string) (float64, error) {
 			d, err := time.ParseDuration(value)
 			if err != nil || d < 0 {
@@ -42,7 +43,7 @@ func Time(most time.Duration) Unit[time.Duration] {
 // Bytes returns the Unit of body sizes. The least is what the audit's stamp needs.
 func Bytes(least, most int) Unit[int] {
 	return Unit[int]{
-		Least: least, Most: most, scales: byteScales, bare: 1, example: "p50=1KB:p99=200KB",
+		Least: least, Most: most, scales: byteScales, bare: 1, usual: "bytes, KB or KiB", example: "p50=1KB:p99=200KB",
 		bounds: fmt.Sprintf("a size from %d bytes, which the audit's stamp needs, to %s", least, humanize.IBytes(uint64(most))),
 		read: func(value string) (float64, error) {
 			n, err := humanize.ParseBytes(value)

@@ -78,10 +78,12 @@ func scales(names map[float64]string) map[string]float64 {
 }
 
 var (
+	header     = regexp.MustCompile(`^[\pL(\[]`)
 	headerWord = regexp.MustCompile(`\p{Lu}?\p{Ll}+(B\b)?|\p{Lu}+`) // splits work_ms and durationMs, but not KiB
 	// commaGroups and commaDecimal match the numbers that a comma can be read in only one way; either matches "1,234".
 	commaGroups  = regexp.MustCompile(`^[1-9]\d{0,2}((,\d{3})+\.\d+|(,\d{3}){2,})$`)
 	commaDecimal = regexp.MustCompile(`^(\d+,(\d{1,2}|\d{4,})|(0|\d{4,}),\d+)$`)
+	pointGroups  = regexp.MustCompile(`^[1-9]\d{0,2}\.\d{3}$`) // no number of bytes, unless the point groups thousands
 	commaEither  = regexp.MustCompile(`^[1-9]\d{0,2},\d{3}$`)
 )
 
@@ -105,7 +107,7 @@ func cells(data string) (all []cell) {
 // parseSamples reads one value from each line, after a header if there is one.
 func (u Unit[T]) parseSamples(data string) (samples, error) {
 	rows, scale := cells(data), u.bare
-	if len(rows) > 0 && !strings.ContainsAny(rows[0].text[:1], "0123456789.+-") {
+	if len(rows) > 0 && header.MatchString(rows[0].text) {
 		named, err := u.headerScale(rows[0].text)
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", rows[0].line, err)
@@ -128,11 +130,11 @@ func (u Unit[T]) parseSamples(data string) (samples, error) {
 }
 
 // headerScale returns the scale of the unit that a header names, or 0.
-func (u Unit[T]) headerScale(header string) (scale float64, err error) {
-	if strings.ContainsAny(header, ",;\t") {
+func (u Unit[T]) headerScale(text string) (scale float64, err error) {
+	if strings.ContainsAny(text, ",;\t") {
 		return 0, errors.New("the header names several columns: save just the one with the values")
 	}
-	for _, word := range headerWord.FindAllString(header, -1) {
+	for _, word := range headerWord.FindAllString(text, -1) {
 		word = strings.ToLower(word)
 		switch named := u.scales[word]; {
 		case named == 0 && timeScales[word]+byteScales[word] > 0:
@@ -142,6 +144,9 @@ func (u Unit[T]) headerScale(header string) (scale float64, err error) {
 		case named > 0:
 			scale = named
 		}
+	}
+	if scale == 0 && strings.ContainsAny(text, "([") {
+		return 0, fmt.Errorf("%.40q names no known unit, such as %s", text, u.usual)
 	}
 	return scale, nil
 }
@@ -167,14 +172,14 @@ func resolveCommas(rows []cell) {
 
 // sample reads a value with its own unit, or a number in the column's.
 func (u Unit[T]) sample(text string, scale float64) (float64, error) {
-	if strings.ContainsAny(text, ",;\t") {
+	if digits, unit, spaced := strings.Cut(text, " "); spaced && u.scales[strings.ToLower(unit)] > 0 {
+		text, scale = digits, u.scales[strings.ToLower(unit)]
+	}
+	if strings.ContainsAny(text, ",;\t") || scale == 1 && pointGroups.MatchString(text) {
 		return 0, errors.New("can be read in more than one way: save one column, with decimal points and no thousands separators")
 	}
 	number, err := strconv.ParseFloat(text, 64)
 	switch {
-	case err != nil && strings.Count(text, " ") == 1 && u.scales[strings.ToLower(text[strings.Index(text, " ")+1:])] > 0:
-		digits, unit, _ := strings.Cut(text, " ")
-		return u.sample(digits, u.scales[strings.ToLower(unit)])
 	case err != nil:
 		return u.value(text)
 	case scale == 0 && number != 0:

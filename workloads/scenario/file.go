@@ -42,14 +42,14 @@ func ReadFile(path string, stdin io.Reader) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := parseFile(data, filepath.Dir(path))
+	file, err := parseFile(path, data)
 	if err != nil && strings.EqualFold(filepath.Ext(path), ".json") {
 		err = fmt.Errorf("%w; this is read as a scenario, while a RabbitMQ export goes after --definitions", err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return &File{path, data, entries}, nil
+	return file, nil
 }
 
 // Values returns empty Values, to be given the file's entries by [Values.Add].
@@ -76,12 +76,13 @@ func parseDocument(data []byte) (*yaml.Node, error) {
 	return &document, nil
 }
 
-func parseFile(data []byte, folder string) ([]Entry, error) {
+func parseFile(path string, data []byte) (*File, error) {
 	document, err := parseDocument(data)
 	if err != nil {
 		return nil, err
 	}
-	return (&fileParser{folder: folder}).entries(document.Content[0], topDepth)
+	entries, err := (&fileParser{folder: filepath.Dir(path)}).entries(document.Content[0], topDepth)
+	return &File{path, data, entries}, err
 }
 
 type fileParser struct {

@@ -33,15 +33,17 @@ func TestStoredScenarioOpensWhole(t *testing.T) {
 	s := m.Cells[0]
 	got = fmt.Sprintln(s.Workload, s.Queues, s.Bindings, s.Keys, s.KeyDist, s.Size, s.Seed, s.Shards, s.Producers, s.Arrival, s.RateSteps, s.Batch,
 		s.InFlight, s.Churn, s.Consumers, s.AckEvery, s.AutoAck, s.Work, s.RTT, s.Backlog, s.Duration, s.Warmup, s.Repeat, s.Thresholds, s.Instance)
-	if want := "topic 8 500 2000 uniform 1024 7 16 2 poisson [{1000 2s} {0 1s}] 32 5000 10 3 5 false [1ms 1ms 10ms] 2ms 100 6s 1s 3 {250ms 100 0.5} 1/2\n"; got != want {
+	want := "topic 8 500 2000 uniform 1024 7 16 2 poisson [{1000 2s} {0 1s}] 32 5000 10 3 5 false [1ms 1ms 10ms] 2ms 100 6s 1s 3 " +
+		"{250ms 100 0.5} 1/2\n"
+	if got != want {
 		t.Errorf("got  %swant %s", got, want)
 	}
 }
 
 func TestPathsAreRelativeToTheFile(t *testing.T) {
-	entries, err := parseFile([]byte("definitions: a.json\ntraffic: '-'"), "folder")
-	if err != nil || entries[0].Values[0] != filepath.Join("folder", "a.json") || entries[1].Values[0] != "-" {
-		t.Errorf("got %v, %v", entries, err)
+	file, err := parseFile("folder/s.yaml", []byte("definitions: a.json\ntraffic: '-'"))
+	if err != nil || file.Entries[0].Values[0] != filepath.Join("folder", "a.json") || file.Entries[1].Values[0] != "-" {
+		t.Errorf("got %v, %v", file, err)
 	}
 }
 
@@ -57,7 +59,7 @@ func TestBadFilesNameTheCause(t *testing.T) {
 		"rate: 1\n---\nrate: 2": "one YAML document",
 		"rate: 1\n  x: [":       "line 2",
 	} {
-		if _, err := parseFile([]byte(content), "."); err == nil || !strings.Contains(err.Error(), reason) {
+		if _, err := parseFile("s.yaml", []byte(content)); err == nil || !strings.Contains(err.Error(), reason) {
 			t.Errorf("%q: got %v, want %q", content, err, reason)
 		}
 	}
@@ -69,17 +71,20 @@ func FuzzScenarioFile(f *testing.F) {
 		f.Fatal(err)
 	}
 	f.Add(stored)
+	f.Add([]byte(shop))
 	f.Add([]byte("rate: &a [1, 2]\nchurn: *a\n---\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		entries, err := parseFile(data, ".")
+		if strings.Contains(string(data), "file:") {
+			return
+		}
+		file, values, err := read("s.yaml", string(data), "")
 		if err != nil {
 			return
 		}
-		var values Values
-		for _, entry := range entries {
-			for _, value := range entry.Values {
-				_ = values.Set(entry.Name, value)
-			}
+		if written, err := Rewrite(file, &Values{}, nil, "."); err != nil {
+			t.Error(err)
+		} else if _, _, err := read("s.yaml", string(written), ""); err != nil {
+			t.Errorf("%v in\n%s", err, written)
 		}
 		if m, err := values.Expand(); err == nil && (len(m.Cells) == 0 || len(m.Cells) > MaxCells) {
 			t.Errorf("%d cells", len(m.Cells))

@@ -15,6 +15,7 @@ type member struct {
 	name  string
 	scope scope
 	line  int
+	index int // into a Scenario's Flows or Services
 }
 
 // A memberError is a fault in one flow or service.
@@ -91,25 +92,22 @@ func (v *Values) addMembers(section Entry) error {
 	if len(section.Entries) > MaxMembers {
 		return fmt.Errorf("line %d: more than the limit of %d %s", section.Line, MaxMembers, section.Name)
 	}
-	if v.members == nil {
-		v.members = map[string]member{}
-	}
 	for _, e := range section.Entries {
-		m := member{e.Name, sections[section.Name], e.Line}
+		m := member{name: e.Name, scope: sections[section.Name], line: e.Line}
 		if other, taken := v.members[m.name]; taken {
 			return m.refuse(fmt.Errorf("the %s on line %d has the same name; a service can name its queue with `queue`", other.scope, other.line))
 		}
 		if m.name == "" || amqpjson.CheckName("", m.name) != nil {
 			return fmt.Errorf("line %d: a %s needs a name of 1 to 255 bytes", m.line, m.scope)
 		}
-		v.members[m.name], v.order = m, append(v.order, m)
+		v.addMember(m)
 		for _, key := range e.Entries {
 			setting, err := findKey(key.Name, m.scope)
-			if err != nil {
-				return member{m.name, m.scope, key.Line}.refuse(err)
-			}
 			if setting == queueKey && len(key.Values) > 1 {
-				return member{m.name, m.scope, key.Line}.refuse(errors.New("a service has one queue: write a service for each"))
+				err = errors.New("a service has one queue: write a service for each")
+			}
+			if m.line = key.Line; err != nil {
+				return m.refuse(err)
 			}
 			if err := v.add(Given{Setting: setting, Owner: m.name, Line: key.Line}, key.Values); err != nil {
 				return err
@@ -119,12 +117,19 @@ func (v *Values) addMembers(section Entry) error {
 	return nil
 }
 
+func (v *Values) addMember(m member) {
+	if v.members == nil {
+		v.members, v.counts = map[string]member{}, map[scope]int{}
+	}
+	m.index = v.counts[m.scope]
+	v.counts[m.scope]++
+	v.members[m.name], v.order = m, append(v.order, m)
+}
+
 // HasMembers reports whether a scenario file gave flows or services.
 func (v *Values) HasMembers() bool { return len(v.order) > 0 }
 
-func (v *Values) hasMembers(of scope) bool {
-	return slices.ContainsFunc(v.order, func(m member) bool { return m.scope == of })
-}
+func (v *Values) hasMembers(of scope) bool { return v.counts[of] > 0 }
 
 // checkOwner refuses a --set that fits no flow or service.
 func (v *Values) checkOwner(g Given) error {

@@ -110,27 +110,31 @@ func (s *Scenario) Clone() Scenario {
 	return c
 }
 
-// views yields each flow or each service, with the scenario as it would be with
-// that one's values at the top. Without any, it yields s for a nameless member.
-// A view is valid until the next.
+// A view is a Scenario with one flow's or service's values at the top, where settings look for them.
+
+// show makes s the view of one of its flows or services, and returns which it is.
+func (s *Scenario) show(of scope, index int) member {
+	if of == flowScope {
+		f := &s.Flows[index]
+		s.Flow = f.Flow
+		return member{f.Name, of, f.Line, index}
+	}
+	v := &s.Services[index]
+	s.Service, s.queue, s.Thresholds.MaxP99 = v.Service, v.Queue, v.MaxP99
+	return member{v.Name, of, v.Line, index}
+}
+
+// views yields the view of each flow or each service, valid until the next. Without any, it yields s.
 func (s *Scenario) views(of scope) iter.Seq2[member, *Scenario] {
 	return func(yield func(member, *Scenario) bool) {
-		view := *s
-		switch {
-		case of == flowScope && s.Flows != nil:
-			for _, f := range s.Flows {
-				if view.Flow = f.Flow; !yield(member{f.Name, of, f.Line}, &view) {
-					return
-				}
-			}
-		case of == serviceScope && s.Services != nil:
-			for _, v := range s.Services {
-				if view.Service, view.queue, view.Thresholds.MaxP99 = v.Service, v.Queue, v.MaxP99; !yield(member{v.Name, of, v.Line}, &view) {
-					return
-				}
-			}
-		default:
+		view, count := *s, map[scope]int{flowScope: len(s.Flows), serviceScope: len(s.Services)}[of]
+		if count == 0 {
 			yield(member{}, s)
+		}
+		for i := range count {
+			if !yield(view.show(of, i), &view) {
+				return
+			}
 		}
 	}
 }
@@ -149,11 +153,10 @@ func (s *Scenario) Params() result.Params {
 				continue
 			}
 			switch value, name := setting.field.get(view), qualified(m.name, setting.Name); {
-			case value != top && value.Text == "":
-				params[name] = result.Value{Text: `""`}
+			case value.Text == "":
 			case value != top || slices.Contains(s.swept, name):
 				params[name] = value
-			case top.Text != "" && top.Text != setting.omitted || slices.Contains(s.swept, setting.Name):
+			case top.Text != setting.omitted || slices.Contains(s.swept, setting.Name):
 				params[setting.Name] = top
 			}
 		}

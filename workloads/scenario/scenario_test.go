@@ -56,6 +56,11 @@ func TestExpand(t *testing.T) {
 		{"count=5", "count duration warmup", "5//0s"},
 		{"rate-steps=10:1s,0:500ms", "rate rate-steps duration warmup", "/10:1s,0:500ms/1.5s/0s"},
 		{"backlog=5", "warmup", "0s"},
+		{"rate=100 rate=200 prefetch=1,100", "rate prefetch", "100/1 100/100 200/1 200/100"},
+		{"rate=100,200,1000", "rate", "100 200 1000"},
+		{"work=exp:1ms/2ms,p99=1s:p50=1ms size=exp:1KB", "work size", "exp:1ms/2ms/exp:1000 p50=1ms:p99=1s/exp:1000"},
+		{"consumer-steps=3:1s,0:2s rate-steps=1:1s", "consumers duration warmup", "3/3s/0s"},
+		{"queue-type=stream,quorum reject=7%", "queue-type reject", "stream/7% quorum/7%"},
 		{"url=amqp://h confirm=1,2", "confirm matcher url", "1// 2//"},
 	} {
 		m, err := expand(test.settings)
@@ -78,6 +83,22 @@ func TestRefusals(t *testing.T) {
 		"prefetch=1.5":                           "whole number",
 		"prefetch=1,1.0":                         "twice",
 		"rate=5,000":                             "thousands separators",
+		"rate=2,500":                             "write 2500 for the number, or --rate 2 --rate 500 for the list",
+		"size=100,200KB":                         "one number or a list",
+		"size=exp:1,500":                         "write exp:1500",
+		"keys=1,100,200":                         "one number or a list",
+		"reject=0.5":                             "with its sign",
+		"reject=60% requeue=41%":                 "more than 100%",
+		"max-attempts=3":                         "needs --reject",
+		"concurrency=2":                          "needs --work",
+		"concurrency=2 ack-every=2":              "still being worked on",
+		"consumer-steps=0:1s":                    "a step with consumers",
+		"consumer-steps=1:1s consumers=2":        "together",
+		"routing-key=a traffic=t":                "together",
+		"queue-arg=a":                            "NAME=VALUE",
+		"queue-arg=a:=word":                      "JSON",
+		"queue-arg=a=1 definitions=f":            "no effect",
+		"clock=virtual url=amqp://h":             "real clock",
 		"rate=NaN":                               "must be a number",
 		"rate=1e-9":                              "at least",
 		"work=5":                                 "with its unit",
@@ -128,7 +149,7 @@ func FuzzSettingValue(f *testing.F) {
 	f.Fuzz(func(t *testing.T, index uint8, value string) {
 		setting := Settings()[int(index)%len(Settings())]
 		var values Values
-		if values.Set(setting.Name, value) != nil {
+		if strings.Contains(value, "file:") || values.Set(setting.Name, value) != nil {
 			return
 		}
 		m, err := values.Expand()

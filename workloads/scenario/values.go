@@ -20,6 +20,7 @@ type Values struct {
 
 	order   []member // flows and services, as the file lists them
 	members map[string]member
+	counts  map[scope]int
 
 	file      string      // what errors call the scenario file
 	files     *dist.Files // reads the samples of the values that are set here
@@ -85,8 +86,8 @@ func (v *Values) Suppose(name, value string) error {
 	return v.set(g, value)
 }
 
-// oneNumber matches a number with thousands separators, and its unit.
-var oneNumber = regexp.MustCompile(`^\s*[1-9]\d{0,2}(,\d{3})+(\.\d+)?\s*\pL*\s*$`)
+// oneNumber matches a number with thousands separators, alone or within a value that varies.
+var oneNumber = regexp.MustCompile(`(^|[:=+])\s*[1-9]\d{0,2}(,\d{3})+(\.\d+)?\s*\pL*\s*($|[:@])`)
 
 func (s *Setting) ambiguous(list string) bool {
 	return s.thousands && strings.Contains(list, ",") && oneNumber.MatchString(list)
@@ -228,6 +229,7 @@ func (v *Values) Files() []string {
 func (v *Values) Clone() *Values {
 	c := *v
 	c.given, c.index = slices.Clone(v.given), maps.Clone(v.index)
+	c.order, c.members, c.counts = slices.Clone(v.order), maps.Clone(v.members), maps.Clone(v.counts)
 	return &c
 }
 
@@ -252,7 +254,10 @@ func (v *Values) overrides(g Given) bool {
 // Inherit adds the flows and services of a scenario file, and the settings that v does
 // not override: by giving them, by ruling them out, or by leaving them without effect.
 func (v *Values) Inherit(file *Values) {
-	v.order, v.members, v.file, v.inherited = file.order, file.members, file.file, file.Files()
+	v.file, v.inherited = file.file, file.Files()
+	for _, m := range file.order {
+		v.addMember(m)
+	}
 	flags := v.Clone()
 	for _, g := range file.given {
 		if !flags.overrides(g) {
@@ -262,10 +267,13 @@ func (v *Values) Inherit(file *Values) {
 	if len(flags.given) == 0 {
 		return
 	}
-	all, before, after := v.Clone(), file.cells(), v.cells()
-	v.given, v.index = nil, nil
-	for _, g := range all.given {
-		if g.Line == 0 || all.unused(g, after) == "" || file.unused(g, before) != "" {
+	before, after := file.cells(), v.cells()
+	kept := slices.DeleteFunc(slices.Clone(v.given), func(g Given) bool {
+		return !flags.Has(g.Name()) && v.unused(g, after) != "" && file.unused(g, before) == ""
+	})
+	if len(kept) < len(v.given) {
+		v.given, v.index = nil, nil
+		for _, g := range kept {
 			v.put(g)
 		}
 	}
@@ -277,11 +285,18 @@ func (v *Values) unused(g Given, cells []Scenario) (reason string) {
 		return ""
 	}
 	// A file may keep a default that nothing inherits, and max-p99 also holds for the whole run.
-	mustBeInherited := g.Owner == "" && (g.Line == 0 || g.swept()) && !g.Setting.aside
+	mustBeInherited := (g.Line == 0 || g.swept()) && !g.Setting.aside
 	for i := range cells {
+		if g.Owner != "" {
+			view := cells[i]
+			view.show(g.Setting.scope, v.members[g.Owner].index)
+			if reason = g.Setting.unusedBy(&view); reason == "" {
+				return ""
+			}
+			continue
+		}
 		for m, view := range cells[i].views(g.Setting.scope) {
 			switch {
-			case g.Owner != "" && m.name != g.Owner:
 			case mustBeInherited && m.name != "" && v.overrides(Given{Setting: g.Setting, Owner: m.name}):
 				if reason == "" {
 					reason = fmt.Sprintf("every %s has its own; change one with %s=...", m.scope, flagName(qualified(m.name, g.Setting.Name)))
