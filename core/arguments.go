@@ -1,7 +1,10 @@
 package core
 
 import (
+	"fmt"
+	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -11,17 +14,129 @@ func (q Queue) Validate() error {
 	if q.Name == "" {
 		return invalid("a queue has no name")
 	}
-	if _, err := q.Limits(); err != nil {
+	if _, err := RabbitMQ42.RefusedArgument(q); err != nil {
 		return err
 	}
-	arguments := argumentReader{kind: "queue", name: q.Name, table: q.Arguments}
-	arguments.choice(argQueueType, string(Classic), string(Quorum), string(Stream))
-	arguments.integer(argExpires, 1, MaxTTL.Milliseconds())
-	arguments.integer(argMaxPriority, 0, math.MaxUint8)
-	if arguments.err != nil {
-		return arguments.err
-	}
 	return checkName("queue name", q.Name)
+}
+
+// RefusedArgument returns an argument for which v refuses to declare q, and why.
+// The error is nil if there is none.
+func (v Version) RefusedArgument(q Queue) (argument string, err error) {
+	if len(q.Arguments) == 0 {
+		return "", nil
+	}
+	// The type goes first, as the others depend on it.
+	for _, name := range slices.Concat([]string{argQueueType}, slices.Sorted(maps.Keys(q.Arguments))) {
+		value, given := q.Arguments[name]
+		setting, known := v.ArgumentSetting(name)
+		if !given || !known {
+			continue
+		}
+		check := setting.argument
+		if setting.Name == "stream-filter-size-bytes" && q.Type() == Stream {
+			check = setting.policy // only a stream reads it
+		}
+		if name != argQueueType && !slices.Contains(setting.Argument, q.Type()) {
+			return name, invalid("queue %q: a %s queue takes no %s", q.Name, q.Type(), name)
+		}
+		if err := check.apply("queue", q.Name, name, value); err != nil {
+			return name, err
+		}
+		if name == argDeadLetterKey && q.Arguments[argDeadLetterExchange] == nil {
+			return name, invalid("queue %q: %s needs %s", q.Name, name, argDeadLetterExchange)
+		}
+	}
+	return "", nil
+}
+
+// RefusedKey returns a key for which v refuses to set p, and why. The error is nil if there is none.
+func (v Version) RefusedKey(p Policy) (key string, err error) {
+	for _, key := range slices.Sorted(maps.Keys(p.Definition)) {
+		setting, _ := v.Setting(key)
+		switch {
+		case setting.Policy == nil:
+			return key, invalid("%s %q: RabbitMQ %v has no policy key %q", p.Kind(), p.Name, v, key)
+		case p.Operator && !setting.Operator:
+			return key, invalid("%s %q: only an ordinary policy can set %s", p.Kind(), p.Name, key)
+		}
+		if err := setting.policy.apply(p.Kind(), p.Name, key, p.Definition[key]); err != nil {
+			return key, err
+		}
+		if strings.HasPrefix(key, "ha-") && !validMirroring(p.Definition) {
+			return key, invalid(`%s %q: ha-mode must be "all", "exactly" with a count in ha-params, or "nodes" with a list`, p.Kind(), p.Name)
+		}
+	}
+	return "", nil
+}
+
+func validMirroring(definition Table) bool {
+	params := definition["ha-params"]
+	count, _ := asInteger(params)
+	nodes, _ := params.([]any)
+	mode, _ := asText(definition["ha-mode"])
+	return mode == "all" && params == nil || mode == "exactly" && count > 0 || mode == "nodes" && len(nodes) > 0
+}
+
+// A valueCheck returns what a value should have been, or "" if it is right.
+type valueCheck func(value any) (want string)
+
+func (check valueCheck) apply(kind, name, key string, value any) error {
+	if check != nil {
+		if want := check(value); want != "" {
+			return invalid("%s %q: %s must be %s, not %s", kind, name, key, want, describe(value))
+		}
+	}
+	return nil
+}
+
+func unless(ok bool, want string) string {
+	if ok {
+		return ""
+	}
+	return want
+}
+
+func integer(least, most int64) valueCheck {
+	return func(value any) string {
+		switch n, ok := asInteger(value); {
+		case ok && n >= least && n <= most:
+			return ""
+		case least == math.MinInt64:
+			return "an integer"
+		case most == math.MaxInt64:
+			return fmt.Sprintf("an integer of at least %d", least)
+		case least == most:
+			return fmt.Sprint(least)
+		}
+		return fmt.Sprintf("an integer from %d to %d", least, most)
+	}
+}
+
+func oneOf(choices ...string) valueCheck {
+	return func(value any) string {
+		if text, _ := asText(value); slices.Contains(choices, text) {
+			return ""
+		}
+		return "one of " + strings.Join(choices, ", ")
+	}
+}
+
+func anyText(value any) string {
+	_, ok := asText(value)
+	return unless(ok, "a string")
+}
+
+func boolean(value any) string {
+	_, ok := value.(bool)
+	return unless(ok, "true or false")
+}
+
+var agePattern = regexp.MustCompile(`^0*[1-9][0-9]*[YMDhms]$`)
+
+func age(value any) string {
+	text, _ := asText(value)
+	return unless(agePattern.MatchString(text), "a count of Y, M, D, h, m or s, such as 7D")
 }
 
 // An argumentReader reads the arguments of one object, and keeps the first fault.
@@ -37,37 +152,33 @@ func (r *argumentReader) fail(format string, args ...any) {
 	}
 }
 
-// integer returns -1 if the argument is absent.
-func (r *argumentReader) integer(name string, least, most int64) int64 {
+// value returns an argument if it is present and passes the check.
+func (r *argumentReader) value(name string, check valueCheck) any {
 	value, present := r.table[name]
 	if !present {
-		return -1
+		return nil
 	}
-	n, ok := asInteger(value)
-	if !ok || n < least || n > most {
-		r.fail("%s must be an integer from %d to %d, not %s", name, least, most, describe(value))
-		return -1
+	if want := check(value); want != "" {
+		r.fail("%s must be %s, not %s", name, want, describe(value))
+		return nil
 	}
-	return n
+	return value
 }
 
-func (r *argumentReader) text(name string) (string, bool) {
-	value, present := r.table[name]
-	text, ok := asText(value)
-	if present && !ok {
-		r.fail("%s must be a string, not %s", name, describe(value))
+// integer returns -1 if the argument is absent.
+func (r *argumentReader) integer(name string, least, most int64) int64 {
+	if n, ok := asInteger(r.value(name, integer(least, most))); ok {
+		return n
 	}
-	return text, ok
+	return -1
 }
+
+func (r *argumentReader) text(name string) (string, bool) { return asText(r.value(name, anyText)) }
 
 // choice returns the first of the choices if the argument is absent.
 func (r *argumentReader) choice(name string, choices ...string) string {
-	text, ok := r.text(name)
-	if !ok {
-		return choices[0]
+	if text, ok := asText(r.value(name, oneOf(choices...))); ok {
+		return text
 	}
-	if !slices.Contains(choices, text) {
-		r.fail("%s must be one of %s, not %q", name, strings.Join(choices, ", "), text)
-	}
-	return text
+	return choices[0]
 }

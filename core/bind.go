@@ -67,10 +67,8 @@ func (b *Broker) bind(declared Binding) error {
 	case dest == nil:
 		return noQueue(declared.Destination)
 	}
-	if _, isHeaders := source.index.(*headersIndex); isHeaders {
-		if _, _, err := declared.HeaderConditions(); err != nil {
-			return err
-		}
+	if err := source.declared.ValidateBinding(declared); err != nil {
+		return err
 	}
 	id := newBindingID(dest, declared.RoutingKey, declared.Arguments)
 	if source.bindings[id] != nil {

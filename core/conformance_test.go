@@ -49,8 +49,8 @@ func TestRoutesAsRabbitMQDid(t *testing.T) {
 			replay(f, resolved, lines)
 		})
 	}
-	if len(cases) != 98 || messages != 3768 {
-		t.Errorf("checked %d cases and %d messages, want 98 and 3768", len(cases), messages)
+	if len(cases) != 101 || messages != 4218 {
+		t.Errorf("checked %d cases and %d messages, want 101 and 4218", len(cases), messages)
 	}
 }
 

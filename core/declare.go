@@ -14,7 +14,7 @@ import (
 // built-in exchange takes on the arguments that t lists for it.
 func (b *Broker) Declare(t Topology) error {
 	if len(t.Policies) > 0 {
-		if err := b.changePolicies(func(s policySet) (policySet, error) { return s.with(t.Policies...) }); err != nil {
+		if err := b.changePolicies(func(s policySet) (policySet, error) { return s.with(t.Version, t.Policies...) }); err != nil {
 			return err
 		}
 	}
@@ -115,11 +115,6 @@ func (b *Broker) DeclareQueue(declared Queue) (name string, err error) {
 	if declared.Name == "" {
 		declared.Name = "amq.gen-" + rand.Text()
 	}
-	// An export may leave out the type of a queue that is quorum by its virtual
-	// host's default, so Declare cannot make this check.
-	if _, limited := declared.Arguments[argDeliveryLimit]; limited && declared.Type() == Classic {
-		return "", invalid("queue %q: a classic queue takes no %s", declared.Name, argDeliveryLimit)
-	}
 	if err := b.change(func() error { return b.declareQueue(declared) }); err != nil {
 		return "", err
 	}
@@ -168,7 +163,8 @@ func (q Queue) identity() []property {
 func checkEquivalent(kind, name string, current, given []property) error {
 	for i, p := range current {
 		if !EqualValues(p.value, given[i].value) {
-			return invalid("%s %q is already declared with a different %s: %s, not %s", kind, name, p.name, describe(p.value), describe(given[i].value))
+			return invalid("%s %q is already declared with a different %s: %s, not %s",
+				kind, name, p.name, describe(p.value), describe(given[i].value))
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"maps"
 	"math"
 	"strconv"
 	"sync"
@@ -31,12 +32,27 @@ func (m *Message) Delay() time.Duration {
 	return time.Duration(ms) * time.Millisecond
 }
 
+// Released returns m as a delayed exchange lets it go: with its x-delay negated, so
+// that no exchange holds it again.
+func (m *Message) Released() *Message {
+	delay := m.Delay()
+	if delay == 0 {
+		return m
+	}
+	released := *m
+	released.Headers = maps.Clone(m.Headers)
+	released.Headers["x-delay"] = -delay.Milliseconds()
+	return &released
+}
+
 // A delayLine holds the messages of a delayed exchange until they are due.
 type delayLine struct {
 	broker   *Broker
 	exchange *exchange
 
 	releaseMu sync.Mutex // keeps releases in order; taken before mu
+	// released spares a message that is published many times a copy for each. Guarded by releaseMu.
+	released map[*Message]*Message
 
 	mu      sync.Mutex
 	waiting entryHeap // ordered by the time they are due
@@ -53,7 +69,7 @@ type delayed struct {
 }
 
 func newDelayLine(b *Broker, x *exchange) *delayLine {
-	l := &delayLine{broker: b, exchange: x}
+	l := &delayLine{broker: b, exchange: x, released: map[*Message]*Message{}}
 	l.alarm.ring = l.release
 	return l
 }
@@ -96,11 +112,29 @@ func (l *delayLine) release() {
 		if p.own = l.takeDue(p.own); len(p.own) == 0 {
 			return
 		}
+		for i := range p.own {
+			p.own[i].Message = l.negated(p.own[i].Message)
+		}
 		released := len(p.own)
 		p.sendOwn(origin{releasedBy: l.exchange})
 		l.broker.inTransit.Add(-int64(released))
 		p.forwardDropped()
 	}
+}
+
+// maxReleased bounds the messages that a delay line keeps alive for reuse.
+const maxReleased = 1024
+
+func (l *delayLine) negated(m *Message) *Message {
+	released := l.released[m]
+	if released == nil {
+		if len(l.released) == maxReleased {
+			clear(l.released)
+		}
+		released = m.Released()
+		l.released[m] = released
+	}
+	return released
 }
 
 // takeDue appends a batch of the messages that are due, or sets the alarm for the next.

@@ -48,20 +48,37 @@ func (x Exchange) Routing() ExchangeType {
 
 // Validate returns the error that declaring x would give for its type or arguments.
 func (x Exchange) Validate() error {
+	arguments := argumentReader{kind: "exchange", name: x.Name, table: x.Arguments}
 	switch x.Routing() {
 	case Direct, Fanout, Topic, Headers:
+	case ConsistentHash:
+		arguments.text(argHashHeader)
+		if arguments.value(argHashProperty, oneOf("message_id", "correlation_id", "timestamp")) != nil && x.Arguments[argHashHeader] != nil {
+			arguments.fail("it cannot have both %s and %s", argHashHeader, argHashProperty)
+		}
 	default:
 		if x.Type == Delayed {
-			return invalid("exchange %q: %s must be direct, fanout, topic or headers, not %s", x.Name, argDelayedType, describe(x.Arguments[argDelayedType]))
+			return invalid("exchange %q: %s must be direct, fanout, topic, headers or %s, not %s",
+				x.Name, argDelayedType, ConsistentHash, describe(x.Arguments[argDelayedType]))
 		}
 		return invalid("exchange %q: unknown type %q", x.Name, x.Type)
 	}
-	arguments := argumentReader{kind: "exchange", name: x.Name, table: x.Arguments}
 	arguments.text(argAlternate)
 	if arguments.err != nil {
 		return arguments.err
 	}
 	return checkName("exchange name", x.Name)
+}
+
+// ValidateBinding returns the error that making b, whose source is x, would give for its key or arguments.
+func (x Exchange) ValidateBinding(b Binding) (err error) {
+	switch x.Routing() {
+	case Headers:
+		_, _, err = b.HeaderConditions()
+	case ConsistentHash:
+		_, err = b.Weight()
+	}
+	return err
 }
 
 // An exchange is a declared Exchange.
@@ -90,6 +107,8 @@ func (b *Broker) addExchange(declared Exchange) {
 		x.index = new(fanoutIndex)
 	case routing == Headers:
 		x.index = new(headersIndex)
+	case routing == ConsistentHash:
+		x.index = newHashRing(declared)
 	case routing == Topic:
 		x.matcher = b.options.NewMatcher()
 		x.index = &topicIndex{exchange: x, withArguments: map[bindingID]int{}}

@@ -1,5 +1,7 @@
 package core
 
+import "slices"
+
 // A Stay is one copy of a message in one queue.
 type Stay struct {
 	Queue   string
@@ -37,20 +39,22 @@ func (b *Broker) Follow(m *Message, queues []string, reasons func(queue string, 
 		reason     Reason
 	}
 	stays := make([]Stay, len(queues))
+	arriving := b.arriving(m)
 	for i, queue := range queues {
-		stays[i] = Stay{Queue: queue, Message: m}
+		stays[i] = Stay{Queue: queue, Message: arriving(queue)}
 	}
 	known := map[arrival]int{}
 	for i := 0; i < len(stays); i++ {
 		for _, reason := range reasons(stays[i].Queue, stays[i].Message) {
 			letter, reached := b.Leave(stays[i].Queue, reason, stays[i].Message)
 			exit := Exit{Reason: reason, Letter: letter}
+			arriving := b.arriving(letter)
 			for _, queue := range reached {
 				next, found := known[arrival{queue, letter.RoutingKey, reason}]
 				if !found {
 					next = len(stays)
 					known[arrival{queue, letter.RoutingKey, reason}] = next
-					stays = append(stays, Stay{Queue: queue, Message: letter})
+					stays = append(stays, Stay{Queue: queue, Message: arriving(queue)})
 				}
 				exit.Next = append(exit.Next, next)
 			}
@@ -58,4 +62,19 @@ func (b *Broker) Follow(m *Message, queues []string, reasons func(queue string, 
 		}
 	}
 	return stays
+}
+
+// arriving tells in which form each queue gets m: as it is, or released by a delayed exchange.
+func (b *Broker) arriving(m *Message) func(queue string) *Message {
+	if m == nil || m.Delay() == 0 {
+		return func(string) *Message { return m }
+	}
+	trace, _ := b.Trace(m) // a refused message reaches no queue
+	released := m.Released()
+	return func(queue string) *Message {
+		if _, found := slices.BinarySearch(trace.OnRelease, queue); found {
+			return released
+		}
+		return m
+	}
 }

@@ -2,6 +2,8 @@ package core
 
 import (
 	"regexp"
+	"regexp/syntax"
+	"slices"
 	"time"
 
 	"github.com/dlclark/regexp2/v2"
@@ -17,6 +19,7 @@ const (
 // A namePattern is the pattern of a policy. RabbitMQ's may look ahead or behind, as
 // ^(?!amq\.) does. Those need a backtracking engine, which can take exponential time.
 type namePattern struct {
+	prefix       string // with which every name that it matches starts
 	linear       *regexp.Regexp
 	backtracking *regexp2.Regexp // if linear cannot express it
 	overspent    time.Duration
@@ -26,7 +29,7 @@ type namePattern struct {
 
 func compilePattern(text string) (*namePattern, error) {
 	if linear, err := regexp.Compile(text); err == nil {
-		return &namePattern{linear: linear}, nil
+		return &namePattern{linear: linear, prefix: anchoredPrefix(text)}, nil
 	}
 	backtracking, err := regexp2.Compile(text)
 	if err != nil {
@@ -50,4 +53,42 @@ func (p *namePattern) matches(name string) bool {
 	p.givenUp = err != nil || p.overspent > patternBudget
 	p.unanswered = p.givenUp
 	return matched
+}
+
+// anchoredPrefix returns the literal text after the leading ^ of a valid pattern.
+func anchoredPrefix(text string) string {
+	parsed, _ := syntax.Parse(text, syntax.Perl)
+	if parsed.Op == syntax.OpConcat && parsed.Sub[0].Op == syntax.OpBeginText {
+		if next := parsed.Sub[1]; next.Op == syntax.OpLiteral && next.Flags&syntax.FoldCase == 0 {
+			return string(next.Rune)
+		}
+	}
+	return ""
+}
+
+// A prefixIndex spares a name the patterns that cannot match it, where each queue has a policy of its own.
+type prefixIndex struct {
+	positions map[string][]int
+	lengths   []int // of the prefixes
+}
+
+func (x *prefixIndex) add(prefix string, position int) {
+	if x.positions == nil {
+		x.positions = map[string][]int{}
+	}
+	x.positions[prefix] = append(x.positions[prefix], position)
+	if !slices.Contains(x.lengths, len(prefix)) {
+		x.lengths = append(x.lengths, len(prefix))
+	}
+}
+
+// candidates returns the positions of the prefixes that name starts with, in order.
+func (x *prefixIndex) candidates(name string) (positions []int) {
+	for _, length := range x.lengths {
+		if length <= len(name) {
+			positions = append(positions, x.positions[name[:length]]...)
+		}
+	}
+	slices.Sort(positions)
+	return positions
 }

@@ -4,19 +4,18 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 )
 
 // SetPolicy adds a policy, or replaces the one of its name. A lower length limit
 // trims queues at once; a new TTL spares the messages already queued.
 func (b *Broker) SetPolicy(p Policy) error {
-	return b.changePolicies(func(s policySet) (policySet, error) { return s.with(p) })
+	return b.changePolicies(func(s policySet) (policySet, error) { return s.with(RabbitMQ42, p) })
 }
 
-// DeletePolicy removes a policy, if it exists.
+// DeletePolicy removes an ordinary policy, if it exists.
 func (b *Broker) DeletePolicy(name string) error {
 	return b.changePolicies(func(s policySet) (policySet, error) {
-		return slices.DeleteFunc(s, func(r rule) bool { return r.name == name }), nil
+		return newPolicySet(slices.DeleteFunc(s.rules, func(r *rule) bool { return r.Name == name && !r.Operator })), nil
 	})
 }
 
@@ -44,15 +43,17 @@ func (b *Broker) changePolicies(edit func(policySet) (policySet, error)) error {
 }
 
 // Resolved returns t without its policies, and with their effects folded into the
-// arguments by RabbitMQ's rules of precedence. A built-in exchange that t does not
-// list is added if a policy gives it an alternate exchange. The result shares t's
-// bindings, and the arguments that no policy changes.
+// arguments by RabbitMQ's rules of precedence: every key that the queue also accepts
+// as an argument. A built-in exchange that t does not list is added if a policy gives
+// it an alternate exchange. The result shares t's bindings, and the arguments that no
+// policy changes.
 func (t Topology) Resolved() (Topology, error) {
-	policies, err := policySet(nil).with(t.Policies...)
+	policies, err := policySet{}.with(t.Version, t.Policies...)
 	if err != nil {
 		return Topology{}, err
 	}
-	resolved := Topology{Exchanges: slices.Clone(t.Exchanges), Queues: slices.Clone(t.Queues), Bindings: t.Bindings}
+	resolved := t
+	resolved.Exchanges, resolved.Queues, resolved.Policies = slices.Clone(t.Exchanges), slices.Clone(t.Queues), nil
 	for i, x := range t.Exchanges {
 		resolved.Exchanges[i] = policies.resolveExchange(x)
 	}
@@ -72,23 +73,90 @@ func isBuiltin(name string) bool {
 	return slices.ContainsFunc(BuiltinExchanges(), func(x Exchange) bool { return x.Name == name })
 }
 
-// Validate returns the error that setting p would give for its pattern or definition.
+// Validate returns the error that setting p would give for its pattern or definition. Unlike
+// RabbitMQ the broker ignores keys that it does not know; [Version.RefusedKey] finds those.
 func (p Policy) Validate() error {
-	_, err := newRule(p)
+	_, err := newRule(RabbitMQ42, p)
 	return err
+}
+
+// Skips returns a key of p that queues of type t do not take, so that they skip p whole.
+func (v Version) Skips(t QueueType, p Policy) (key string, skipped bool) {
+	for _, key := range slices.Sorted(maps.Keys(p.Definition)) {
+		if setting, _ := v.Setting(key); setting.Policy != nil && !slices.Contains(setting.Policy, t) {
+			return key, true
+		}
+	}
+	return "", false
+}
+
+// A PolicyChoice tells what becomes of the policies whose pattern and apply-to fit one
+// exchange or queue. Lists are by falling priority.
+type PolicyChoice struct {
+	Name string
+	Type QueueType // empty for an exchange
+
+	Policy, Operator *Policy   // those that apply, or nil
+	Hidden           []*Policy // those that would apply but for them; at equal priority RabbitMQ may choose either
+	Skipped          []*Policy // those with a key that Type does not take
+}
+
+// PolicyChoices returns the choice of each exchange, built-in or not, and each queue that some policy fits.
+func (t Topology) PolicyChoices() (choices []PolicyChoice, err error) {
+	policies, err := policySet{}.with(t.Version, t.Policies...)
+	if err != nil || len(t.Policies) == 0 {
+		return nil, err
+	}
+	add := func(kind QueueType, name string) {
+		if c := policies.choose(kind, name, true); c.Policy != nil || c.Operator != nil || c.Skipped != nil {
+			choices = append(choices, c)
+		}
+	}
+	named := slices.DeleteFunc(slices.Clone(t.Exchanges), func(x Exchange) bool { return isBuiltin(x.Name) })
+	for _, x := range append(named, BuiltinExchanges()[1:]...) {
+		add(exchangeKind, x.Name)
+	}
+	for _, q := range t.Queues {
+		add(q.Type(), q.Name)
+	}
+	return choices, nil
+}
+
+// Definition returns the effective policy definition: that of Policy, capped by that of Operator.
+func (c PolicyChoice) Definition() (definition Table) {
+	if c.Policy != nil {
+		definition = c.Policy.Definition
+	}
+	if c.Operator == nil {
+		return definition
+	}
+	merged := Table{}
+	maps.Copy(merged, c.Operator.Definition)
+	for key, value := range definition {
+		own, _ := asInteger(value)
+		limit, isLimit := asInteger(merged[key])
+		switch {
+		case merged[key] == nil:
+			merged[key] = value
+		case key == "target-group-size":
+			merged[key] = max(own, limit)
+		case isLimit && key != "queue-version":
+			merged[key] = lower(Classic, value, limit)
+		}
+	}
+	return merged
 }
 
 // A rule is a Policy, checked and ready to apply.
 type rule struct {
-	name      string
-	priority  int
-	kinds     []QueueType // queue types and exchangeKind
-	pattern   *namePattern
-	alternate any   // nil for none
-	arguments Table // for queues
+	Policy
+	version  Version
+	kinds    []QueueType // of its apply-to: queue types and exchangeKind
+	skipping []QueueType // those that skip it
+	pattern  *namePattern
 }
 
-const exchangeKind = "exchange"
+const exchangeKind QueueType = ""
 
 var policyKinds = map[string][]QueueType{
 	"":               {exchangeKind, Classic, Quorum, Stream},
@@ -100,65 +168,92 @@ var policyKinds = map[string][]QueueType{
 	"streams":        {Stream},
 }
 
-func newRule(p Policy) (rule, error) {
-	r := rule{name: p.Name, priority: p.Priority, kinds: policyKinds[p.ApplyTo], alternate: p.Definition[argAlternate], arguments: Table{}}
+func newRule(v Version, p Policy) (*rule, error) {
+	r := &rule{Policy: p, version: v, kinds: policyKinds[p.ApplyTo]}
 	if r.kinds == nil {
-		return rule{}, invalid("policy %q: unknown apply-to %q", p.Name, p.ApplyTo)
+		return nil, invalid("%s %q: unknown apply-to %q", p.Kind(), p.Name, p.ApplyTo)
 	}
 	var err error
 	if r.pattern, err = compilePattern(p.Pattern); err != nil {
-		return rule{}, invalid("policy %q: cannot use the pattern %q: %q", p.Name, p.Pattern, err)
+		return nil, invalid("%s %q: cannot use the pattern %q: %q", p.Kind(), p.Name, p.Pattern, err)
 	}
-	for _, name := range []string{argTTL, argMaxLength, argMaxBytes, argOverflow, argDeadLetterExchange, argDeadLetterKey} {
-		if value, present := p.Definition[strings.TrimPrefix(name, "x-")]; present {
-			r.arguments[name] = value
-		}
-	}
-	check := argumentReader{kind: "policy", name: p.Name, table: r.arguments}
-	check.limits()
-	check.table = p.Definition
-	check.text(argAlternate)
-	return r, check.err
-}
-
-// A policySet holds rules by falling priority, and then by name.
-type policySet []rule
-
-func (s policySet) with(policies ...Policy) (policySet, error) {
-	byName := map[string]rule{}
-	for _, r := range s {
-		byName[r.name] = r
-	}
-	for _, p := range policies {
-		r, err := newRule(p)
-		if err != nil {
+	for _, key := range slices.Sorted(maps.Keys(p.Definition)) {
+		setting, _ := v.Setting(key)
+		if err := setting.policy.apply(p.Kind(), p.Name, key, p.Definition[key]); err != nil {
 			return nil, err
 		}
-		byName[p.Name] = r
 	}
-	return slices.SortedFunc(maps.Values(byName), func(a, b rule) int {
-		return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.name, b.name))
-	}), nil
-}
-
-// find returns the one rule that applies to an object, or the zero rule.
-func (s policySet) find(kind QueueType, name string) rule {
-	for _, r := range s {
-		if slices.Contains(r.kinds, kind) && r.pattern.matches(name) {
-			return r
+	for _, t := range policyKinds["queues"] {
+		if _, skipped := v.Skips(t, p); skipped {
+			r.skipping = append(r.skipping, t)
 		}
 	}
-	return rule{}
+	return r, nil
+}
+
+// A policySet holds rules by falling priority, and then by name. The zero value is empty.
+type policySet struct {
+	rules        []*rule
+	byPrefix     prefixIndex
+	backtracking []*rule
+}
+
+func newPolicySet(rules []*rule) policySet {
+	slices.SortFunc(rules, func(a, b *rule) int { return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Name, b.Name)) })
+	s := policySet{rules: rules}
+	for i, r := range rules {
+		s.byPrefix.add(r.pattern.prefix, i)
+		if r.pattern.linear == nil {
+			s.backtracking = append(s.backtracking, r)
+		}
+	}
+	return s
+}
+
+func (s policySet) with(v Version, policies ...Policy) (policySet, error) {
+	byName := map[[2]string]*rule{}
+	for _, r := range s.rules {
+		byName[[2]string{r.Kind(), r.Name}] = r
+	}
+	for _, p := range policies {
+		r, err := newRule(v, p)
+		if err != nil {
+			return policySet{}, err
+		}
+		byName[[2]string{p.Kind(), p.Name}] = r
+	}
+	return newPolicySet(slices.Collect(maps.Values(byName))), nil
+}
+
+// choose finds the policies that apply to an object and, if asked, those that they hide.
+func (s policySet) choose(kind QueueType, name string, withHidden bool) PolicyChoice {
+	c := PolicyChoice{Name: name, Type: kind}
+	for _, i := range s.byPrefix.candidates(name) {
+		r, chosen := s.rules[i], &c.Policy
+		if r.Operator {
+			chosen = &c.Operator
+		}
+		switch {
+		case *chosen != nil && !withHidden, !slices.Contains(r.kinds, kind), !r.pattern.matches(name):
+		case slices.Contains(r.skipping, kind):
+			c.Skipped = append(c.Skipped, &r.Policy)
+		case *chosen != nil:
+			c.Hidden = append(c.Hidden, &r.Policy)
+		default:
+			*chosen = &r.Policy
+		}
+	}
+	return c
 }
 
 // failure returns a *SlowPatternError if, since the last call, the choice of some
 // object's policy has depended on a pattern that is given up.
 func (s policySet) failure() error {
 	var slow []string
-	for _, r := range s {
+	for _, r := range s.backtracking {
 		if r.pattern.unanswered {
 			r.pattern.unanswered = false
-			slow = append(slow, r.name)
+			slow = append(slow, r.Name)
 		}
 	}
 	if slow == nil {
@@ -171,7 +266,7 @@ func (s policySet) resolveExchange(x Exchange) Exchange {
 	if _, own := x.Arguments[argAlternate]; own || x.Name == "" {
 		return x
 	}
-	if alternate := s.find(exchangeKind, x.Name).alternate; alternate != nil {
+	if alternate := s.choose(exchangeKind, x.Name, false).Definition()[argAlternate]; alternate != nil {
 		arguments := Table{argAlternate: alternate}
 		maps.Copy(arguments, x.Arguments)
 		x.Arguments = arguments
@@ -180,22 +275,26 @@ func (s policySet) resolveExchange(x Exchange) Exchange {
 }
 
 func (s policySet) resolveQueue(q Queue) Queue {
-	fromPolicy := s.find(q.Type(), q.Name).arguments
-	if len(fromPolicy) == 0 {
+	definition := s.choose(q.Type(), q.Name, false).Definition()
+	if len(definition) == 0 {
 		return q
 	}
-	arguments := maps.Clone(fromPolicy)
-	if arguments[argDeadLetterExchange] == nil && q.Arguments[argDeadLetterExchange] == nil {
-		delete(arguments, argDeadLetterKey)
-	}
-	for name, own := range q.Arguments {
-		ownLimit, ownIsLimit := asInteger(own)
-		limit, isLimit := asInteger(arguments[name])
-		policyIsLower := ownIsLimit && isLimit && limit < ownLimit
-		policyOverflows := name == argOverflow && arguments[name] != nil && q.Type() == Quorum
-		if !policyIsLower && !policyOverflows {
-			arguments[name] = own
+	arguments := Table{}
+	maps.Copy(arguments, q.Arguments)
+	for key, value := range definition {
+		setting, _ := s.rules[0].version.Setting(key)
+		own, given := arguments["x-"+key]
+		switch {
+		case !slices.Contains(setting.Argument, q.Type()) || setting.winner == nil:
+		case setting.argument != nil && setting.argument(value) != "": // such as a TTL of over ten years, which is as good as none
+		case given:
+			arguments["x-"+key] = setting.winner(q.Type(), own, value)
+		default:
+			arguments["x-"+key] = value
 		}
+	}
+	if arguments[argDeadLetterExchange] == nil && q.Arguments[argDeadLetterKey] == nil {
+		delete(arguments, argDeadLetterKey)
 	}
 	q.Arguments = arguments
 	return q

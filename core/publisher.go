@@ -116,7 +116,7 @@ func (p *Publisher) Outcomes() []Outcome {
 // adds those that drop copies to p.dropping.
 func (p *Publisher) send(batch []Publishing, from origin) (err error) {
 	p.batch, p.chunks, p.sent = batch, p.chunks[:0], 0
-	p.router.begin(from.releasedBy == nil)
+	p.router.begin()
 	for p.sent < len(batch) && err == nil {
 		p.chunks = append(p.chunks, chunk{})
 		err = p.routeChunk(from)

@@ -20,8 +20,7 @@ type router struct {
 	hops    []hop // the exchanges that this message visits, starting with its entry
 	current int   // the hop being visited
 
-	holding bool   // whether delayed exchanges hold messages back
-	holds   []hold // those they did, in this chunk
+	holds []hold // the messages of this chunk that delayed exchanges keep
 
 	ids   []uint32
 	found []*binding
@@ -44,6 +43,7 @@ type hold struct {
 	line  *delayLine
 	bit   uint64
 	delay time.Duration
+	hop   int
 }
 
 // newRouter gives what is written for each message whole cache lines of its own.
@@ -57,9 +57,7 @@ func newRouter(b *Broker) router {
 }
 
 // begin starts a batch.
-func (r *router) begin(holding bool) {
-	r.nodes, r.holding = r.broker.nodes.view(), holding
-}
+func (r *router) begin() { r.nodes = r.broker.nodes.view() }
 
 // warm reads the start of each routing key. Where the messages are too many for the
 // processor's cache, their misses then overlap instead of stalling routing one by one.
@@ -109,25 +107,35 @@ func (r *router) routePlain(batch []Publishing) int {
 func (r *router) walk(m *Message, from int) {
 	for r.current = from; r.current < len(r.hops); r.current++ {
 		x := r.hops[r.current].exchange
-		if x.delays != nil && r.holding {
-			if delay := m.Delay(); delay > 0 {
-				r.holds = append(r.holds, hold{x.delays, r.bit, delay})
-				continue
-			}
-		}
-		matched := r.match(x, m.RoutingKey, m.Headers)
-		if m.history != nil {
-			for _, key := range m.history.keys {
-				matched = r.match(x, key, m.Headers) || matched
-			}
-		}
-		if !matched {
-			r.divert(x)
+		if x.delays != nil && m.Delay() > 0 {
+			r.holds = append(r.holds, hold{x.delays, r.bit, m.Delay(), r.current})
+			r.divert(x) // to RabbitMQ a held message has matched nothing
+		} else {
+			r.pass(x, m)
 		}
 	}
 	if m.history != nil {
 		r.bar(m.history.barred)
 	}
+}
+
+// pass takes m through x, by each of its keys.
+func (r *router) pass(x *exchange, m *Message) {
+	matched := r.match(x, m.RoutingKey, m.Headers)
+	for _, key := range x.furtherKeys(m) {
+		matched = r.match(x, key, m.Headers) || matched
+	}
+	if !matched {
+		r.divert(x)
+	}
+}
+
+// furtherKeys returns the CC and BCC keys of m, unless x ignores them.
+func (x *exchange) furtherKeys(m *Message) []string {
+	if _, hashes := x.index.(*hashRing); hashes || m.history == nil {
+		return nil
+	}
+	return m.history.keys
 }
 
 // match follows the bindings of x that match, and reports whether there are any.

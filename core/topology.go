@@ -13,8 +13,13 @@ const (
 	Fanout  ExchangeType = "fanout"
 	Topic   ExchangeType = "topic"
 	Headers ExchangeType = "headers"
+	// ConsistentHash sends each message to one destination, by a hash of its routing key or of
+	// the header that its hash-header argument names. Binding keys are weights. Which key goes
+	// where depends on the order in which the bindings are made.
+	ConsistentHash ExchangeType = "x-consistent-hash"
 	// Delayed holds a message for its x-delay header, in milliseconds, and then
-	// routes it as the type in the exchange's x-delayed-type argument.
+	// routes it as the type in the exchange's x-delayed-type argument. Its alternate
+	// exchange gets every held message at once. On release the header is negated.
 	Delayed ExchangeType = "x-delayed-message"
 )
 
@@ -52,6 +57,28 @@ type Policy struct {
 	ApplyTo    string // all (or empty), exchanges, queues, classic_queues, quorum_queues or streams
 	Priority   int
 	Definition Table
+	// Operator marks an operator policy. One of those applies beside the ordinary one, and caps it.
+	Operator bool
+}
+
+// Kind returns "policy" or "operator policy".
+func (p Policy) Kind() string {
+	if p.Operator {
+		return "operator policy"
+	}
+	return "policy"
+}
+
+// A Shovel takes messages from one place and publishes them to another. The broker does not run it.
+type Shovel struct {
+	Name     string
+	From, To ShovelEnd
+}
+
+// A ShovelEnd is a queue, or an exchange and a key.
+type ShovelEnd struct {
+	Queue, Exchange, Key string
+	Local                bool // its URI clearly means this broker and virtual host
 }
 
 // A Topology is what one virtual host declares.
@@ -60,4 +87,6 @@ type Topology struct {
 	Queues    []Queue
 	Bindings  []Binding
 	Policies  []Policy
+	Shovels   []Shovel
+	Version   Version // whose rules choose and apply the policies
 }

@@ -98,5 +98,11 @@ func describe(v any) string {
 	if text, ok := asText(v); ok {
 		return fmt.Sprintf("the string %.60q", text)
 	}
+	if n, ok := asInteger(v); ok {
+		return fmt.Sprintf("the integer %d", n)
+	}
+	if number, ok := v.(float64); ok {
+		return fmt.Sprintf("the double %v", number)
+	}
 	return fmt.Sprintf("the %T %.60q", v, fmt.Sprint(v))
 }

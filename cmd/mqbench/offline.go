@@ -65,11 +65,10 @@ func (f *offlineFlags) loadTraffic(std streams, s scenario.Scenario, model *defi
 	if s.Traffic == "" {
 		return nil, nil
 	}
-	lines, err := traffic.Load(s.Traffic, s.Exchange, std.in)
-	if err == nil && !f.flags.Changed("exchange") {
-		err = traffic.CheckBareKeys(model, lines)
+	if f.flags.Changed("exchange") {
+		model = nil // even "" is then a choice
 	}
-	return lines, err
+	return traffic.LoadFor(model, s.Traffic, s.Exchange, std.in)
 }
 
 func printNotes(std streams, notes []string) {

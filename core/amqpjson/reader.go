@@ -34,6 +34,11 @@ const (
 // A Reader walks JSON text. After the first error its methods return zero
 // values and its loops end, so a caller checks Err once.
 type Reader struct {
+	// OnNull, if set, is told of each field that Fields passes over.
+	OnNull func(field []byte)
+	// Place, if set, turns a line of the text into that of a file which holds the text.
+	Place func(line int) int
+
 	file    string
 	data    []byte
 	decoder *jsontext.Decoder
@@ -70,6 +75,9 @@ func (r *Reader) lineAt(offset int) int {
 	}
 	r.line += bytes.Count(r.data[r.counted:offset], []byte("\n"))
 	r.counted = offset
+	if r.Place != nil {
+		return r.Place(r.line)
+	}
 	return r.line
 }
 
@@ -175,11 +183,16 @@ func (r *Reader) members(what string) iter.Seq[[]byte] {
 func (r *Reader) Fields(what string) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for name := range r.members(what) {
-			if r.nullFollows() {
-				r.Skip()
-			} else if !yield(name) {
-				return
+			if !r.nullFollows() {
+				if !yield(name) {
+					return
+				}
+				continue
 			}
+			if r.OnNull != nil {
+				r.OnNull(name)
+			}
+			r.Skip()
 		}
 	}
 }

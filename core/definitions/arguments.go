@@ -9,82 +9,140 @@ import (
 	"strings"
 
 	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/internal/text"
 )
 
-const queueTypeArgument = "x-queue-type"
-
-// modelledQueueArguments are those that the broker acts on. One that needs another comes after it.
-var modelledQueueArguments = []string{
-	"x-dead-letter-exchange", "x-dead-letter-routing-key", "x-message-ttl",
-	"x-max-length", "x-max-length-bytes", "x-overflow", queueTypeArgument,
-}
-
-// The names of settings are those of policies; as a queue's argument each has "x-" before it.
-var (
-	numericSettings = []string{
-		"message-ttl", "expires", "max-length", "max-length-bytes", "max-priority", "delivery-limit",
-		"consumer-timeout", "queue-version", "quorum-initial-group-size", "initial-cluster-size",
-		"max-in-memory-length", "max-in-memory-bytes", "stream-max-segment-size-bytes", "stream-filter-size-bytes",
-	}
-	// These and the numeric ones are RabbitMQ's own, and have no say in which queues get a message.
-	otherSettings = []string{
-		"single-active-consumer", "queue-mode", "queue-master-locator", "queue-leader-locator", "max-age",
-		"dead-letter-strategy", "quorum-target-group-size", "target-group-size", "internal-purpose",
-		"ha-mode", "ha-params", "ha-sync-mode", "ha-sync-batch-size", "ha-promote-on-shutdown", "ha-promote-on-failure", "ha-policy",
-	}
+const (
+	queueTypeArgument = "x-queue-type"
+	alternateArgument = "alternate-exchange"
 )
 
-// withNumbers returns table with its numeric settings as integers, where they
-// are whole numbers written as strings or doubles. Other values keep their
-// types, since 1, 1.0 and "1" differ in a table.
-func withNumbers(table core.Table, prefix string) core.Table {
-	result, shared := table, true
-	for key, value := range table {
-		number, isDouble := value.(float64)
-		if digits, isString := value.(string); isString {
-			var err error
-			number, err = strconv.ParseFloat(strings.TrimSpace(digits), 64)
-			isDouble = err == nil
+// deduplicationKeys are what a community plugin adds, as arguments and as policy keys.
+var deduplicationKeys = []string{"x-message-deduplication", "x-cache-size", "x-cache-ttl", "x-cache-persistence"}
+
+// repair edits table, of which it takes a copy first, until refusal finds nothing in it. A whole
+// number that is written as a string or a double becomes an integer; anything else goes.
+func repair(table *core.Table, refusal func() (key string, err error), report func(key string, err error)) {
+	var reported []string
+	for key, err := refusal(); err != nil; key, err = refusal() {
+		if reported == nil {
+			*table = maps.Clone(*table)
 		}
-		setting, hasPrefix := strings.CutPrefix(key, prefix)
-		if !isDouble || !hasPrefix || number != math.Trunc(number) || math.Abs(number) > 1<<53 || !slices.Contains(numericSettings, setting) {
-			continue
+		if !slices.Contains(reported, key) {
+			reported = append(reported, key)
+			report(key, err)
 		}
-		if shared {
-			result, shared = maps.Clone(table), false
+		if n, ok := wholeNumber((*table)[key]); ok {
+			(*table)[key] = n
+		} else {
+			delete(*table, key)
 		}
-		result[key] = int64(number)
 	}
-	return result
 }
 
-// unmodelledSettings returns the queue arguments and policy keys that the broker
-// ignores: RabbitMQ's own, and those of plugins or of no known meaning.
-func unmodelledSettings(t core.Topology) (own, foreign nameSet) {
-	own, foreign = nameSet{}, nameSet{}
-	sort := func(key, argument string) {
-		switch setting, hasPrefix := strings.CutPrefix(argument, "x-"); {
-		case slices.Contains(modelledQueueArguments, argument):
-		case hasPrefix && (slices.Contains(numericSettings, setting) || slices.Contains(otherSettings, setting)):
-			own[key] = true
+func wholeNumber(value any) (int64, bool) {
+	number, ok := value.(float64)
+	if digits, isString := value.(string); isString {
+		var err error
+		number, err = strconv.ParseFloat(strings.TrimSpace(digits), 64)
+		ok = err == nil
+	}
+	return int64(number), ok && number == math.Trunc(number) && math.Abs(number) <= 1<<53
+}
+
+// checkQueueArguments reports the arguments that RabbitMQ accepts and then ignores.
+func (b *builder) checkQueueArguments(q core.Queue) {
+	for _, key := range slices.Sorted(maps.Keys(q.Arguments)) {
+		value := q.Arguments[key]
+		_, known := b.Topology.Version.ArgumentSetting(key)
+		_, isString := value.(string)
+		switch {
+		case known && isString && key == "x-delivery-limit":
+			b.fault(Ignored, "remove the quotes", "queue %q has %s as a string, which RabbitMQ ignores", q.Name, key)
+		case known, key == "x-internal-purpose", key == "x-quorum-target-group-size":
+		case key == alternateArgument:
+			b.fault(Doubtful, "give it to an exchange", "queue %q has %q, which only an exchange reads", q.Name, key)
+		case strings.HasPrefix(key, "x-ha-"): // mirroring as it was asked for before 3.0
 		default:
-			foreign[key] = true
+			b.unknownQueueArgument(q.Name, key)
 		}
 	}
-	for _, q := range t.Queues {
-		for key := range q.Arguments {
-			sort(key, key)
-		}
-		if kind := q.Arguments[queueTypeArgument]; kind == "quorum" || kind == "stream" {
-			own[fmt.Sprint(queueTypeArgument, "=", kind)] = true
+}
+
+func (b *builder) unknownQueueArgument(queue, key string) {
+	meant, seen := b.meant[key]
+	if !seen {
+		meant = nearestArgument(b.Topology.Version, key)
+		b.meant[key] = meant
+	}
+	setting, found := b.Topology.Version.ArgumentSetting(meant)
+	switch _, hasBoth := b.queues[queue].Arguments[meant]; {
+	case !found:
+		b.foreign[key] = true
+	case setting.Effect == core.Housekeeping || hasBoth:
+		b.fault(Doubtful, fmt.Sprintf("write %q", meant), "queue %q has the argument %q, which RabbitMQ ignores", queue, key)
+	default:
+		b.fault(Ignored, fmt.Sprintf("write %q", meant), "queue %q has the argument %q, which RabbitMQ ignores", queue, key)
+	}
+}
+
+// nearestArgument returns the queue argument that key is a slip for, or "".
+func nearestArgument(v core.Version, key string) string {
+	if _, later := core.RabbitMQ43.ArgumentSetting(key); later {
+		return ""
+	}
+	var names []string
+	for _, setting := range v.Settings() {
+		if setting.Argument != nil {
+			names = append(names, setting.Name)
 		}
 	}
-	for _, p := range t.Policies {
-		for key := range p.Definition {
-			if key != "alternate-exchange" {
-				sort(key, "x-"+key)
-			}
+	if name, found := text.Nearest(bareName(key), names); found {
+		return "x-" + name
+	}
+	return ""
+}
+
+func bareName(key string) string {
+	return strings.TrimPrefix(strings.ReplaceAll(strings.ToLower(key), "_", "-"), "x-")
+}
+
+// checkExchangeArguments reports the arguments that an exchange of a modelled type ignores.
+func (b *builder) checkExchangeArguments(x core.Exchange) {
+	reads := []string{alternateArgument}
+	if x.Routing() == core.ConsistentHash {
+		reads = append(reads, "hash-header", "hash-property")
+	}
+	for _, key := range slices.Sorted(maps.Keys(x.Arguments)) {
+		meant, near := text.Nearest(bareName(key), reads)
+		setting, _ := b.Topology.Version.ArgumentSetting(key)
+		switch {
+		case near && x.Arguments[meant] == nil:
+			b.fault(Ignored, fmt.Sprintf("write %q", meant), "exchange %q has the argument %q, which RabbitMQ ignores", x.Name, key)
+		case setting.Effect == core.Modelled:
+			b.fault(Doubtful, "give it to the queues", "exchange %q has %q, which only a queue reads", x.Name, key)
 		}
 	}
-	return own, foreign
+}
+
+// policyKeyFix says what to do about a policy key that v refuses.
+func policyKeyFix(v core.Version, key string) string {
+	var keys []string
+	for _, setting := range v.Settings() {
+		if setting.Policy != nil {
+			keys = append(keys, setting.Name)
+		}
+	}
+	_, isArgument := v.ArgumentSetting("x-" + bareName(key))
+	switch older, _ := core.RabbitMQ313.Setting(key); {
+	case slices.Contains(keys, key):
+		return "correct the policy"
+	case older.Policy != nil:
+		return "remove the key, which only earlier versions take; to check for 3.x, give --rabbitmq 3.13"
+	case slices.Contains(keys, bareName(key)):
+		return fmt.Sprintf("write %q", bareName(key))
+	case isArgument:
+		return fmt.Sprintf("give the queues the argument %q instead", "x-"+bareName(key))
+	}
+	return "remove the key" + text.Suggestion(key, keys)
 }

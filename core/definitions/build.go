@@ -13,7 +13,8 @@ import (
 
 // NewModel returns the model of t, which it does not change.
 func NewModel(t core.Topology) (*Model, error) {
-	b := builder{&Model{
+	b := builder{meant: map[string]string{}, foreign: nameSet{}, Model: &Model{
+		Topology:   core.Topology{Version: t.Version, Shovels: t.Shovels},
 		Unfollowed: map[string][]core.Binding{},
 		exchanges:  make(map[string]core.Exchange, len(t.Exchanges)),
 		queues:     make(map[string]core.Queue, len(t.Queues)),
@@ -38,12 +39,16 @@ func NewModel(t core.Topology) (*Model, error) {
 	for _, binding := range t.Bindings {
 		b.addBinding(binding)
 	}
-	b.writeNotes(t)
-	return b.Model, nil
+	b.writeNotes()
+	return b.Model, b.findRefusals()
 }
 
 // A builder adds declarations to a Model, and leaves out or repairs those that the broker would refuse.
-type builder struct{ *Model }
+type builder struct {
+	*Model
+	meant   map[string]string // for each unknown queue argument, the known one that it resembles
+	foreign nameSet           // arguments and policy keys that only plugins read
+}
 
 // refused records a declaration that the broker refuses; err names it.
 func (b *builder) refused(err error, fix string) {
@@ -51,11 +56,11 @@ func (b *builder) refused(err error, fix string) {
 	if refusal, ok := errors.AsType[*core.Error](err); ok {
 		why = refusal.Reason
 	}
-	b.Faults = append(b.Faults, Fault{text.Printable(why), fix})
+	b.Faults = append(b.Faults, Fault{Refused, text.Printable(why), fix})
 }
 
-func (b *builder) fault(fix, format string, args ...any) {
-	b.Faults = append(b.Faults, Fault{fmt.Sprintf(format, args...), fix})
+func (b *builder) fault(kind FaultKind, fix, format string, args ...any) {
+	b.Faults = append(b.Faults, newFault(kind, fix, format, args...))
 }
 
 // brokersOwn starts the names of exchanges that only the broker and its plugins publish to.
@@ -68,26 +73,32 @@ func (b *builder) addExchange(x core.Exchange) {
 	switch {
 	case IsReserved(x.Name):
 		if !repeated && !strings.HasPrefix(x.Name, brokersOwn) {
-			b.fault("rename it", `exchange %q is skipped on import, since names that start with "amq." are reserved`, x.Name)
+			b.fault(Refused, "rename it", `exchange %q is skipped on import, since names that start with "amq." are reserved`, x.Name)
 		}
 		return
 	case repeated:
 		if _, standIn := b.unmodelled[x.Name]; !standIn && (first.Type != x.Type || !sameTable(first.Arguments, x.Arguments)) {
-			b.fault(keepOne, "exchange %q is declared twice, differently", x.Name)
+			b.fault(Refused, keepOne, "exchange %q is declared twice, differently", x.Name)
 		}
 		return
 	}
-	if !slices.Contains(routingTypes, string(x.Routing())) {
+	if x.Type == core.Delayed && b.Topology.Version >= core.RabbitMQ43 {
+		b.fault(Refused, "hold messages in a queue with a TTL and a dead-letter exchange instead",
+			"exchange %q needs the delayed-message plugin, which does not run on RabbitMQ %v", x.Name, b.Topology.Version)
+	}
+	if !slices.Contains(routingTypes, x.Routing()) {
 		x = b.standIn(x)
 	} else if err := x.Validate(); err != nil {
-		b.refused(err, "correct the argument; RabbitMQ refuses the exchange as it is")
+		b.refused(err, "correct the argument")
 		x.Type, x.Arguments = x.Routing(), nil
+	} else {
+		b.checkExchangeArguments(x)
 	}
 	b.exchanges[x.Name] = x
 	b.Topology.Exchanges = append(b.Topology.Exchanges, x)
 }
 
-var routingTypes = []string{string(core.Direct), string(core.Fanout), string(core.Topic), string(core.Headers)}
+var routingTypes = []core.ExchangeType{core.Direct, core.Fanout, core.Topic, core.Headers, core.ConsistentHash}
 
 // standIn returns what replaces an exchange whose routing is not known.
 func (b *builder) standIn(x core.Exchange) core.Exchange {
@@ -96,50 +107,65 @@ func (b *builder) standIn(x core.Exchange) core.Exchange {
 		declared = x.Type
 	}
 	b.unmodelled[x.Name] = declared
-	if isPlugin := strings.HasPrefix(string(declared), "x-") && declared != core.Delayed; !isPlugin && declared != Omitted {
+	if declared == Omitted {
+		b.fault(Refused, exportAdvice, "exchange %q is bound but not declared, as rabbitmqctl exports no internal exchange", x.Name)
+	} else if isPlugin := strings.HasPrefix(string(declared), "x-") && declared != core.Delayed; !isPlugin {
 		field := `"type"`
 		if x.Type == core.Delayed {
 			field = `the "x-delayed-type" argument`
 		}
-		b.fault("set "+field+" to direct, fanout, topic or headers", "exchange %q has no valid type: %s is %q", x.Name, field, x.Routing())
+		b.fault(Refused, "set "+field+" to direct, fanout, topic or headers",
+			"exchange %q has no valid type: %s is %q", x.Name, field, x.Routing())
 	}
 	x.Type, x.Arguments = core.Direct, nil
 	return x
 }
 
 func (b *builder) addQueue(q core.Queue) {
-	q.Arguments = withNumbers(q.Arguments, "x-")
 	if first, repeated := b.queues[q.Name]; repeated {
 		if !sameTable(first.Arguments, q.Arguments) {
-			b.fault(keepOne, "queue %q is declared twice, differently", q.Name)
+			b.fault(Refused, keepOne, "queue %q is declared twice, differently", q.Name)
 		}
 		return
 	}
 	b.queues[q.Name] = q
-	b.Topology.Queues = append(b.Topology.Queues, b.repaired(q))
-}
-
-// repaired returns q without what the broker would refuse.
-func (b *builder) repaired(q core.Queue) core.Queue {
-	err := q.Validate()
-	if err == nil {
-		return q
+	version := b.Topology.Version
+	repair(&q.Arguments, func() (string, error) { return version.RefusedArgument(q) }, func(_ string, err error) {
+		b.refused(err, fmt.Sprintf("correct the argument; RabbitMQ %v does not import the queue as it is", version))
+	})
+	b.checkQueueArguments(q)
+	switch {
+	case strings.HasPrefix(q.Name, "amq.gen-"):
+		b.fault(Doubtful, "remove it; its client makes a new one", "queue %q is skipped on import, since the broker named it", q.Name)
+	case IsReserved(q.Name):
+		b.fault(Refused, "rename it", `queue %q is skipped on import, since names that start with "amq." are reserved`, q.Name)
+	case q.Type() != core.Classic && (!q.Durable || q.AutoDelete):
+		b.fault(Refused, "make it durable and not auto-delete, or make it classic",
+			"queue %q is left out on import, since a %s queue cannot be transient or auto-delete", q.Name, q.Type())
+	case !q.Durable && version >= core.RabbitMQ43:
+		b.fault(Refused, "make it durable", "queue %q is transient, which RabbitMQ %v refuses by default", q.Name, version)
 	}
-	b.refused(err, "correct the argument; RabbitMQ refuses the queue as it is")
-	declared := q.Arguments
-	q.Arguments = core.Table{}
-	for _, key := range modelledQueueArguments {
-		if value, given := declared[key]; given {
-			if q.Arguments[key] = value; q.Validate() != nil {
-				delete(q.Arguments, key)
-			}
-		}
-	}
-	return q
+	b.Topology.Queues = append(b.Topology.Queues, q)
 }
 
 func (b *builder) addPolicy(p core.Policy) {
-	p.Definition = withNumbers(p.Definition, "")
+	if len(p.Definition) == 0 {
+		b.fault(Refused, "give it a key, or remove it", "%s %q has an empty definition", p.Kind(), p.Name)
+		return
+	}
+	version := b.Topology.Version
+	repair(&p.Definition, func() (string, error) { return version.RefusedKey(p) }, func(key string, err error) {
+		if slices.Contains(deduplicationKeys, key) {
+			b.foreign[key] = true
+		} else {
+			b.refused(err, policyKeyFix(version, key))
+		}
+	})
+	for key := range p.Definition {
+		if setting, _ := version.Setting(key); setting.Effect == core.Unmodelled && setting.Argument == nil {
+			b.foreign[key] = true
+		}
+	}
 	if err := p.Validate(); err != nil {
 		b.refused(err, "correct the policy; it is not applied here")
 		return
@@ -154,9 +180,13 @@ func (b *builder) resolvePolicies() error {
 		for _, name := range slow.Policies {
 			b.Caveats = append(b.Caveats, fmt.Sprintf("policy %q is left out, as its pattern takes too long to match", name))
 		}
-		b.Topology.Policies = slices.DeleteFunc(b.Topology.Policies, func(p core.Policy) bool { return slices.Contains(slow.Policies, p.Name) })
+		isSlow := func(p core.Policy) bool { return slices.Contains(slow.Policies, p.Name) }
+		b.Topology.Policies = slices.DeleteFunc(b.Topology.Policies, isSlow)
 		return b.resolvePolicies()
 	} else if err != nil {
+		return err
+	}
+	if b.Policies, err = b.Topology.PolicyChoices(); err != nil {
 		return err
 	}
 	b.Topology = resolved
@@ -188,15 +218,37 @@ func (b *builder) addBinding(binding core.Binding) {
 		b.Dangling = append(b.Dangling, binding)
 	case IsImplicit(binding):
 	case binding.Source == "" || binding.Destination == "":
-		b.fault("bind to and from named exchanges only", "%s is not applied, since the default exchange takes no bindings", Describe(binding))
+		b.fault(Refused, "bind to and from named exchanges only",
+			"%s is not applied, since the default exchange takes no bindings", Describe(binding))
 	default:
-		if source.Routing() == core.Headers {
-			if _, _, err := binding.HeaderConditions(); err != nil {
-				b.refused(err, "correct x-match; RabbitMQ refuses the binding as it is")
-				return
-			}
+		if err := source.ValidateBinding(binding); err != nil {
+			b.refused(err, "correct the binding; RabbitMQ refuses it as it is")
+			return
 		}
+		b.checkBinding(source, binding)
 		b.Topology.Bindings = append(b.Topology.Bindings, binding)
+	}
+}
+
+// checkBinding reports a binding that the broker takes and an import does not.
+func (b *builder) checkBinding(source core.Exchange, binding core.Binding) {
+	if !binding.ToExchange && IsReserved(binding.Destination) {
+		b.fault(Refused, "remove the binding", "%s fails the import, which skips that queue", Describe(binding))
+	}
+	version := b.Topology.Version
+	if version < core.RabbitMQ43 {
+		return
+	}
+	switch source.Routing() {
+	case core.Topic:
+		words := strings.Split(binding.RoutingKey, ".")
+		if len(slices.DeleteFunc(words, func(word string) bool { return word != "#" })) > 2 {
+			b.fault(Refused, "split it into simpler patterns", "%s has more than two #, which RabbitMQ %v refuses", Describe(binding), version)
+		}
+	case core.ConsistentHash:
+		if weight, _ := binding.Weight(); weight > 10_000 {
+			b.fault(Refused, "scale the weights down", "%s has a weight above 10,000, which RabbitMQ %v refuses", Describe(binding), version)
+		}
 	}
 }
 

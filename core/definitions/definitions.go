@@ -1,11 +1,12 @@
-// Package definitions reads RabbitMQ definitions files.
+// Package definitions reads RabbitMQ definitions files, bare or in their Kubernetes forms.
 //
 // [Load] returns what one virtual host declares, faults included. [NewModel]
 // turns that into a topology that the broker accepts, and says what it had to
-// leave out. Users, permissions and parameters' values are never decoded.
+// leave out. No password, user name or URI is kept.
 package definitions
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -20,6 +21,7 @@ import (
 // The limits on a file. Names and tables have their own, which AMQP sets or the errors state.
 const (
 	MaxFileBytes = 512 << 20
+	MaxYAMLBytes = 32 << 20
 	MaxEntries   = 2_000_000 // in each list: exchanges, queues, bindings, vhosts
 	MaxPolicies  = 10_000    // in one vhost
 	// MaxPolicyTests limits a vhost's policies times its exchanges and queues, as each pair may take a match.
@@ -37,64 +39,157 @@ const Omitted core.ExchangeType = "unknown"
 // A File is one virtual host of a definitions file.
 type File struct {
 	Vhost string
-	// Topology is as declared, with repeats, dangling bindings and plugin types,
-	// and with the Omitted exchanges added.
+	// Topology is as declared, with repeats, dangling bindings and plugin types. The Omitted
+	// exchanges are added, and the vhost's default queue type is in the queues' arguments.
 	Topology core.Topology
 	// Notes tell of things in the file that Topology does not cover. They are safe to print.
 	Notes []string
+	// Faults are those of the way it is written, which Topology does not show.
+	Faults []Fault
 }
 
-// Load reads one vhost from the file at path, or from stdin if path is "-".
-// An empty vhost means DefaultVhost or, if the file lacks it, the only one.
+// Load reads one vhost from the file at path, or from stdin if path is "-". An empty
+// vhost means the only one that has queues, or else DefaultVhost, or else the only one.
 func Load(path, vhost string, stdin io.Reader) (*File, error) {
-	data, err := input.Read(path, stdin, MaxFileBytes)
+	doc, err := readDocument(path, stdin)
 	if err != nil {
 		return nil, err
 	}
-	doc, err := parse(input.Name(path), data)
-	if err != nil {
-		return nil, err
-	}
-	file, err := doc.file(vhost)
+	files, err := doc.files(vhost, false, doc.exportedBy())
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", input.Name(path), err)
 	}
+	file := files[0]
+	if note := faultNote(file.Faults); note != "" {
+		file.Notes = append(file.Notes, note)
+	}
 	return file, nil
 }
 
-func (d *document) file(asked string) (*File, error) {
-	unassigned := d.vhost("")
-	delete(d.vhosts, "")
-	name, err := chooseVhost(asked, slices.Sorted(maps.Keys(d.vhosts)))
+// LoadAll is like Load, but an empty vhost means each one, and no note repeats the Faults.
+// If target is not nil, it replaces the file's own version.
+func LoadAll(path, vhost string, target *core.Version, stdin io.Reader) ([]*File, error) {
+	doc, err := readDocument(path, stdin)
 	if err != nil {
 		return nil, err
 	}
-	chosen := d.vhost(name)
-	file := &File{Vhost: name, Topology: core.Topology{
-		Exchanges: append(chosen.Exchanges, unassigned.Exchanges...),
-		Queues:    append(chosen.Queues, unassigned.Queues...),
-		Bindings:  append(chosen.Bindings, unassigned.Bindings...),
-		Policies:  append(chosen.Policies, unassigned.Policies...),
-	}}
-	objects := len(file.Topology.Exchanges) + len(file.Topology.Queues)
-	if count, limit := len(file.Topology.Policies), min(MaxPolicies, MaxPolicyTests/max(objects, 1)); count > limit {
+	files, err := doc.files(vhost, true, *cmp.Or(target, new(doc.exportedBy())))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", input.Name(path), err)
+	}
+	return files, nil
+}
+
+// ParseVersion returns the series of a release such as 3.12.14 or 4.3.
+func ParseVersion(release string) (core.Version, error) {
+	var major, minor int
+	switch _, err := fmt.Sscanf(release, "%d.%d", &major, &minor); {
+	case err != nil || major < 1:
+		return 0, fmt.Errorf("%q is not a release of RabbitMQ, such as 3.13, 4.2 or 4.3", release)
+	case major < 4:
+		return core.RabbitMQ313, nil
+	case major == 4 && minor < 3:
+		return core.RabbitMQ42, nil
+	}
+	return core.RabbitMQ43, nil
+}
+
+// exportedBy returns the file's own version, or the default one if it has none.
+func (d *document) exportedBy() core.Version {
+	version, _ := ParseVersion(d.version)
+	return version
+}
+
+// files returns the vhost that is asked for or, if none is, each one or the likeliest.
+// The first has the notes and faults of the file as a whole.
+func (d *document) files(asked string, each bool, version core.Version) (files []*File, err error) {
+	faults := d.faults(asked, version)
+	unassigned := d.vhost("", 0)
+	delete(d.vhosts, "")
+	all := slices.Sorted(maps.Keys(d.vhosts))
+	names := all
+	if !each || asked != "" || len(all) == 0 {
+		name, err := d.chooseVhost(asked, all)
+		if names = []string{name}; err != nil {
+			return nil, err
+		}
+	}
+	owner := names[0] // of the entries that name no vhost
+	if slices.Contains(names, DefaultVhost) {
+		owner = DefaultVhost
+	}
+	d.vhost(owner, 0).adopt(unassigned)
+	for _, name := range names {
+		file, err := d.file(name, version)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, file)
+	}
+	first := files[0]
+	first.Notes, first.Faults = append(first.Notes, d.notes...), append(faults, first.Faults...)
+	if others := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return name == first.Vhost }); !each && asked == "" && len(others) > 0 {
+		note := fmt.Sprintf("reading vhost %q; the file also has %s (use --vhost)", first.Vhost, quoteSome(others))
+		first.Notes = slices.Insert(first.Notes, 0, note)
+	}
+	return files, nil
+}
+
+func (v *vhost) adopt(other *vhost) {
+	for _, i := range other.keyless {
+		v.keyless = append(v.keyless, len(v.Bindings)+i)
+	}
+	v.Exchanges, v.Queues = append(v.Exchanges, other.Exchanges...), append(v.Queues, other.Queues...)
+	v.Bindings, v.Policies = append(v.Bindings, other.Bindings...), append(v.Policies, other.Policies...)
+	v.Shovels, v.parameters = append(v.Shovels, other.Shovels...), append(v.parameters, other.parameters...)
+	v.defaultType = cmp.Or(v.defaultType, other.defaultType)
+	maps.Copy(v.typeFields, other.typeFields)
+}
+
+func (d *document) file(name string, version core.Version) (*File, error) {
+	v := d.vhosts[name]
+	objects := len(v.Exchanges) + len(v.Queues)
+	if count, limit := len(v.Policies), min(MaxPolicies, MaxPolicyTests/max(objects, 1)); count > limit {
 		return nil, fmt.Errorf("vhost %q has %d policies; the limit for its %d exchanges and queues is %d", name, count, objects, limit)
 	}
-	if d.hasRabbitMQVersion && !d.hasInternalField {
-		file.Topology.Exchanges = append(file.Topology.Exchanges, omittedExchanges(file.Topology)...)
+	if v.Version = version; d.hasRabbitMQVersion && !d.hasInternalField {
+		v.Exchanges = append(v.Exchanges, omittedExchanges(v.Topology)...)
 	}
-	if delete(d.vhosts, name); asked == "" && len(d.vhosts) > 0 {
-		file.Notes = append(file.Notes, fmt.Sprintf("reading vhost %q; the file also has %s (use --vhost)",
-			name, quoteSome(slices.Sorted(maps.Keys(d.vhosts)))))
-	}
-	if names := slices.Concat(chosen.parameters, unassigned.parameters); len(names) > 0 {
-		slices.Sort(names)
-		file.Notes = append(file.Notes, "parameters that are not modelled: "+quoteSome(slices.Compact(names)))
+	v.applyDefaultType()
+	file := &File{Vhost: name, Topology: v.Topology, Faults: v.faults()}
+	if len(v.parameters) > 0 {
+		slices.Sort(v.parameters)
+		file.Notes = append(file.Notes, "parameters that are not modelled: "+quoteSome(slices.Compact(v.parameters)))
 	}
 	return file, nil
 }
 
-func chooseVhost(asked string, choices []string) (string, error) {
+var queueTypes = []core.QueueType{core.Classic, core.Quorum, core.Stream}
+
+// applyDefaultType gives the vhost's default type to the queues that ask for it, and to
+// those that name no type and can have it.
+func (v *vhost) applyDefaultType() {
+	for i := range v.Queues {
+		q := &v.Queues[i]
+		own, typed := q.Arguments[queueTypeArgument]
+		if own == "undefined" {
+			delete(q.Arguments, queueTypeArgument)
+		} else if typed || !q.Durable || q.AutoDelete {
+			continue
+		}
+		if v.defaultType == string(core.Quorum) || v.defaultType == string(core.Stream) {
+			arguments := core.Table{queueTypeArgument: v.defaultType}
+			maps.Copy(arguments, q.Arguments)
+			q.Arguments = arguments
+		}
+	}
+}
+
+func (d *document) chooseVhost(asked string, choices []string) (string, error) {
+	withQueues := slices.DeleteFunc(slices.Clone(choices), func(name string) bool { return len(d.vhosts[name].Queues) == 0 })
+	if asked == "" && len(withQueues) > 0 {
+		choices = withQueues
+	}
 	switch {
 	case asked == "" && len(choices) == 1:
 		return choices[0], nil

@@ -33,8 +33,9 @@ func TestRealExports(t *testing.T) {
 		if file.Vhost != c.vhost || len(got.Exchanges) != c.exchanges || len(got.Queues) != c.queues || len(got.Bindings) != c.bindings {
 			t.Errorf("%s: vhost %q has %d/%d/%d", c.file, file.Vhost, len(got.Exchanges), len(got.Queues), len(got.Bindings))
 		}
-		if model, err := definitions.NewModel(got); err != nil || len(model.Dangling)+len(model.Faults) > 0 {
-			t.Errorf("%s: %v, %+v", c.file, err, model)
+		omitted := strings.Count(c.file, "rabbitmqctl") // an internal exchange, without which an import fails
+		if model, err := definitions.NewModel(got); err != nil || len(model.Dangling)+len(model.Faults)+len(file.Faults) != omitted {
+			t.Errorf("%s: %v, %v, %v", c.file, err, model.Faults, file.Faults)
 		}
 	}
 }
@@ -49,7 +50,7 @@ func TestDefaultsAndLooseForms(t *testing.T) {
 		"parameters": null}`, "")
 	want := core.Topology{
 		Exchanges: []core.Exchange{{Name: "x", Type: core.Topic, Durable: true}},
-		Queues:    []core.Queue{{Name: "q"}, {Name: "r", Durable: true, Arguments: core.Table{"x-queue-type": "quorum"}}},
+		Queues:    []core.Queue{{Name: "q"}, {Name: "r", Durable: true}},
 		Bindings: []core.Binding{
 			{Source: "x", Destination: "q"},
 			{Source: "x", Destination: "x", ToExchange: true, RoutingKey: "7", Arguments: core.Table{"n": "1"}},
@@ -68,6 +69,7 @@ func TestChoiceOfVhost(t *testing.T) {
 		{`{"queues":[{"name":"q"}]}`, "", "/"},
 		{`{"queues":[{"name":"q"}]}`, "any", "any"},
 		{`{"vhosts":[{"name":"/"},{"name":"b"}]}`, "", "/"},
+		{`{"vhosts":[{"name":"/"},{"name":"b"}],"queues":[{"name":"q","vhost":"b"}]}`, "", "b"},
 		{two, "test", "test"},
 		{two, "", `standard input: choose a vhost with --vhost: "prod", "test"`},
 		{two, "prd", `standard input: no vhost "prd"; the file has "prod", "test"; did you mean "prod"?`},
@@ -99,7 +101,7 @@ func TestBadFiles(t *testing.T) {
 		`{"policies":[{"priority":1.5}]}`:       `"priority" must be a whole number`,
 		`{"queues":[{"name":"` + strings.Repeat("q", 256) + `"}]}`: "a queue's name is 256 bytes long",
 		`{"policies":[` + policies + `{"name":"p","pattern":""}]}`: "has 10001 policies; the limit",
-		`{"users":` + strings.Repeat("[", 100_000):                 "exceeded max depth",
+		`{"other":` + strings.Repeat("[", 100_000):                 "exceeded max depth",
 	} {
 		if _, err := load(written, ""); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.50q: got %v, want %s", written, err, want)

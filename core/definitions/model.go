@@ -15,6 +15,8 @@ type Model struct {
 	// Topology has its policies resolved, and Broker.Declare accepts it. An
 	// exchange whose type is not modelled has a stand-in that routes nowhere.
 	Topology core.Topology
+	// Policies tells which policy each exchange and queue got, and which it did not.
+	Policies []core.PolicyChoice
 	// Dangling holds the bindings left out because an end is not declared.
 	Dangling []core.Binding
 	// Unfollowed holds, by source, the bindings left out because their source is not modelled.
@@ -30,10 +32,8 @@ type Model struct {
 	exchanges  map[string]core.Exchange
 	queues     map[string]core.Queue
 	unmodelled map[string]core.ExchangeType
+	refusals   map[string]error // by queue
 }
-
-// A Fault is a declaration that RabbitMQ would refuse or ignore. Its text is safe to print.
-type Fault struct{ Problem, Fix string }
 
 // NewBroker returns a broker with the model's topology. The caller closes it.
 func (m *Model) NewBroker(options core.Options) (*core.Broker, error) {

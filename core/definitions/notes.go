@@ -10,7 +10,7 @@ import (
 	"github.com/mqbench/mqbench/internal/text"
 )
 
-func (b *builder) writeNotes(declared core.Topology) {
+func (b *builder) writeNotes() {
 	byType := map[core.ExchangeType]nameSet{}
 	for name, kind := range b.unmodelled {
 		if byType[kind] == nil {
@@ -21,18 +21,15 @@ func (b *builder) writeNotes(declared core.Topology) {
 	for _, kind := range slices.Sorted(maps.Keys(byType)) {
 		note := fmt.Sprintf("exchange type %q is not modelled, so nothing is routed through %v", kind, byType[kind])
 		if kind == Omitted {
-			note = fmt.Sprintf("rabbitmqctl leaves internal exchanges out of its export, so nothing is routed through %v; %s", byType[kind], exportAdvice)
+			note = fmt.Sprintf("rabbitmqctl leaves internal exchanges out of its export, so nothing is routed through %v; %s",
+				byType[kind], exportAdvice)
 		}
 		b.Caveats = append(b.Caveats, note)
 	}
-	own, foreign := unmodelledSettings(declared)
-	if len(foreign) > 0 {
-		b.Caveats = append(b.Caveats, fmt.Sprintf("queue arguments and policy keys that are not modelled: %v", foreign))
+	if len(b.foreign) > 0 {
+		b.Caveats = append(b.Caveats, fmt.Sprintf("only a plugin would read these queue arguments and policy keys, and none is modelled: %v", b.foreign))
 	}
 	b.Notes = b.RoutingNotes()
-	if len(own) > 0 {
-		b.Notes = append(b.Notes, fmt.Sprintf("queue settings that the embedded broker ignores: %v", own))
-	}
 }
 
 // RoutingNotes returns the Notes that bear on which queues get a message: the
@@ -42,8 +39,8 @@ func (m *Model) RoutingNotes() []string {
 	if count := len(m.Dangling); count > 0 {
 		notes = append(notes, fmt.Sprintf("left out %s, as one end is not declared%s", Describe(m.Dangling[0]), andMore(count-1)))
 	}
-	if count := len(m.Faults); count > 0 {
-		notes = append(notes, "invalid, so left out: "+m.Faults[0].Problem+andMore(count-1))
+	if note := faultNote(m.Faults); note != "" {
+		notes = append(notes, note)
 	}
 	return notes
 }

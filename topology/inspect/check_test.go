@@ -2,6 +2,7 @@ package inspect_test
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -18,14 +19,16 @@ func sketch(lines string) (t core.Topology) {
 		arguments := core.Table{}
 		for _, word := range strings.Fields(line) {
 			if name, value, isArgument := strings.Cut(word, "="); isArgument && name != "" {
-				arguments[name] = value
+				if arguments[name] = value; strings.Trim(value, "-0123456789") == "" && value != "" {
+					arguments[name], _ = strconv.ParseInt(value, 10, 64)
+				}
 			} else {
 				words = append(words, word)
 			}
 		}
 		switch {
 		case words[0] == "queue":
-			t.Queues = append(t.Queues, core.Queue{Name: words[1], Arguments: arguments})
+			t.Queues = append(t.Queues, core.Queue{Name: words[1], Durable: true, Arguments: arguments})
 		case strings.HasSuffix(words[1], ">"):
 			t.Bindings = append(t.Bindings, core.Binding{
 				Source: words[0], ToExchange: words[1] == "=>", Destination: words[2], RoutingKey: strings.Join(words[3:], ""), Arguments: arguments,

@@ -16,6 +16,7 @@ import (
 // through the default exchange for each queue that nothing else feeds. Wildcards
 // are then filled in other ways until there are keys messages, or fewer if
 // each reaches thousands of queues. The messages of one binding share a weight of 1.
+// Those through a consistent-hash exchange are spread over its bindings by their weights.
 //
 // Exchanges that only take dead letters or unroutable messages are not
 // published to, unless nothing else can be.
@@ -26,7 +27,7 @@ func Derive(m *definitions.Model, keys int, seed uint64) ([]Line, error) {
 	}
 	defer broker.Close()
 	d := deriver{
-		model: m, broker: broker, random: rand.New(rand.NewPCG(seed, 0)),
+		keys: min(keys, MaxLines), model: m, broker: broker, random: rand.New(rand.NewPCG(seed, 0)),
 		seen: make(map[Identity]bool, len(m.Topology.Bindings)), fed: map[string]bool{},
 	}
 	d.cover(paths.Catchers(m))
@@ -37,11 +38,12 @@ func Derive(m *definitions.Model, keys int, seed uint64) ([]Line, error) {
 	if len(d.lines) == 0 {
 		return nil, errors.New(strings.Join(append([]string{"no message can reach a queue in this topology"}, m.Caveats...), "; "))
 	}
-	d.vary(min(keys, MaxLines))
+	d.vary(d.keys)
 	return d.lines, nil
 }
 
 type deriver struct {
+	keys   int
 	model  *definitions.Model
 	broker *core.Broker
 	random *rand.Rand
@@ -62,7 +64,12 @@ type variable struct {
 // cover adds a message for each binding and each unfed queue, publishing to no catcher.
 func (d *deriver) cover(catchers map[string]bool) {
 	finder := paths.NewFinder(d.model)
-	covered := map[Identity]bool{} // by pattern: bindings that share one share a message
+	type shape struct {
+		Identity
+		hashedAt string
+	}
+	covered := map[shape]bool{} // bindings that share a pattern share a message
+	var hashed []paths.Path
 	isEntry := func(x core.Exchange) bool { return !x.Internal && !catchers[x.Name] }
 	for _, b := range d.model.Topology.Bindings {
 		if catchers[b.Source] && !b.ToExchange {
@@ -72,12 +79,16 @@ func (d *deriver) cover(catchers map[string]bool) {
 		if !found {
 			continue
 		}
-		if (path.Keyed || path.ByAlternate) && path.Keys.HasWildcard() {
-			shape := Identify(&core.Message{Exchange: path.Exchange, RoutingKey: path.Keys.String(), Headers: path.Headers})
+		if path.HashedAt != "" || (path.Keyed || path.ByAlternate) && path.Keys.HasWildcard() {
+			shape := shape{Identify(&core.Message{Exchange: path.Exchange, RoutingKey: path.Keys.String(), Headers: path.Headers}), path.HashedAt}
 			if covered[shape] {
 				continue
 			}
 			covered[shape] = true
+		}
+		if path.HashedAt != "" {
+			hashed = append(hashed, path)
+			continue
 		}
 		// Filling each # with a word can make a key too long, and with none can leave it empty.
 		first := len(d.lines)
@@ -86,6 +97,7 @@ func (d *deriver) cover(catchers map[string]bool) {
 			d.variable = append(d.variable, variable{path, d.linesFrom(first, nil)})
 		}
 	}
+	d.spreadAll(hashed)
 	for _, q := range d.model.Topology.Queues {
 		if !d.fed[q.Name] {
 			d.addMessage(core.Message{RoutingKey: q.Name})

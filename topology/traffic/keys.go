@@ -3,6 +3,7 @@ package traffic
 import (
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"unicode/utf8"
 
@@ -28,6 +29,19 @@ func FromKeys(exchange string, keys, headers []string) ([]Line, error) {
 			return nil, err
 		}
 		lines[i].Message.RoutingKey = key
+	}
+	return lines, nil
+}
+
+// LoadFor is [Load] for traffic to the topology of m, which may be nil. With no exchange, it
+// refuses a file of bare keys that seem not to be meant for the default exchange.
+func LoadFor(m *definitions.Model, path, exchange string, stdin io.Reader) ([]Line, error) {
+	lines, err := Load(path, exchange, stdin)
+	if err == nil && m != nil && exchange == "" {
+		err = CheckBareKeys(m, lines)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return lines, nil
 }

@@ -18,6 +18,8 @@ type Path struct {
 	Keyed       bool // some exchange on it reads the routing key
 	Headers     core.Table
 	ByAlternate bool // it passes to an alternate exchange, so the message must also miss bindings
+	// HashedAt is a consistent-hash exchange on it, so that only some of these messages follow it.
+	HashedAt string
 }
 
 // A search gives up after stepsPerSearch edges. All searches together get
@@ -181,6 +183,9 @@ func (f *Finder) follow(path Path, e edge) (_ Path, possible bool) {
 	if source.Routing() == core.Headers {
 		path.Headers, possible = satisfy(path.Headers, e.Binding)
 		return path, possible
+	}
+	if source.Routing() == core.ConsistentHash && path.HashedAt == "" {
+		path.HashedAt = source.Name
 	}
 	keys, keyed := Keys(source, e.RoutingKey)
 	path.Keys, possible = pattern.Intersect(path.Keys, keys)
