@@ -21,7 +21,7 @@ type ttlPeriod struct {
 func (q *queue) applyPolicy(policies policySet) {
 	// The declaration and the policies are valid each, and so is their merger.
 	limits, _ := policies.resolveQueue(q.declared).Limits()
-	q.limits = &limits
+	q.limits, q.source = limits, &source{q.declared.Name, limits}
 	q.bounded = limits.HasTTL || limits.MaxLength >= 0 || limits.MaxBytes >= 0
 	q.singly = q.bounded || q.quorum || limits.MaxPriority > 0
 
@@ -30,10 +30,9 @@ func (q *queue) applyPolicy(policies policySet) {
 		ttl = q.limits.TTL
 	}
 	if q.depth+q.unacked == 0 {
-		q.ttls = nil
-	}
-	if q.ttlAt(q.last+tick) != ttl {
-		q.ttls = append(q.ttls, ttlPeriod{q.last + tick, ttl})
+		q.ttl, q.earlierTTLs = ttlPeriod{0, ttl}, nil
+	} else if q.ttl.ttl != ttl {
+		q.ttl, q.earlierTTLs = ttlPeriod{q.last + tick, ttl}, append(q.earlierTTLs, q.ttl)
 	}
 
 	q.bytes = 0
@@ -71,7 +70,7 @@ func (q *queue) enqueueSingly(chunk []Publishing, mask, expiring uint64) (nacked
 			q.drop(e, MaxLen, q.limits.Overflow == RejectPublishDLX)
 		} else if c := q.nextConsumer(); c != nil {
 			q.taken++
-			q.deal(e, c)
+			c.give(e)
 		} else {
 			q.push(e, q.priorityOf(e.Message), false)
 			if trimmed := q.trim(); trimmed || q.depth == 1 || q.top > 0 { // the head may be new
@@ -93,18 +92,9 @@ func (q *queue) dispatchSingly() {
 		if c == nil {
 			break
 		}
-		q.deal(q.pop(), c)
+		c.give(q.pop())
 	}
 	q.watchHead()
-}
-
-// deal gives e to c, whose turn it is.
-func (q *queue) deal(e entry, c *Consumer) {
-	c.held.push(e)
-	c.took(1)
-	if q.quorum && c.room == 0 {
-		q.leave(c)
-	}
 }
 
 // noteReady accounts for an entry that has become ready.
@@ -176,7 +166,7 @@ func (q *queue) deadline(e *entry) time.Duration {
 		return never
 	}
 	arrived := e.ordinal
-	if requeues := e.Message.requeues(); requeues.count > 0 {
+	if requeues := e.requeues(); requeues.count > 0 {
 		arrived = requeues.arrived
 	}
 	ttl := e.Message.lifetime(q.ttlAt(arrived))
@@ -187,11 +177,10 @@ func (q *queue) deadline(e *entry) time.Duration {
 }
 
 // ttlAt returns the TTL that q had when the entry with this ordinal arrived.
-func (q *queue) ttlAt(s ordinal) time.Duration {
-	for i := len(q.ttls) - 1; i >= 0; i-- {
-		if s >= q.ttls[i].from {
-			return q.ttls[i].ttl
-		}
+func (q *queue) ttlAt(arrived ordinal) time.Duration {
+	period := q.ttl
+	for i := len(q.earlierTTLs) - 1; arrived < period.from; i-- {
+		period = q.earlierTTLs[i]
 	}
-	return never
+	return period.ttl
 }

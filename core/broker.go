@@ -47,9 +47,8 @@ type Broker struct {
 
 	publishers sync.Pool // of *Publisher, for the calls that bring none
 
-	_          [cacheLine]byte // keeps what follows off the lines that routing reads
-	inTransit  atomic.Int64    // see Delayed
-	forwarding sync.WaitGroup  // counts the batches of dropped copies not yet moved on
+	_         [cacheLine]byte // keeps what follows off the lines that routing reads
+	inTransit atomic.Int64    // see Delayed
 
 	mu           sync.Mutex // guards the topology; taken before a shard's lock
 	policies     policySet
@@ -68,6 +67,9 @@ func New(options Options) *Broker {
 		options.Shards = DefaultShards
 	}
 	b := &Broker{options: options, shards: make([]shard, min(options.Shards, MaxShards))}
+	for i := range b.shards {
+		b.shards[i].inTransit = &b.inTransit
+	}
 	b.publishers.New = func() any { return b.NewPublisher() }
 	for _, x := range BuiltinExchanges() {
 		b.addExchange(x)
@@ -95,7 +97,9 @@ func (b *Broker) Close() {
 		q.Unlock()
 	}
 	b.mu.Unlock()
-	b.forwarding.Wait()
+	for i := range b.shards {
+		b.forward([]*shard{&b.shards[i]}) // so that no other goroutine has anything left to report
+	}
 }
 
 // Delayed returns the number of messages that are in no queue for now: those that

@@ -16,6 +16,14 @@ type Alarm interface {
 	Stop()
 }
 
+// dateOf returns the time for an x-death header. A Clock of the user's has no date, and gets a fixed one.
+func dateOf(clock Clock) time.Time {
+	if _, wall := clock.(wallClock); wall {
+		return time.Now().Truncate(time.Second)
+	}
+	return time.Unix(0, 0)
+}
+
 type wallClock struct{ started time.Time }
 
 func (c wallClock) Now() time.Duration { return time.Since(c.started) }

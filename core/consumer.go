@@ -2,10 +2,7 @@ package core
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"math"
-	"sync"
 )
 
 // MaxPrefetch is the greatest prefetch that AMQP can ask for.
@@ -39,31 +36,27 @@ type Delivery struct {
 // A Consumer is a subscription to a queue, on a channel of its own: its tags count
 // from 1. One goroutine at a time may call Receive; any may call the other methods.
 type Consumer struct {
-	// The lock of the queue's shard guards what changes. What each delivery touches
-	// comes first, to span few cache lines.
-	held           ring // dispatched and not settled, with consecutive tags
-	room           int  // what is left of the prefetch
-	queue          *queue
-	previous, next *Consumer // in the queue's rotation; nil outside it
-	nextWoken      *Consumer
-	firstTag       uint64 // of held's first entry
-	received       int    // how many of held Receive has returned
-	waiting        bool   // Receive is blocked or Poll has taken all, and nobody is about to tell
-	receiving      bool   // Receive has let go of the lock to wait
-	closed         bool
-	autoAck        bool
-	active         bool // is subscribed, and not waiting to be the single active consumer
-	onDelivery     func()
-	wakeup         sync.Cond
+	// The lock of the queue's shard guards what changes. All that a delivery touches,
+	// up to the first of slots, lies in one cacheLine.
+	queue      *queue
+	next       *Consumer // in the queue's rotation; nil outside it
+	room       int       // what is left of the prefetch
+	held       ring      // dispatched and not settled, with consecutive tags
+	firstTag   uint64    // of held's first entry
+	onDelivery func()
+	received   int32 // how many of held Receive has returned
+	waiting    bool  // Receive is blocked or Poll has taken all, and nobody is about to tell
+	active     bool  // is subscribed, and not waiting to be the single active consumer
+	closed     bool
+	autoAck    bool
+	slots      [2]entry // held's, until it needs more
 
-	ended        error           // why nothing more is dispatched
-	watched      <-chan struct{} // of the context whose end calls interrupt
-	stopWatching func() bool
-	skipped      skippedList
-	offset       int64 // in a stream, of the next entry to be sent
+	skipped  skippedList
+	receiver *receiver // made on first use
+	ended    error     // why nothing more is dispatched
+	offset   int64     // in a stream, of the next entry to be sent
+	_        [24]byte  // rounds the size up to where the allocator aligns it to cacheLine
 }
-
-var errConcurrentReceive = errors.New("two goroutines are receiving from one consumer")
 
 // Consume subscribes to a queue. The consumer joins the end of its rotation.
 func (b *Broker) Consume(queue string, options ConsumeOptions) (*Consumer, error) {
@@ -79,7 +72,7 @@ func (b *Broker) Consume(queue string, options ConsumeOptions) (*Consumer, error
 	}
 	c := &Consumer{queue: q, autoAck: options.AutoAck, firstTag: 1}
 	c.onDelivery, c.waiting = options.OnDelivery, options.OnDelivery != nil
-	c.wakeup.L = q
+	c.held.slots = c.slots[:]
 	q.Lock()
 	defer q.Unlock()
 	switch {
@@ -94,6 +87,12 @@ func (b *Broker) Consume(queue string, options ConsumeOptions) (*Consumer, error
 	}
 	q.subscribe(c)
 	return c, nil
+}
+
+// give dispatches e to c.
+func (c *Consumer) give(e entry) {
+	c.held.push(e)
+	c.took(1)
 }
 
 // took accounts for n entries added to held.
@@ -112,7 +111,7 @@ func (c *Consumer) wake() {
 	if c.onDelivery != nil {
 		c.onDelivery()
 	} else {
-		c.queue.shard.wake(c)
+		c.queue.shard.wake(c.receiver)
 	}
 }
 
@@ -127,32 +126,15 @@ func (c *Consumer) Poll(buf []Delivery) int {
 	return n
 }
 
-// Receive waits until a delivery has been dispatched, fills buf with as many as
-// there are, and returns their number. Only when there are none does it return an
-// error: that of ctx, ErrCancelled or ErrClosed. It allocates only when it
-// blocks under another context than the last time.
-func (c *Consumer) Receive(ctx context.Context, buf []Delivery) (int, error) {
-	q := c.queue
-	q.Lock()
-	for c.received == c.held.len && len(buf) > 0 {
-		if err := c.wait(ctx); err != nil {
-			q.Unlock()
-			return 0, err
-		}
-	}
-	n := c.take(buf)
-	q.Unlock()
-	return n, nil
-}
-
 func (c *Consumer) take(buf []Delivery) int {
-	n := min(len(buf), c.held.len-c.received)
+	received := int(c.received)
+	n := min(len(buf), c.held.len-received)
 	if n > 0 {
-		first, second := c.held.span(c.received, n)
-		tag := c.firstTag + uint64(c.received)
+		first, second := c.held.span(received, n)
+		tag := c.firstTag + uint64(received)
 		deliver(buf, first, tag)
 		deliver(buf[len(first):], second, tag+uint64(len(first)))
-		c.received += n
+		c.received += int32(n)
 		if c.autoAck {
 			c.settleHeld(n, acked)
 		}
@@ -165,40 +147,6 @@ func deliver(buf []Delivery, entries []entry, firstTag uint64) {
 	for i := range entries {
 		e, d := &entries[i], &buf[i]
 		d.Message, d.ID, d.Tag, d.Redelivered = e.Message, e.ID, firstTag+uint64(i), e.ordinal&redelivered != 0
-	}
-}
-
-// wait lets go of the lock until c is woken, unless there is a reason not to wait.
-func (c *Consumer) wait(ctx context.Context) error {
-	switch {
-	case c.ended != nil:
-		return c.ended
-	case c.receiving:
-		return errConcurrentReceive
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	// A select would have all the consumers of one context fight over its channel.
-	if done := ctx.Done(); done != c.watched {
-		c.unwatch()
-		c.watched, c.stopWatching = done, context.AfterFunc(ctx, c.interrupt)
-	}
-	c.waiting, c.receiving = true, true
-	c.wakeup.Wait()
-	c.receiving, c.queue.shard.waking = false, false
-	return nil
-}
-
-func (c *Consumer) interrupt() {
-	c.queue.Lock()
-	c.wake()
-	c.queue.Unlock()
-}
-
-func (c *Consumer) unwatch() {
-	if c.stopWatching != nil {
-		c.stopWatching()
 	}
 }
 
@@ -219,7 +167,7 @@ func (c *Consumer) finish(closing bool) {
 		c.end(ErrCancelled)
 	}
 	if closing {
-		c.closed, c.ended, c.received = true, ErrClosed, c.held.len
+		c.closed, c.ended, c.received = true, ErrClosed, int32(c.held.len)
 		c.settleAll(abandoned)
 		c.held = ring{}
 	}
@@ -233,8 +181,5 @@ func (c *Consumer) finish(closing bool) {
 func (c *Consumer) end(reason error) {
 	c.ended, c.active = reason, false
 	c.unwatch()
-	if c.next != nil {
-		c.queue.leave(c)
-	}
 	c.wake()
 }

@@ -32,9 +32,9 @@ func (b *Broker) DeadLetter(queue string, reason Reason, m *Message) *Message {
 		return nil
 	}
 	q.Lock()
-	limits := q.limits
+	from := q.source
 	q.Unlock()
-	if !limits.HasDeadLetterExchange {
+	if !from.limits.HasDeadLetterExchange {
 		return nil
 	}
 	if !m.dead() {
@@ -43,7 +43,7 @@ func (b *Broker) DeadLetter(queue string, reason Reason, m *Message) *Message {
 			return nil
 		}
 	}
-	return m.deadLetter(queue, limits, reason, time.Now())
+	return new(m.deadLetter(from, reason, dateOf(b.options.Clock)))
 }
 
 // A Death is an entry of an x-death header: how often a message has left one queue for one reason.
@@ -68,6 +68,16 @@ func Deaths(headers Table) []Death {
 	return deaths
 }
 
+// Deaths returns the deaths that the broker has recorded for m, the latest first. Unlike the
+// function of this name it allocates nothing, and ignores an x-death header that a client
+// has published. The slice is shared, and must not be changed.
+func (m *Message) Deaths() []Death {
+	if m.history == nil {
+		return nil
+	}
+	return m.history.deaths
+}
+
 // DeathPath returns the queues of [Deaths], oldest first.
 func DeathPath(headers Table) []string {
 	var path []string
@@ -77,26 +87,25 @@ func DeathPath(headers Table) []string {
 	return path
 }
 
-func (m *Message) deadLetter(queue string, limits *Limits, reason Reason, now time.Time) *Message {
-	deaths := m.deathsAfter(queue, reason, now)
-	letter := &Message{
-		Exchange:   limits.DeadLetterExchange,
+func (m *Message) deadLetter(from *source, reason Reason, date time.Time) Message {
+	deaths, tables := m.deathsAfter(from.name, reason, date)
+	letter := Message{
+		Exchange:   from.limits.DeadLetterExchange,
 		RoutingKey: m.RoutingKey,
-		Headers:    make(Table, len(m.Headers)+7),
+		Headers:    make(Table, len(m.Headers)),
 		Priority:   m.Priority,
 		Body:       m.Body,
-		history:    &history{dead: true, barred: barredQueues(deaths)},
+		history:    &history{deaths: deaths, barred: barredQueues(deaths)},
 	}
-	letter.history.rejectedByQuorum = limits.Type == Quorum && reason == Rejected || m.dead() && m.history.rejectedByQuorum
-	if limits.HasDeadLetterKey {
-		letter.RoutingKey = limits.DeadLetterKey
+	letter.history.rejectedByQuorum = from.limits.Type == Quorum && reason == Rejected || m.dead() && m.history.rejectedByQuorum
+	if from.limits.HasDeadLetterKey {
+		letter.RoutingKey = from.limits.DeadLetterKey
 	} else if m.history != nil {
 		letter.history.keys, letter.history.ccKeys = m.history.keys, m.history.ccKeys
 	}
-	h := letter.Headers
+	h, newest := letter.Headers, tables[0].(Table)
 	maps.Copy(h, m.Headers)
-	newest := deaths[0].(Table)
-	h[headerDeath] = deaths
+	h[headerDeath] = tables
 	h["x-last-death-queue"], h["x-last-death-reason"], h["x-last-death-exchange"] = newest["queue"], newest["reason"], m.Exchange
 	if !m.dead() {
 		h["x-first-death-queue"], h["x-first-death-reason"], h["x-first-death-exchange"] = newest["queue"], newest["reason"], newest["exchange"]
@@ -104,18 +113,20 @@ func (m *Message) deadLetter(queue string, limits *Limits, reason Reason, now ti
 	return letter
 }
 
-// deathsAfter returns the x-death header with one more death. A header that a client
-// has published counts for nothing.
-func (m *Message) deathsAfter(queue string, reason Reason, now time.Time) []any {
-	var earlier []any
+// deathsAfter returns m's deaths with one more, and the same as an x-death header. A header
+// that a client has published counts for nothing.
+func (m *Message) deathsAfter(queue string, reason Reason, date time.Time) ([]Death, []any) {
+	deaths := m.Deaths()
+	var tables []any
 	if m.dead() {
-		earlier, _ = m.Headers[headerDeath].([]any)
+		tables, _ = m.Headers[headerDeath].([]any)
 	}
-	for i, death := range earlier {
-		if table := death.(Table); table["queue"] == queue && table["reason"] == string(reason) {
-			repeated := maps.Clone(table)
-			repeated["count"] = table["count"].(int64) + 1
-			return slices.Concat([]any{repeated}, earlier[:i], earlier[i+1:])
+	for i, death := range deaths {
+		if death.Queue == queue && death.Reason == reason {
+			death.Count++
+			table := maps.Clone(tables[i].(Table))
+			table["count"] = death.Count
+			return slices.Concat([]Death{death}, deaths[:i], deaths[i+1:]), slices.Concat([]any{table}, tables[:i], tables[i+1:])
 		}
 	}
 	keys := []any{m.RoutingKey}
@@ -124,30 +135,28 @@ func (m *Message) deathsAfter(queue string, reason Reason, now time.Time) []any 
 			keys = append(keys, key)
 		}
 	}
-	death := Table{
+	table := Table{
 		"count":        int64(1),
 		"reason":       string(reason),
 		"queue":        queue,
-		"time":         now.Truncate(time.Second),
+		"time":         date,
 		"exchange":     m.Exchange,
 		"routing-keys": keys,
 	}
 	if m.Expiration != "" {
-		death["original-expiration"] = m.Expiration
+		table["original-expiration"] = m.Expiration
 	}
-	return append([]any{death}, earlier...)
+	return slices.Concat([]Death{{queue, reason, 1}}, deaths), slices.Concat([]any{table}, tables)
 }
 
 // barredQueues returns the queues that a message has died in since it was last
 // rejected. Entering one again would be a cycle with no consumer in it.
-func barredQueues(deaths []any) []string {
-	var barred []string
+func barredQueues(deaths []Death) (barred []string) {
 	for _, death := range deaths {
-		table := death.(Table)
-		if table["reason"] == string(Rejected) {
+		if death.Reason == Rejected {
 			break
 		}
-		barred = append(barred, table["queue"].(string))
+		barred = append(barred, death.Queue)
 	}
 	return barred
 }

@@ -1,15 +1,24 @@
 package core
 
 import (
+	"reflect"
 	"slices"
 	"time"
+	"unsafe"
 )
 
 // A dropped copy has left its queue, and waits for the shard to be unlocked.
 type dropped struct {
 	Publishing
+	from       *source
 	reason     Reason
 	deadLetter bool
+}
+
+// A source is a queue as its dropped copies need it. It never changes, so they read it without a lock.
+type source struct {
+	name   string
+	limits Limits
 }
 
 // forwardBatch is the most copies that are moved on as one batch.
@@ -21,23 +30,16 @@ func (q *queue) drop(e entry, reason Reason, deadLetter bool) {
 	if q.stopped || !deadLetter && q.broker.options.OnDrop == nil {
 		return
 	}
-	if len(q.dropped) == 0 {
-		q.broker.forwarding.Add(1)
-	}
-	if requeues := e.Message.requeues(); requeues.count > 0 {
+	if requeues := e.requeues(); requeues.count > 0 {
 		e.Message = requeues.original
 	}
-	q.dropped = append(q.dropped, dropped{e.Publishing, reason, deadLetter})
-	s := q.shard
-	s.drops++
-	if len(s.dropping) == 0 || s.dropping[len(s.dropping)-1] != q {
-		s.dropping = append(s.dropping, q)
-	}
+	q.shard.dropped = append(q.shard.dropped, dropped{e.Publishing, q.source, reason, deadLetter})
+	q.shard.drops++
 }
 
-// forward moves on what the queues have dropped, and what that makes other queues
+// forward moves on what the shards' queues have dropped, and what that makes other queues
 // drop. The caller holds no lock.
-func (b *Broker) forward(dropping []*queue) {
+func (b *Broker) forward(dropping []*shard) {
 	if len(dropping) == 0 {
 		return
 	}
@@ -46,59 +48,95 @@ func (b *Broker) forward(dropping []*queue) {
 	p.dropping = append(p.dropping, dropping...)
 	for len(p.dropping) > 0 { // forwarding may add to the list
 		last := len(p.dropping) - 1
-		q := p.dropping[last]
-		p.dropping[last], p.dropping = nil, p.dropping[:last]
-		q.forward(p)
+		s := p.dropping[last]
+		p.dropping = p.dropping[:last]
+		s.forward(p)
 	}
 }
 
-// forward moves on q's dropped copies. Whoever dropped one waits here until it has
+// forward moves on s's dropped copies. Whoever dropped one waits here until it has
 // moved, so that publishers cannot pile them up.
-func (q *queue) forward(p *Publisher) {
-	q.forwardMu.Lock()
-	defer q.forwardMu.Unlock()
-	q.Lock()
-	copies, limits := q.dropped, q.limits
-	q.dropped, q.spare = q.spare, nil
-	q.Unlock()
-	if len(copies) > 0 {
-		defer q.broker.forwarding.Done()
-	}
+func (s *shard) forward(p *Publisher) {
+	s.forwardMu.Lock()
+	defer s.forwardMu.Unlock()
+	s.mu.Lock()
+	copies := s.dropped
+	s.dropped, s.spare = s.spare, nil
+	s.mu.Unlock()
 	for batch := range slices.Chunk(copies, forwardBatch) {
-		if onDrop := q.broker.options.OnDrop; onDrop != nil {
+		if onDrop := p.broker.options.OnDrop; onDrop != nil {
 			for _, d := range batch {
-				onDrop(q.node.name, d.reason, d.Publishing)
+				onDrop(d.from.name, d.reason, d.Publishing)
 			}
 		}
-		if limits.HasDeadLetterExchange {
-			p.sendDeadLetters(q.node.name, limits, batch)
+		if p.own = s.letters.appendFor(p.own, batch, p.broker.options.Clock); len(p.own) > 0 {
+			p.sendOwn(origin{deadLetters: true})
 		}
-		q.broker.inTransit.Add(-int64(len(batch)))
+		s.inTransit.Add(-int64(len(batch)))
 	}
 	clear(copies)
-	q.spare = emptied(copies[:0])
+	s.spare = emptied(copies[:0])
 }
 
-// A letterKey picks out the copies of a batch that make the same dead letter.
+// A letterCache lets the dead letters of like messages share their headers, which are
+// costly to make. A retry loop then makes them once for each queue and round.
+type letterCache struct {
+	date    time.Time // of the deaths in letters
+	letters map[letterKey]Message
+}
+
+// maxCachedLetters bounds each shard's cache, to about a megabyte.
+const maxCachedLetters = 512
+
+// A letterKey holds all that a dead letter depends on, but for its body, priority and date.
 type letterKey struct {
-	message *Message
+	from    *source
 	reason  Reason
+	history *history
+	// These are left out for a message that has died before, as its history implies them.
+	headers                          unsafe.Pointer
+	exchange, routingKey, expiration string
 }
 
-func (p *Publisher) sendDeadLetters(queue string, limits *Limits, copies []dropped) {
-	now := time.Now()
-	made := map[letterKey]*Message{}
+// appendFor appends the dead letters of the copies that are to have one.
+func (c *letterCache) appendFor(letters []Publishing, copies []dropped, clock Clock) []Publishing {
+	var previous dropped
+	var letter *Message
 	for _, d := range copies {
 		if !d.deadLetter {
 			continue
 		}
-		key := letterKey{d.Message, d.reason}
-		letter := made[key]
 		if letter == nil {
-			letter = d.Message.deadLetter(queue, limits, d.reason, now)
-			made[key] = letter
+			if date := dateOf(clock); !date.Equal(c.date) {
+				c.date, c.letters = date, nil
+			}
 		}
-		p.own = append(p.own, Publishing{letter, d.ID})
+		if d.Message != previous.Message || d.from != previous.from || d.reason != previous.reason {
+			previous, letter = d, c.letterFor(d)
+		}
+		letters = append(letters, Publishing{letter, d.ID})
 	}
-	p.sendOwn(origin{deadLetters: true})
+	return letters
+}
+
+func (c *letterCache) letterFor(d dropped) *Message {
+	m := d.Message
+	key := letterKey{from: d.from, reason: d.reason, history: m.history}
+	if !m.dead() {
+		key.headers = reflect.ValueOf(m.Headers).UnsafePointer()
+		key.exchange, key.routingKey, key.expiration = m.Exchange, m.RoutingKey, m.Expiration
+	}
+	letter, found := c.letters[key]
+	if !found {
+		if c.letters == nil {
+			c.letters = map[letterKey]Message{}
+		} else if len(c.letters) == maxCachedLetters {
+			clear(c.letters)
+		}
+		letter = m.deadLetter(d.from, d.reason, c.date)
+		letter.Body = nil
+		c.letters[key] = letter
+	}
+	letter.Priority, letter.Body = m.Priority, m.Body
+	return &letter
 }

@@ -30,7 +30,7 @@ type Message struct {
 type history struct {
 	keys   []string // further routing keys: those of CC, then those of BCC
 	ccKeys int      // how many of them are from CC
-	dead   bool     // the broker wrote the x-death header
+	deaths []Death  // the x-death header, if the broker wrote it
 	barred []string // queues that it may not enter, as that would close a cycle
 
 	rejectedByQuorum bool // at some time; every quorum queue then shows it as redelivered
@@ -54,7 +54,7 @@ func (m *Message) plain() bool {
 		len(m.Body) <= MaxBodyBytes && len(m.RoutingKey) <= MaxNameBytes
 }
 
-func (m *Message) dead() bool { return m != nil && m.history != nil && m.history.dead }
+func (m *Message) dead() bool { return m != nil && m.history != nil && m.history.deaths != nil }
 
 // accepted checks a message from a publisher and returns it as queues hold it:
 // itself, or a copy with its CC and BCC keys read and the BCC header removed.

@@ -12,6 +12,7 @@ type node struct {
 	exchange *exchange
 	name     string
 	inbound  []*binding // guarded by Broker.mu
+	_        [16]byte   // rounds a named node up to cacheLine, so that finding one reads one line
 }
 
 // A nodeTable finds nodes by id. Readers take no lock.

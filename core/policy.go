@@ -20,7 +20,7 @@ func (b *Broker) DeletePolicy(name string) error {
 }
 
 func (b *Broker) changePolicies(edit func(policySet) (policySet, error)) error {
-	var dropping []*queue
+	var dropping []*shard
 	err := b.change(func() error {
 		policies, err := edit(b.policies)
 		if err != nil {

@@ -31,7 +31,7 @@ type Publisher struct {
 
 	own       []Publishing // dead letters or released messages
 	rewritten []Publishing // a copy of the batch, if a message had to be replaced
-	dropping  []*queue     // queues that the batch made drop copies
+	dropping  []*shard     // those in which the batch made queues drop copies
 	sent      int
 	outcomes  []Outcome
 }
@@ -113,7 +113,7 @@ func (p *Publisher) Outcomes() []Outcome {
 }
 
 // send routes the whole batch without a lock, and then hands it to the queues. It
-// adds those that drop copies to p.dropping.
+// adds the shards of those that drop copies to p.dropping.
 func (p *Publisher) send(batch []Publishing, from origin) (err error) {
 	p.batch, p.chunks, p.sent = batch, p.chunks[:0], 0
 	p.router.begin()
@@ -231,7 +231,6 @@ func (p *Publisher) enqueue() {
 func (p *Publisher) forwardDropped() {
 	if len(p.dropping) > 0 {
 		p.broker.forward(p.dropping)
-		clear(p.dropping)
 		p.dropping = p.dropping[:0]
 	}
 }

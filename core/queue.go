@@ -1,20 +1,17 @@
 package core
 
-import (
-	"math/bits"
-	"sync"
-)
+import "math/bits"
 
 // A queue is a declared Queue. Its shard's lock guards it and its consumers.
 // Whenever that lock is free, either no message is ready or no consumer has room.
 type queue struct {
-	// What each delivery touches comes first, in one cache line.
-	shard   *shard
-	turn    *Consumer // the next in the rotation
-	last    ordinal   // of the newest entry, without flags
-	depth   int       // the ready entries of all levels; 0 in a stream
-	unacked int
-	taken   int64 // how many have left the rings; kept only by a quorum queue and a stream
+	// What each delivery touches comes first, in 64 bytes.
+	shard      *shard
+	turn, tail *Consumer // the next and the last in the rotation
+	last       ordinal   // of the newest entry, without flags
+	depth      int       // the ready entries of all levels; 0 in a stream
+	unacked    int
+	taken      int64 // how many have left the rings; kept only by a quorum queue and a stream
 
 	quorum, stream bool
 	singly         bool  // always handles one entry at a time: it is bounded, a quorum queue, or has priorities
@@ -24,19 +21,18 @@ type queue struct {
 	stopped        bool  // deleted, or the broker is closed
 	top            uint8 // the highest priority that has ready entries, or 0
 
-	limits *Limits // replaced, never changed
-	normal level   // priority 0
-	higher []level // from priority 1 on, as far as any has been used
-	bytes  int64   // of the ready bodies, kept only under a limit on them
-	ttls   []ttlPeriod
+	normal level // priority 0
+	limits Limits
+	ttl    ttlPeriod // the current one
 	expiry earliestAlarm
+	source *source
+	broker *Broker
 
-	dropped   []dropped  // waiting to be moved on
-	forwardMu sync.Mutex // keeps them in order as they are; taken before any shard's lock
-	spare     []dropped  // guarded by forwardMu
+	higher      []level // from priority 1 on, as far as any has been used
+	bytes       int64   // of the ready bodies, kept only under a limit on them
+	earlierTTLs []ttlPeriod
 
 	consumers []*Consumer // in order of subscription
-	broker    *Broker
 	node      *node
 	declared  Queue
 }
@@ -70,8 +66,7 @@ func (q *queue) enqueue(chunk []Publishing, mask, expiring uint64) (nacked uint6
 		}
 		if c.next != c || mask&(mask-1) == 0 {
 			q.last += tick
-			c.held.push(entry{chunk[bits.TrailingZeros64(mask)], q.last})
-			c.took(1)
+			c.give(entry{chunk[bits.TrailingZeros64(mask)], q.last})
 			mask &= mask - 1
 			continue
 		}
@@ -167,7 +162,7 @@ func (q *queue) purge() {
 
 // stop empties q for good, and ends its consumers with the given error.
 func (q *queue) stop(reason error) {
-	q.stopped = true
+	q.stopped, q.turn, q.tail = true, nil, nil
 	q.purge()
 	q.expiry.stop()
 	for _, c := range q.consumers {

@@ -15,23 +15,28 @@ type requeueCount struct {
 	arrived  ordinal  // the copy's first, which holds its time of arrival
 }
 
-// requeues returns the zero value unless a quorum queue made m for a copy that it got back.
-func (m *Message) requeues() requeueCount {
-	if m.history == nil {
+// requeues returns the zero value unless a quorum queue has got e back.
+func (e entry) requeues() requeueCount {
+	if e.ordinal&redelivered == 0 || e.Message.history == nil {
 		return requeueCount{}
 	}
-	return m.history.requeues
+	return e.Message.history.requeues
 }
 
 // Requeues returns how often the quorum queue that made this delivery has got the copy back,
 // which RabbitMQ writes in x-delivery-count. Other queues do not count, and give 0.
-func (d Delivery) Requeues() int64 { return d.Message.requeues().count }
+func (d Delivery) Requeues() int64 {
+	if !d.Redelivered || d.Message.history == nil {
+		return 0
+	}
+	return d.Message.history.requeues.count
+}
 
 // requeueCounted takes back a dispatched entry, unless that passes the delivery limit. It
 // goes to the front, behind those returned earlier. Only without a limit does a nack send
 // it to the back, where it loses its priority.
 func (q *queue) requeueCounted(e entry, f fate) {
-	requeues := e.Message.requeues()
+	requeues := e.requeues()
 	if requeues.count == 0 {
 		requeues.original, requeues.arrived = e.Message, e.ordinal
 	}

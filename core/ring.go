@@ -9,8 +9,8 @@ type ring struct {
 	len   int
 
 	// Since the size was last reviewed:
-	peak    int // the greatest len
-	dropped int
+	peak    int32 // the greatest len
+	dropped int32
 }
 
 const (
@@ -73,11 +73,13 @@ func (r *ring) drop(n int) {
 		clear(first)
 		clear(second)
 	}
-	r.peak = max(r.peak, r.len)
+	r.peak = max(r.peak, int32(r.len))
 	r.head = (r.head + n) & (len(r.slots) - 1)
-	r.len -= n
-	r.dropped += n
-	if r.dropped > reviewTurns*len(r.slots) || len(r.slots) > keptRing {
+	if r.len -= n; r.len == 0 {
+		r.head = 0 // a ring that is mostly empty then keeps to one cache line
+	}
+	r.dropped += int32(n)
+	if int(r.dropped) > reviewTurns*len(r.slots) || len(r.slots) > keptRing {
 		r.review()
 	}
 }
@@ -87,10 +89,10 @@ func (r *ring) review() {
 	switch {
 	case size > keptRing && r.len < size/8:
 		r.resize(max(2*r.len, keptRing))
-	case r.peak < size/16 && size <= keptRing:
-		r.resize(4 * r.peak)
+	case int(r.peak) < size/16 && size <= keptRing:
+		r.resize(4 * int(r.peak))
 	}
-	r.peak, r.dropped = r.len, 0
+	r.peak, r.dropped = int32(r.len), 0
 }
 
 // resize moves the entries to slots with room for n.
@@ -99,6 +101,9 @@ func (r *ring) resize(n int) {
 	if r.len > 0 {
 		first, second := r.span(0, r.len)
 		copy(slots[copy(slots, first):], second)
+	}
+	if len(r.slots) < minRing {
+		clear(r.slots) // these are part of a Consumer, which would keep their messages alive
 	}
 	r.slots, r.head = slots, 0
 }

@@ -22,6 +22,7 @@ func (q *queue) unsubscribe(c *Consumer) {
 	if q.stream {
 		q.trimStream() // while c still counts, in case it is the last
 	}
+	q.leave(c)
 	i := slices.Index(q.consumers, c)
 	q.consumers = slices.Delete(q.consumers, i, i+1)
 	if !q.limits.SingleActive || !c.active || len(q.consumers) == 0 {
@@ -35,14 +36,17 @@ func (q *queue) unsubscribe(c *Consumer) {
 	q.join(successor)
 }
 
-// nextConsumer gives the turn to the next consumer that has room, if there is one.
+// nextConsumer gives the turn to the next consumer that has room, if there is one. The caller must then give it an entry.
 func (q *queue) nextConsumer() *Consumer {
 	for c := q.turn; c != nil; c = q.turn {
+		if c.room == 0 || c.room == 1 && q.quorum {
+			q.leaveAfter(q.tail)
+		} else {
+			q.turn, q.tail = c.next, c
+		}
 		if c.room > 0 {
-			q.turn = c.next
 			return c
 		}
-		q.leave(c)
 	}
 	return nil
 }
@@ -50,21 +54,36 @@ func (q *queue) nextConsumer() *Consumer {
 // join puts c at the end of the rotation.
 func (q *queue) join(c *Consumer) {
 	if q.turn == nil {
-		q.turn, c.previous, c.next = c, c, c
-		return
+		q.turn = c
+	} else {
+		q.tail.next = c
 	}
-	c.previous, c.next = q.turn.previous, q.turn
-	c.previous.next, c.next.previous = c, c
+	q.tail, c.next = c, q.turn
 }
 
-// leave takes c out of the rotation.
+// leave takes c out of the rotation, if it is in it.
 func (q *queue) leave(c *Consumer) {
-	switch {
-	case c.next == c:
-		q.turn = nil
-	case q.turn == c:
-		q.turn = c.next
+	if c.next == nil {
+		return
 	}
-	c.previous.next, c.next.previous = c.next, c.previous
-	c.previous, c.next = nil, nil
+	previous := q.tail
+	for previous.next != c {
+		previous = previous.next
+	}
+	q.leaveAfter(previous)
+}
+
+// leaveAfter takes the consumer that follows previous out of the rotation.
+func (q *queue) leaveAfter(previous *Consumer) {
+	c := previous.next
+	previous.next = c.next
+	switch {
+	case c == previous:
+		q.turn, q.tail = nil, nil
+	case c == q.turn:
+		q.turn = c.next
+	case c == q.tail:
+		q.tail = previous
+	}
+	c.next = nil
 }

@@ -45,7 +45,7 @@ func (c *Consumer) AckEach(tags []uint64, multiple bool) (err error) {
 		run++
 	}
 	c.queue.Lock()
-	if run > 0 && tags[0] == c.firstTag && run <= c.received && !multiple {
+	if run > 0 && tags[0] == c.firstTag && run <= int(c.received) && !multiple {
 		c.settleHeld(run, acked)
 		tags = tags[run:]
 	}
@@ -89,7 +89,7 @@ func unknownTag(tag uint64) error { return invalid("unknown delivery tag %d", ta
 
 func (c *Consumer) settleAll(f fate) {
 	c.settleSkipped(0, len(c.skipped.entries), f)
-	c.settleHeld(c.received, f)
+	c.settleHeld(int(c.received), f)
 }
 
 // settleHeld settles the first n of held.
@@ -115,7 +115,7 @@ func (c *Consumer) advance(n int) {
 	if n > 0 {
 		c.held.drop(n)
 		c.firstTag += uint64(n)
-		c.received -= n
+		c.received -= int32(n)
 	}
 }
 
@@ -128,7 +128,7 @@ func (c *Consumer) settleSkipped(from, to int, f fate) {
 	if from == to {
 		return
 	}
-	for i := from; i < to; i++ {
+	for i := max(from, c.skipped.first); i < to; i++ {
 		if e := &c.skipped.entries[i].entry; e.Message != nil {
 			c.queue.takeBack(*e, f)
 			*e = entry{}
@@ -161,12 +161,13 @@ func (c *Consumer) refill() {
 	q.dispatch()
 }
 
-// A skippedList holds, in order of tag, the unsettled deliveries that a later one
-// was settled before. Keeping them apart lets held stay free of gaps, so that one
-// forgotten delivery does not pin the memory of all that follow it.
+// A skippedList holds, in order of tag, the unsettled deliveries that a later one has
+// overtaken. Keeping them apart leaves held free of gaps, so that one forgotten delivery
+// does not pin the memory of all that follow it.
 type skippedList struct {
 	entries []skippedEntry
 	gaps    int // settled entries, whose Message is nil
+	first   int // all before it are gaps
 }
 
 type skippedEntry struct {
@@ -179,15 +180,14 @@ func (l *skippedList) find(tag uint64) (int, bool) {
 	return i, found && l.entries[i].entry.Message != nil
 }
 
-// tidy removes all gaps once they are half of the list, and otherwise those at its front.
+// tidy removes the gaps once they are half of the list.
 func (l *skippedList) tidy() {
 	isGap := func(e skippedEntry) bool { return e.entry.Message == nil }
 	if 2*l.gaps >= len(l.entries) {
-		l.entries, l.gaps = emptied(slices.DeleteFunc(l.entries, isGap)), 0
+		*l = skippedList{entries: emptied(slices.DeleteFunc(l.entries, isGap))}
 		return
 	}
-	for isGap(l.entries[0]) {
-		l.entries = l.entries[1:]
-		l.gaps--
+	for isGap(l.entries[l.first]) {
+		l.first++
 	}
 }

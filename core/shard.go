@@ -1,6 +1,9 @@
 package core
 
-import "sync"
+import (
+	"sync"
+	"sync/atomic"
+)
 
 // cacheLine covers the pair of 64-byte lines that processors fetch together.
 const cacheLine = 128
@@ -10,45 +13,48 @@ const cacheLine = 128
 type shard struct {
 	mu sync.Mutex
 
-	// The blocked consumers that have got something, listed through nextWoken. They
-	// are woken one at a time, each by the one before. That spares the publisher most
-	// of the scheduler's work, and lets deliveries gather while consumers are behind.
-	firstWoken, lastWoken *Consumer
+	// The blocked consumers that have got something, listed through nextWoken. Each is
+	// woken by the one before it. That spares the publisher most of the scheduler's
+	// work, and lets deliveries gather while consumers are behind.
+	firstWoken, lastWoken *receiver
 	waking                bool // one has been signalled, and has not taken the lock yet
 
-	dropping []*queue // those that have dropped copies
-	drops    int64    // how many copies
+	drops     int64         // how many copies have been dropped since the lock was taken
+	dropped   []dropped     // waiting to be moved on
+	inTransit *atomic.Int64 // the broker's
+
+	forwardMu sync.Mutex // keeps dropped copies in order, and guards the rest; taken before any shard's mu
+	spare     []dropped
+	letters   letterCache
 
 	_ [cacheLine]byte
 }
 
 // wake lines up a blocked consumer to be signalled after an unlock.
-func (s *shard) wake(c *Consumer) {
+func (s *shard) wake(r *receiver) {
 	if s.firstWoken == nil {
-		s.firstWoken = c
+		s.firstWoken = r
 	} else {
-		s.lastWoken.nextWoken = c
+		s.lastWoken.nextWoken = r
 	}
-	s.lastWoken = c
+	s.lastWoken = r
 }
 
-// unlock releases the shard, and then signals the next consumer to wake. It appends
-// the queues that have dropped copies, for Broker.forward.
-func (s *shard) unlock(dropping []*queue) []*queue {
-	if len(s.dropping) > 0 {
-		s.dropping[0].broker.inTransit.Add(s.drops)
-		dropping = append(dropping, s.dropping...)
-		clear(s.dropping)
-		s.dropping, s.drops = s.dropping[:0], 0
+// unlock releases the shard, and then signals the next consumer to wake. If copies have
+// been dropped, it appends s to dropping, for Broker.forward.
+func (s *shard) unlock(dropping []*shard) []*shard {
+	if s.drops > 0 {
+		s.inTransit.Add(s.drops)
+		s.drops, dropping = 0, append(dropping, s)
 	}
-	c := s.firstWoken
-	if c == nil || s.waking {
+	r := s.firstWoken
+	if r == nil || s.waking {
 		s.mu.Unlock()
 		return dropping
 	}
-	s.firstWoken, c.nextWoken, s.waking = c.nextWoken, nil, true
+	s.firstWoken, r.nextWoken, s.waking = r.nextWoken, nil, true
 	s.mu.Unlock()
-	c.wakeup.Signal()
+	r.wakeup.Signal()
 	return dropping
 }
 
@@ -57,7 +63,8 @@ func (q *queue) Lock() { q.shard.mu.Lock() }
 
 // Unlock releases q's shard, and moves on the copies that were dropped meanwhile.
 func (q *queue) Unlock() {
-	if dropping := q.shard.unlock(nil); dropping != nil {
+	var buf [1]*shard
+	if dropping := q.shard.unlock(buf[:0]); len(dropping) > 0 {
 		q.broker.forward(dropping)
 	}
 }

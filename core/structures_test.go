@@ -126,11 +126,15 @@ func TestHotStructuresFitCacheLines(t *testing.T) {
 	if size := unsafe.Sizeof(entry{}); size != 32 {
 		t.Errorf("an entry has %d bytes, want 32", size)
 	}
+	q, c := unsafe.Offsetof(queue{}.normal), unsafe.Offsetof(Consumer{}.slots)+unsafe.Sizeof(entry{})
+	if q > cacheLine/2 || c > cacheLine {
+		t.Errorf("a delivery touches %d bytes of its queue and %d of its consumer", q, c)
+	}
 	// The allocator rounds sizes up to its classes, and only some of those keep this alignment.
 	for range 8 {
 		q, c := reflect.New(reflect.TypeFor[queue]()).Pointer(), reflect.New(reflect.TypeFor[Consumer]()).Pointer()
-		if q%cacheLine != 0 || c%cacheLine != 0 {
-			t.Fatalf("a queue lies at %#x and a consumer at %#x, want multiples of %d", q, c, cacheLine)
+		if q%(cacheLine/2) != 0 || c%cacheLine != 0 {
+			t.Fatalf("a queue lies at %#x and a consumer at %#x, across cache lines", q, c)
 		}
 	}
 }
