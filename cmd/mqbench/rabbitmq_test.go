@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -65,6 +66,29 @@ func TestRabbitMQStallShowsInLatency(t *testing.T) {
 	// Of 5,000 messages, the worst 50 were due in the first 50 ms of the stall.
 	if least := 900 * time.Millisecond; run.Latency.P99 < least || run.Confirm.P99 < least || run.Audit.Confirmed != 5000 {
 		t.Errorf("p99 %v, of confirms %v; audit %+v", run.Latency.P99, run.Confirm.P99, run.Audit)
+	}
+}
+
+func TestRabbitMQConnectionThatDropsBytes(t *testing.T) {
+	for _, name := range []string{"producer 0", "control 0"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			proxy := brokertest.NewProxy(t, brokertest.URL(t), nil)
+			r := startRun(t, proxy.URL, "--workload simple --rate 500 --warmup 0s --duration 3s")
+			eventually(t, "the connections", func() bool { return proxy.Connections() == 4 })
+			time.Sleep(time.Second)
+			proxy.Mute(name, true)
+			_ = r.cmd.Wait() // the status is checked below
+			file, err := result.Read("-", &r.stdout)
+			if err != nil {
+				t.Fatal(err, &r.stderr)
+			}
+			run, whole := file.Runs[0], name == "control 0"
+			if len(run.Outages) != 1 || !strings.HasPrefix(run.Outages[0].Cause, name) || run.Audit.Faults() > 0 ||
+				(run.Audit.Delivered == run.Audit.Expected) != whole || whole && !r.cmd.ProcessState.Success() {
+				t.Errorf("%v, audit %+v, outages %+v\n%s", r.cmd.ProcessState, run.Audit, run.Outages, &r.stderr)
+			}
+		})
 	}
 }
 
@@ -139,6 +163,7 @@ func TestRabbitMQOnItsOwnNode(t *testing.T) {
 	t.Run("presets", n.testPresets)
 	t.Run("user's objects and policies", n.testUsersObjects)
 	t.Run("interrupt and kill", n.testInterruptAndKill)
+	t.Run("a user with limits", n.testLimits)
 	t.Run("memory alarm", n.testAlarm)
 	t.Run("restart", n.testRestart)
 }
@@ -247,18 +272,20 @@ func (n ownNode) testUsersObjects(t *testing.T) {
 
 func (n ownNode) testInterruptAndKill(t *testing.T) {
 	const long = "--workload delay-ttl --rate 100 --warmup 0s --duration 60s"
-	r := startRun(t, n.URL, long)
-	n.awaitConsumers(t, 9)
-	time.Sleep(time.Second)
-	if err := r.cmd.Process.Signal(os.Interrupt); err != nil {
-		t.Fatal(err)
+	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGHUP} {
+		r := startRun(t, n.URL, long)
+		n.awaitConsumers(t, 9)
+		time.Sleep(time.Second)
+		if err := r.cmd.Process.Signal(signal); err != nil {
+			t.Fatal(err)
+		}
+		if run := r.result(130).Runs[0]; run.Audit.Delivered == 0 || run.Audit.Faults() > 0 || run.Incomplete == "" {
+			t.Errorf("%v: audit %+v, incomplete %q", signal, run.Audit, run.Incomplete)
+		}
+		n.expectNothingOfOurs(t)
 	}
-	if run := r.result(130).Runs[0]; run.Audit.Delivered == 0 || run.Audit.Faults() > 0 || run.Incomplete == "" {
-		t.Errorf("audit %+v, incomplete %q", run.Audit, run.Incomplete)
-	}
-	n.expectNothingOfOurs(t)
 
-	r = startRun(t, n.URL, long)
+	r := startRun(t, n.URL, long)
 	n.awaitConsumers(t, 9)
 	if err := r.cmd.Process.Kill(); err != nil {
 		t.Fatal(err)
@@ -271,6 +298,18 @@ func (n ownNode) testInterruptAndKill(t *testing.T) {
 	n.ctl(t, "set_policy", "hurry", "^mqbench-", `{"expires": 100}`)
 	defer n.ctl(t, "clear_policy", "hurry")
 	eventually(t, "the killed run's objects to go", func() bool { return !n.holdsOurs(t) })
+}
+
+func (n ownNode) testLimits(t *testing.T) {
+	n.ctl(t, "add_user", "bob", "s3cret")
+	n.ctl(t, "set_permissions", "bob", "^mqbench-", "^mqbench-", "^mqbench-")
+	n.ctl(t, "set_user_limits", "bob", `{"max-channels": 30, "max-connections": 40}`)
+	bob := strings.Replace(n.URL, "guest:guest", "bob:s3cret", 1)
+	expectAllAccounted(t, startRun(t, bob, "--rate 500 --duration 500ms --consumers 6").result(0).Runs[0])
+	startRun(t, bob, "--workload simple --consumers 35 --connections 1").refusal("limit of (30)")
+	n.ctl(t, "set_user_limits", "bob", `{"max-connections": 5}`)
+	startRun(t, bob, "--workload simple --consumers 10").refusal("--connections")
+	n.expectNothingOfOurs(t)
 }
 
 func (n ownNode) testAlarm(t *testing.T) {

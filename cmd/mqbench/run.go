@@ -19,7 +19,7 @@ A scenario file has the flags' names as keys, and flags override it.`,
 		"mqbench run --matcher trie,regex,cached --prefetch 1,10,100",
 		"mqbench run --workload work-queue --work 1ms/1ms/10ms --prefetch 1,10,0",
 		"mqbench run --definitions export.json --rate 5000 -o report.html -o result.json",
-		"mqbench run --url amqp://guest:guest@localhost:5672/ --confirm 100 --persistent",
+		"mqbench run --url amqp://localhost --confirm 100 --persistent",
 	},
 	measures: true,
 	declare: func(flags *pflag.FlagSet) action {
