@@ -90,7 +90,7 @@ var errNotText = errors.New("not a line of text; save the file as UTF-8")
 func parseHeaders(items []string) (core.Table, error) {
 	var headers core.Table
 	for _, item := range items {
-		name, value, err := parseHeader(item)
+		name, value, err := ParseField(item)
 		if _, repeated := headers[name]; err == nil && repeated {
 			err = errors.New("given twice")
 		}
@@ -105,7 +105,8 @@ func parseHeaders(items []string) (core.Table, error) {
 	return headers, nil
 }
 
-func parseHeader(item string) (name string, value any, err error) {
+// ParseField reads one field of a table as a command line gives it: name=text or name:=JSON.
+func ParseField(item string) (name string, value any, err error) {
 	name, written, found := strings.Cut(item, "=")
 	name, isJSON := strings.CutSuffix(name, ":")
 	if !found || name == "" {

@@ -43,7 +43,8 @@ func TestFormsGiveTheirTextbookFigures(t *testing.T) {
 			}
 		}
 	}
-	if d := parsed(t, work, "p50=1ms:p90=2ms:p99=1s"); !near(float64(d.Quantile(0.9)), 2e6, 1e-6) || !near(float64(d.Quantile(0.99)), 1e9, 1e-6) {
+	d := parsed(t, work, "p50=1ms:p90=2ms:p99=1s")
+	if !near(float64(d.Quantile(0.9)), 2e6, 1e-6) || !near(float64(d.Quantile(0.99)), 1e9, 1e-6) {
 		t.Errorf("the pieces miss their percentiles: %v and %v", d.Quantile(0.9), d.Quantile(0.99))
 	}
 }
@@ -66,7 +67,8 @@ func checkDraws[T ~int | ~int64](t *testing.T, u Unit[T], text string) {
 			t.Errorf("%s: draws have %v at %v, and Quantile is %v", text, values[i], p, q)
 		}
 	}
-	if min(values[0], d.Draw(0)) < u.Least || max(values[count-1], d.Draw(math.MaxUint64)) > d.Max() || d.Max() > u.Most || d.Quantile(1) != d.Max() {
+	if min(values[0], d.Draw(0)) < u.Least || max(values[count-1], d.Draw(math.MaxUint64)) > d.Max() ||
+		d.Max() > u.Most || d.Quantile(1) != d.Max() {
 		t.Errorf("%s: draws run from %v to %v, and Max is %v", text, values[0], values[count-1], d.Max())
 	}
 	if again, err := u.Parse(d.String(), &Files{}); err != nil || again.String() != d.String() || again.Mean() != d.Mean() {
@@ -98,28 +100,28 @@ func TestConstants(t *testing.T) {
 
 func TestBadFormsNameTheCause(t *testing.T) {
 	for text, reason := range map[string]string{
-		"5":                          "with its unit",
-		"2h":                         "from 0s to 1h",
-		"p50=80ms:p99=70ms":          "cannot fall, but p99=70ms is below p50=80ms",
-		"p50=80ms":                   "from 2 to",
-		"p50=1ms:p50=2ms":            "p50 twice",
-		"p50=0s:p99=1s":              "p50 must be above 0",
-		"p50=1ms:p999=1s":            "p99.9",
-		"mean=1ms:p50=2ms":           "no lognormal",
-		"mean=1ms:p99=1s":            "no lognormal",
-		"mean=2s:p99=1s":             "no lognormal",
-		"mean=2ms:p50=1ms:p99=9ms":   "exactly one",
-		"5ms@95%+2s@4%":              "sum to 99%",
-		"5ms@95%+2s":                 "each with its share",
-		"5ms@0.95+2s@0.05":           "in percent",
-		"5ms@100%+2s@0%":             "part 2",
-		"5@50%+1s@50%":               "part 1 of the mixture: must be a time",
-		"uniform:2s:1s":              "LOW below HIGH",
-		"uniform:2s":                 "each end",
-		"exp:0s":                     "above 0",
-		"normal:5ms":                 "exp:MEAN",
-		"file:-":                     "stdin",
-		"file:testdata/missing.csv ": "missing.csv",
+		"5":                         "with its unit",
+		"2h":                        "from 0s to 1h",
+		"p50=80ms:p99=70ms":         "cannot fall, but p99=70ms is below p50=80ms",
+		"p50=80ms":                  "from 2 to",
+		"p50=1ms:p50=2ms":           "p50 twice",
+		"p50=0s:p99=1s":             "p50 must be above 0",
+		"p50=1ms:p999=1s":           "p99.9",
+		"mean=1ms:p50=2ms":          "no lognormal",
+		"mean=1ms:p99=1s":           "no lognormal",
+		"mean=2s:p99=1s":            "no lognormal",
+		"mean=2ms:p50=1ms:p99=9ms":  "exactly one",
+		"5ms@95%+2s@4%":             "sum to 99%",
+		"5ms@95%+2s":                "each with its share",
+		"5ms@0.95+2s@0.05":          "in percent",
+		"5ms@100%+2s@0%":            "part 2",
+		"5@50%+1s@50%":              "part 1 of the mixture: must be a time",
+		"uniform:2s:1s":             "LOW below HIGH",
+		"uniform:2s":                "each end",
+		"exp:0s":                    "above 0",
+		"normal:5ms":                "exp:MEAN",
+		"file:-":                    "stdin",
+		"file:testdata/missing.csv": "missing.csv",
 	} {
 		if _, err := work.Parse(text, &Files{}); err == nil || !strings.Contains(err.Error(), reason) {
 			t.Errorf("%s: got %v, want %q", text, err, reason)
@@ -170,6 +172,7 @@ func TestBadSamplesAreNamedByLine(t *testing.T) {
 		"ms or s\n1":          "more than one unit",
 		"size (KB)\n1":        "not one of this setting's",
 		"time (ticks)\n1":     "no known unit",
+		"ms\n1\n#DIV/0!":      `line 3: "#DIV/0!" is not a number`,
 		"ms\n-1":              "line 2",
 		"ms\n1\nNaN":          "line 3",
 		"seconds\n1\n3600.01": "line 3",

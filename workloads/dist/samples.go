@@ -60,7 +60,8 @@ func (u Unit[T]) parseFile(path string, files *Files) (shape, string, error) {
 
 var timeScales = scales(map[float64]string{
 	1: "ns nanos nanosecond nanoseconds", 1e3: "us µs μs usec micros microsecond microseconds",
-	1e6: "ms msec msecs millis millisecond milliseconds", 1e9: "s sec secs second seconds", 60e9: "mins minute minutes", 3600e9: "hour hours",
+	1e6: "ms msec msecs millis millisecond milliseconds", 1e9: "s sec secs second seconds",
+	60e9: "mins minute minutes", 3600e9: "hour hours",
 })
 
 var byteScales = scales(map[float64]string{
@@ -78,8 +79,9 @@ func scales(names map[float64]string) map[string]float64 {
 }
 
 var (
-	header     = regexp.MustCompile(`^[\pL(\[]`)
-	headerWord = regexp.MustCompile(`\p{Lu}?\p{Ll}+(B\b)?|\p{Lu}+`) // splits work_ms and durationMs, but not KiB
+	header        = regexp.MustCompile(`^[\pL(\[]`)
+	headerWord    = regexp.MustCompile(`\p{Lu}?\p{Ll}+(B\b)?|\p{Lu}+`) // splits work_ms and durationMs, but not KiB
+	failedFormula = regexp.MustCompile(`^#[A-Z][A-Z/0.]+[!?]?$`)       // such as #N/A, which is no comment
 	// commaGroups and commaDecimal match the numbers that a comma can be read in only one way; either matches "1,234".
 	commaGroups  = regexp.MustCompile(`^[1-9]\d{0,2}((,\d{3})+\.\d+|(,\d{3}){2,})$`)
 	commaDecimal = regexp.MustCompile(`^(\d+,(\d{1,2}|\d{4,})|(0|\d{4,}),\d+)$`)
@@ -97,7 +99,8 @@ func cells(data string) (all []cell) {
 	line := 0
 	for text := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(data)) {
 		line++
-		if text = strings.Trim(strings.TrimRight(text, ",; \t\n"), "\" \t\u00a0"); text != "" && text[0] != '#' {
+		text = strings.Trim(strings.TrimRight(text, ",; \t\n"), "\" \t\u00a0")
+		if text != "" && (text[0] != '#' || failedFormula.MatchString(text)) {
 			all = append(all, cell{text, line})
 		}
 	}
@@ -180,6 +183,8 @@ func (u Unit[T]) sample(text string, scale float64) (float64, error) {
 	}
 	number, err := strconv.ParseFloat(text, 64)
 	switch {
+	case err != nil && scale > 0 && !strings.ContainsAny(text[:1], "0123456789."):
+		return 0, errors.New("is not a number")
 	case err != nil:
 		return u.value(text)
 	case scale == 0 && number != 0:

@@ -101,7 +101,8 @@ func (s *Scenario) checkFlow() error {
 	case s.Flow.pass() > MaxDuration:
 		return fmt.Errorf("--rate-steps lasts longer than %v", MaxDuration)
 	case !s.Embedded() && s.Size.Mean()*float64(max(s.InFlight, s.Backlog, s.Producers)) > maxBodyBytes:
-		return fmt.Errorf("--size times --in-flight, --backlog or --producers must be at most %s on a real broker", humanize.IBytes(maxBodyBytes))
+		return fmt.Errorf("--size times --in-flight, --backlog or --producers must be at most %s on a real broker",
+			humanize.IBytes(maxBodyBytes))
 	}
 	return nil
 }
@@ -115,7 +116,8 @@ func (s *Scenario) checkService() error {
 	case s.AutoAck && s.Reject+s.Requeue > 0:
 		return errors.New("--reject and --requeue cannot be used with --auto-ack, which settles a message as it is sent")
 	case s.Reject+s.Requeue > 1+rounding:
-		return fmt.Errorf("--reject %s and --requeue %s are more than 100%% of attempts", percent.format(s.Reject), percent.format(s.Requeue))
+		return fmt.Errorf("--reject %s and --requeue %s are more than 100%% of attempts",
+			percent.format(s.Reject), percent.format(s.Requeue))
 	case !s.Unlimited() && s.AckEvery > s.Prefetch:
 		return fmt.Errorf("--ack-every %d would stall at --prefetch %d: a consumer never holds enough messages to acknowledge",
 			s.AckEvery, s.Prefetch)

@@ -16,6 +16,7 @@ import (
 	"github.com/mqbench/mqbench/core/amqpjson"
 	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/matchers"
+	"github.com/mqbench/mqbench/topology/traffic"
 	"github.com/mqbench/mqbench/workloads/dist"
 	"github.com/mqbench/mqbench/workloads/result"
 	"github.com/mqbench/mqbench/workloads/target"
@@ -108,30 +109,17 @@ var queueArgsField = field{
 	clear: func(s *Scenario) { s.QueueArgs = nil },
 }
 
-// parseQueueArg reads NAME=VALUE or NAME:=JSON.
+// parseQueueArg reads NAME:=JSON, or NAME=VALUE where an integer or a boolean is no string.
 func parseQueueArg(argument string) (name string, value any, err error) {
-	name, written, found := strings.Cut(argument, "=")
-	name, isJSON := strings.CutSuffix(name, ":")
-	if !found || name == "" {
-		return "", nil, errors.New("must be NAME=VALUE or NAME:=JSON, such as x-max-length=1000")
-	}
-	if err := amqpjson.CheckName("the name", name); err != nil {
-		return "", nil, err
-	}
-	if isJSON {
-		reader := amqpjson.NewReader("the JSON", []byte(written))
-		if value = reader.Value("the value"); reader.More() {
-			reader.Fail("more follows the value")
+	name, value, err = traffic.ParseField(argument)
+	if written, isText := strings.CutPrefix(argument, name+"="); isText {
+		if n, notWhole := strconv.ParseInt(written, 10, 64); notWhole == nil {
+			value = n
+		} else if written == "true" || written == "false" {
+			value = written == "true"
 		}
-		return name, value, reader.Err()
 	}
-	if n, err := strconv.ParseInt(written, 10, 64); err == nil {
-		return name, n, nil
-	}
-	if written == "true" || written == "false" {
-		return name, written == "true", nil
-	}
-	return name, written, nil
+	return name, value, err
 }
 
 func joined[T any](x syntax[T], separator string) syntax[[]T] {
@@ -308,7 +296,8 @@ var share = syntax[result.Instance]{
 	parse: func(value string) (result.Instance, error) {
 		n, err := joined(whole(0, MaxInstances), "/").parse(value)
 		if err != nil || len(n) != 2 || n[1] == 0 || n[0] > n[1] {
-			return result.Instance{}, fmt.Errorf("must be I/N, such as 2/3, with I from 1 to N (0 stands for N) and N at most %d", MaxInstances)
+			return result.Instance{}, fmt.Errorf("must be I/N, such as 2/3, with I from 1 to N (0 stands for N) and N at most %d",
+				MaxInstances)
 		}
 		return result.Instance{Index: (n[0]+n[1]-1)%n[1] + 1, Count: n[1]}, nil
 	},

@@ -31,8 +31,9 @@ func TestStoredScenarioOpensWhole(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	s := m.Cells[0]
-	got = fmt.Sprintln(s.Workload, s.Queues, s.Bindings, s.Keys, s.KeyDist, s.Size, s.Seed, s.Shards, s.Producers, s.Arrival, s.RateSteps, s.Batch,
-		s.InFlight, s.Churn, s.Consumers, s.AckEvery, s.AutoAck, s.Work, s.RTT, s.Backlog, s.Duration, s.Warmup, s.Repeat, s.Thresholds, s.Instance)
+	got = fmt.Sprintln(s.Workload, s.Queues, s.Bindings, s.Keys, s.KeyDist, s.Size, s.Seed, s.Shards, s.Producers,
+		s.Arrival, s.RateSteps, s.Batch, s.InFlight, s.Churn, s.Consumers, s.AckEvery, s.AutoAck, s.Work, s.RTT,
+		s.Backlog, s.Duration, s.Warmup, s.Repeat, s.Thresholds, s.Instance)
 	want := "topic 8 500 2000 uniform 1024 7 16 2 poisson [{1000 2s} {0 1s}] 32 5000 10 3 5 false [1ms 1ms 10ms] 2ms 100 6s 1s 3 " +
 		"{250ms 100 0.5} 1/2\n"
 	if got != want {

@@ -95,7 +95,8 @@ func (v *Values) addMembers(section Entry) error {
 	for _, e := range section.Entries {
 		m := member{name: e.Name, scope: sections[section.Name], line: e.Line}
 		if other, taken := v.members[m.name]; taken {
-			return m.refuse(fmt.Errorf("the %s on line %d has the same name; a service can name its queue with `queue`", other.scope, other.line))
+			return m.refuse(fmt.Errorf("the %s on line %d has the same name; a service can name its queue with `queue`",
+				other.scope, other.line))
 		}
 		if m.name == "" || amqpjson.CheckName("", m.name) != nil {
 			return fmt.Errorf("line %d: a %s needs a name of 1 to 255 bytes", m.line, m.scope)

@@ -34,9 +34,9 @@ func TestDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	got, _ := json.Marshal(m.Cells[0].Params())
-	want := `{"ack-every":1,"auto-ack":false,"backlog":0,"batch":64,"bindings":1000,"churn":0,"consumers":2,"duration":"2s","in-flight":0,` +
-		`"key-dist":"zipf","keys":10000,"matcher":"trie","prefetch":100,"producers":1,"queues":4,"rate":0,"rtt":"0s","seed":1,"shards":64,` +
-		`"size":16,"warmup":"500ms","work":"0s","workload":"topic"}`
+	want := `{"ack-every":1,"auto-ack":false,"backlog":0,"batch":64,"bindings":1000,"churn":0,"consumers":2,` +
+		`"duration":"2s","in-flight":0,"key-dist":"zipf","keys":10000,"matcher":"trie","prefetch":100,"producers":1,` +
+		`"queues":4,"rate":0,"rtt":"0s","seed":1,"shards":64,"size":16,"warmup":"500ms","work":"0s","workload":"topic"}`
 	if string(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -95,7 +95,7 @@ func TestRefusals(t *testing.T) {
 		"consumer-steps=0:1s":                    "a step with consumers",
 		"consumer-steps=1:1s consumers=2":        "together",
 		"routing-key=a traffic=t":                "together",
-		"queue-arg=a":                            "NAME=VALUE",
+		"queue-arg=a":                            "name=text",
 		"queue-arg=a:=word":                      "JSON",
 		"queue-arg=a=1 definitions=f":            "no effect",
 		"clock=virtual url=amqp://h":             "real clock",

@@ -254,7 +254,8 @@ func consumerSettings() []*Setting {
 		Name: "rtt", Operand: "TIME", Kind: Sweep, Default: "0s", Help: "round trip added between broker and consumer",
 		field: one(span(0, MaxWait), func(s *Scenario) *time.Duration { return &s.RTT }),
 	}, {
-		Name: "concurrency", Operand: "N", Kind: Sweep, Default: "1", Help: "messages that a consumer works on at once, within its prefetch",
+		Name: "concurrency", Operand: "N", Kind: Sweep, Default: "1",
+		Help:  "messages that a consumer works on at once, within its prefetch",
 		field: one(whole(1, MaxConcurrency), func(s *Scenario) *int { return &s.Concurrency }), omitted: "1",
 		unused: unless(func(s *Scenario) bool { return s.works() || s.Concurrency == 1 }, "it needs --work"),
 	}, {
@@ -269,8 +270,9 @@ func consumerSettings() []*Setting {
 		unused: unless(func(s *Scenario) bool { return s.Reject+s.Requeue > 0 || s.MaxAttempts == 0 }, "it needs --reject or --requeue"),
 	}, {
 		Name: "consumer-steps", Operand: "STEPS", Kind: Joined,
-		Help:  "numbers of consumers in turn, such as 12:10m,0:2m; one that leaves returns what it holds",
-		field: one(joined(consumerStep, ","), func(s *Scenario) *[]ConsumerStep { return &s.ConsumerSteps }), excludes: []string{"consumers"},
+		Help:     "numbers of consumers in turn, such as 12:10m,0:2m; one that leaves returns what it holds",
+		field:    one(joined(consumerStep, ","), func(s *Scenario) *[]ConsumerStep { return &s.ConsumerSteps }),
+		excludes: []string{"consumers"},
 	}}
 	for _, s := range settings {
 		s.scope = serviceScope
@@ -310,7 +312,8 @@ func brokerSettings() []*Setting {
 		Help:  "amqp:// or amqps:// address of a RabbitMQ; repeatable; the password may be in MQBENCH_PASSWORD",
 		field: many(someText, func(s *Scenario) *[]string { return &s.URLs }), aside: true, excludes: []string{"matcher", "shards"},
 	}, {
-		Name: "confirm", Short: "c", Operand: "N", Kind: Sweep, Help: "use publisher confirms, with this many outstanding for each producer",
+		Name: "confirm", Short: "c", Operand: "N", Kind: Sweep,
+		Help:  "use publisher confirms, with this many outstanding for each producer",
 		field: one(whole(0, 1_000_000), func(s *Scenario) *int { return &s.Confirm }),
 	}, {
 		Name: "persistent", Help: "publish persistent messages",
@@ -355,7 +358,8 @@ func thresholdSettings() []*Setting {
 
 func instanceSettings() []*Setting {
 	return []*Setting{{
-		Name: "instance", Operand: "I/N", Default: "1/1", Help: "drive share I of N of the rate and count, for merge to add up", aside: true,
+		Name: "instance", Operand: "I/N", Default: "1/1",
+		Help: "drive share I of N of the rate and count, for merge to add up", aside: true,
 		field: one(share, func(s *Scenario) *result.Instance { return &s.Instance }),
 	}, {
 		Name: "start-at", Operand: "WHEN", Help: "set up, then start the load at this RFC 3339 time", aside: true,

@@ -299,7 +299,8 @@ func (v *Values) unused(g Given, cells []Scenario) (reason string) {
 			switch {
 			case mustBeInherited && m.name != "" && v.overrides(Given{Setting: g.Setting, Owner: m.name}):
 				if reason == "" {
-					reason = fmt.Sprintf("every %s has its own; change one with %s=...", m.scope, flagName(qualified(m.name, g.Setting.Name)))
+					reason = fmt.Sprintf("every %s has its own; change one with %s=...",
+						m.scope, flagName(qualified(m.name, g.Setting.Name)))
 				}
 			case g.Setting.unusedBy(view) == "":
 				return ""
