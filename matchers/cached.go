@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 const (
@@ -18,11 +19,26 @@ const (
 	// A full set admits one miss in admitOneIn. Popular keys soon get their
 	// turn, and a stream of rare ones neither evicts them nor pays for entries.
 	admitOneIn = 64
+	// One in measureOneIn of those admissions starts a sample of the hit rate.
+	measureOneIn = 512
+	sampleSize   = 256
+	// With fewer than minHits in a sample the cache costs more than it saves, and is
+	// bypassed until the next. A timer ends the bypass, since counting would slow every match.
+	minHits    = sampleSize / 8
+	bypassTime = 10 * time.Millisecond
+)
+
+// The modes of a cache.
+const (
+	serving   = iota
+	measuring // lookups are counted, and every miss is admitted
+	bypassed
 )
 
 // NewCached returns a matcher that remembers inner's answers, for up to 32,768
 // keys and 16 MB of keys and ids. It starts small and grows with use. A change
 // of bindings keeps the answers for most keys that the pattern cannot match.
+// While keys hardly repeat, it passes nearly all of them straight to inner.
 // From here on, inner must be changed only through the result.
 func NewCached(inner Matcher) Matcher { return &cached{inner: inner} }
 
@@ -34,23 +50,27 @@ type cached struct {
 // A cache is a set-associative table of answers. A hit takes no lock and
 // writes nothing.
 type cache struct {
-	tags    []atomic.Uint64 // for each set, a byte of each key's hash; 0 is free
-	entries [][cacheWays]atomic.Pointer[entry]
-	clocks  clocks
+	tags     []atomic.Uint64 // for each set, a byte of each key's hash; 0 is free
+	entries  [][cacheWays]atomic.Pointer[entry]
+	versions versions
+	mode     atomic.Uint32
 
-	mu    sync.Mutex // held to store an entry or advance a clock
+	_      [64]byte      // keeps what is written off the cache line that every match reads
+	sample atomic.Uint32 // lookups counted in the low half, and hits in the high half
+
+	mu    sync.Mutex // held to store an entry or advance a counter
 	count int
 	bytes int
 }
 
-// An entry is the answer for one key. Only its stamps change once it is stored.
+// An entry is the answer for one key. Only changes and sum change once it is stored.
 type entry struct {
 	key   packedKey
 	dests []uint32
-	// The answer holds while either reading is unchanged. The first is quicker to take.
-	changes   atomic.Uint64 // of the anyChange clock
-	sum       atomic.Uint64 // of the watched clocks
-	watched   watchList
+	// The answer is valid while either of these is current. The first is quicker to check.
+	changes   atomic.Uint64 // of the anyChange counter
+	sum       atomic.Uint64 // of the counters in dependsOn
+	dependsOn dependencies
 	destSpace [4]uint32 // holds dests, if they fit
 }
 
@@ -58,9 +78,9 @@ func (e *entry) bytes() int { return e.key.size + 4*len(e.dests) }
 
 func newCache(sets int) *cache {
 	return &cache{
-		tags:    make([]atomic.Uint64, sets),
-		entries: make([][cacheWays]atomic.Pointer[entry], sets),
-		clocks:  newClocks(min(sets*cacheWays, maxClocks)),
+		tags:     make([]atomic.Uint64, sets),
+		entries:  make([][cacheWays]atomic.Pointer[entry], sets),
+		versions: newVersions(min(sets*cacheWays, maxCounters)),
 	}
 }
 
@@ -74,22 +94,29 @@ func (m *cached) Unbind(pattern string, dest uint32) {
 	m.invalidate(pattern)
 }
 
-// invalidate follows the change to inner, so a cache that is made after the
-// one it sees here can only learn the new answers.
+// invalidate runs after inner has changed, so any newer cache holds only new answers.
 func (m *cached) invalidate(pattern string) {
 	if c := m.cache.Load(); c != nil {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.clocks.advance(pattern)
+		c.versions.advance(pattern)
 	}
 }
 
 func (m *cached) Match(key string, dst []uint32) []uint32 {
 	c := m.cache.Load()
+	if c != nil && c.mode.Load() == bypassed {
+		return m.inner.Match(key, dst)
+	}
+	return m.lookUp(c, key, dst)
+}
+
+func (m *cached) lookUp(c *cache, key string, dst []uint32) []uint32 {
 	if c == nil {
 		m.cache.CompareAndSwap(nil, newCache(minCacheSets))
 		c = m.cache.Load()
 	}
+	mode := c.mode.Load()
 	var packed packedKey
 	hash := packed.pack(key)
 	set, tag := int(hash)&(len(c.tags)-1), max(byte(hash>>56), 1)
@@ -100,8 +127,11 @@ func (m *cached) Match(key string, dst []uint32) []uint32 {
 		if e == nil || !packed.equals(&e.key) {
 			continue
 		}
-		if e.changes.Load() != c.clocks.changes() && e.sum.Load() != c.clocks.sum(&e.watched) {
-			return m.learn(c, place{set, way, tag}, e, key, dst)
+		if mode == measuring {
+			c.record(1)
+		}
+		if e.changes.Load() != c.versions.changes() && e.sum.Load() != c.versions.sum(&e.dependsOn) {
+			return m.fill(c, place{set, way, tag}, e, key, dst)
 		}
 		if len(e.dests) <= len(e.destSpace) && cap(dst)-len(dst) >= len(e.destSpace) {
 			*(*[len(e.destSpace)]uint32)(dst[len(dst):cap(dst)]) = e.destSpace // one move, and no loop
@@ -109,13 +139,34 @@ func (m *cached) Match(key string, dst []uint32) []uint32 {
 		}
 		return append(dst, e.dests...)
 	}
+	if mode == measuring {
+		c.record(0)
+	}
 	if free := findByte(tags, 0); free != 0 {
-		return m.learn(c, place{set, firstByte(free), tag}, nil, key, dst)
+		return m.fill(c, place{set, firstByte(free), tag}, nil, key, dst)
 	}
-	if way := rand.Uint32N(admitOneIn * cacheWays); way < cacheWays {
-		return m.learn(c, place{set, int(way), tag}, nil, key, dst)
+	if mode != measuring && rand.Uint32()%admitOneIn != 0 {
+		return m.inner.Match(key, dst)
 	}
-	return m.inner.Match(key, dst)
+	if mode == serving && rand.Uint32()%measureOneIn == 0 {
+		c.mode.Store(measuring)
+	}
+	return m.fill(c, place{set, rand.IntN(cacheWays), tag}, nil, key, dst)
+}
+
+// record counts a lookup, and sets the mode once the sample is complete.
+func (c *cache) record(hits uint32) {
+	sample := c.sample.Add(hits<<16 + 1)
+	if uint16(sample) != sampleSize {
+		return
+	}
+	c.sample.Store(0)
+	if sample>>16 < minHits {
+		c.mode.Store(bypassed)
+		time.AfterFunc(bypassTime, func() { c.mode.Store(measuring) })
+	} else {
+		c.mode.Store(serving)
+	}
 }
 
 // A place is where an entry goes.
@@ -124,16 +175,16 @@ type place struct {
 	tag      byte
 }
 
-// learn asks inner and keeps the answer. stale is the key's old entry, or nil.
-func (m *cached) learn(c *cache, at place, stale *entry, key string, dst []uint32) []uint32 {
-	var watched watchList
+// fill asks inner and keeps the answer. stale is the key's old entry, or nil.
+func (m *cached) fill(c *cache, at place, stale *entry, key string, dst []uint32) []uint32 {
+	var dependsOn dependencies
 	if stale != nil {
-		watched = stale.watched
+		dependsOn = stale.dependsOn
 	} else {
-		watched = c.clocks.watchedBy(key)
+		dependsOn = c.versions.dependenciesOf(key)
 	}
-	changes := c.clocks.changes()
-	sum := c.clocks.sum(&watched)
+	changes := c.versions.changes()
+	sum := c.versions.sum(&dependsOn)
 	start := len(dst)
 	dst = m.inner.Match(key, dst)
 
@@ -149,7 +200,7 @@ func (m *cached) learn(c *cache, at place, stale *entry, key string, dst []uint3
 	if !c.vacate(at, len(key)+4*len(dst[start:])) {
 		return dst
 	}
-	e := &entry{watched: watched}
+	e := &entry{dependsOn: dependsOn}
 	e.key.pack(key)
 	e.key.other = strings.Clone(e.key.other) // key may be part of a large buffer
 	e.dests = append(e.destSpace[:0], dst[start:]...)
@@ -180,7 +231,7 @@ func (c *cache) store(at place, e *entry) {
 func (c *cache) account(e *entry, sign int) {
 	c.count += sign
 	c.bytes += sign * e.bytes()
-	for _, clock := range e.watched {
-		c.clocks.watchers[clock] += int32(sign)
+	for _, counter := range e.dependsOn {
+		c.versions.dependents[counter] += int32(sign)
 	}
 }

@@ -32,7 +32,7 @@ func TestHandOverLeavesNoGap(t *testing.T) {
 			}
 		})
 		var got []uint32
-		for matches := 0; matches < 1000 || moves.Load() < 1000; matches++ {
+		for matches := 0; matches < 10_000 || moves.Load() < 10_000; matches++ {
 			if got = m.Match("a.b", got[:0]); len(got) != 2001 {
 				t.Fatalf("got %d destinations", len(got))
 			}

@@ -1,11 +1,17 @@
 package matchers
 
 import (
+	"bytes"
 	"fmt"
+	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -18,10 +24,10 @@ func TestRegularNamesSpreadOverTheTable(t *testing.T) {
 		}
 		var nodes, steps int
 		for _, s := range *m.directory.Load() {
-			for slot, note := range s.notes {
+			for slot, info := range s.infos {
 				if !s.nodes[slot].isFree() {
 					nodes++
-					steps += (slot - s.home(note.path) + len(s.nodes)) % len(s.nodes)
+					steps += (slot - s.home(info.path) + len(s.nodes)) % len(s.nodes)
 				}
 			}
 		}
@@ -45,6 +51,58 @@ func TestTrieGivesMemoryBack(t *testing.T) {
 	}
 	if s := m.root.loadState(); s != 0 {
 		t.Errorf("the root's state is %#x", s)
+	}
+}
+
+func TestSegmentsSplitAndShrinkUnderReaders(t *testing.T) {
+	const size, kept = 5 * splitNodes, 500
+	m := newTrie().(*trie)
+	keys := make([]string, size)
+	for i := range keys {
+		keys[i] = fmt.Sprintf("%d.x.%d", i%1000, i)
+	}
+	pattern := func(i uint32) string { return strings.Replace(keys[i], "x", []string{"x", "*", "#"}[i%3], 1) }
+
+	var bound, matches atomic.Uint32 // the first bound patterns are in the trie
+	var done atomic.Bool
+	var readers sync.WaitGroup
+	defer readers.Wait()
+	defer done.Store(true)
+	for seed := range uint64(2) {
+		readers.Go(func() {
+			for rng := rand.New(rand.NewPCG(seed, 0)); !done.Load(); {
+				i := rng.Uint32N(size)
+				before := bound.Load()
+				got := m.Match(keys[i], nil)
+				mustMatch := i < min(before, bound.Load())
+				if (mustMatch || len(got) > 0) && !slices.Equal(got, []uint32{i}) {
+					t.Errorf("with %d patterns bound, %q gives %v", before, keys[i], got)
+					return
+				}
+				if matches.Add(1)%64 == 0 {
+					runtime.Gosched() // so that the writer gets a turn on one core
+				}
+			}
+		})
+	}
+	awaitReaders := func(i uint32) {
+		for seen := matches.Load(); i%256 == 0 && matches.Load() == seen && !t.Failed(); {
+			runtime.Gosched()
+		}
+	}
+	for i := range uint32(size) {
+		m.Bind(pattern(i), i)
+		bound.Store(i + 1)
+		awaitReaders(i)
+	}
+	grown := *m.directory.Load()
+	for i := uint32(size - 1); i >= kept; i-- {
+		bound.Store(i)
+		m.Unbind(pattern(i), i)
+		awaitReaders(i)
+	}
+	if shrunk := *m.directory.Load(); len(grown) < 4 || len(shrunk[0].nodes) >= len(grown[0].nodes) {
+		t.Errorf("%d segments, of which the first went from %d to %d slots", len(grown), len(grown[0].nodes), len(shrunk[0].nodes))
 	}
 }
 
@@ -84,6 +142,34 @@ func TestCacheKeepsUnrelatedAnswersThroughAChange(t *testing.T) {
 	if first, second := misses(), misses(); first != keys || second > keys/20 {
 		t.Errorf("binding *.# costs %d misses, then %d", first, second)
 	}
+}
+
+func TestCacheIsBypassedOnlyWhileKeysDoNotRepeat(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		inner := &counting{Matcher: newTrie()}
+		m := NewCached(inner).(*cached)
+		m.Bind("#", 7)
+		misses := func(keys int, key func(int) string) int {
+			inner.asked = 0
+			for i := range keys {
+				if got := m.Match(key(i), nil); !slices.Equal(got, []uint32{7}) {
+					t.Fatalf("%q gives %v", key(i), got)
+				}
+			}
+			return inner.asked
+		}
+		for round := 0; round == 0 || round < 100 && m.cache.Load().mode.Load() != bypassed; round++ {
+			misses(20_000, func(i int) string { return strconv.Itoa(round*20_000 + i) })
+		}
+		hot := func(int) string { return "hot" }
+		if n := misses(1000, hot); n != 1000 {
+			t.Errorf("after keys that never repeat, the cache still answers %d times", 1000-n)
+		}
+		time.Sleep(2 * bypassTime)
+		if n := misses(1000, hot); n != 1 {
+			t.Errorf("after the bypass, one key misses %d times", n)
+		}
+	})
 }
 
 func TestCacheIsBounded(t *testing.T) {
@@ -162,7 +248,10 @@ func TestTrieMatchWaitsOutAHalfMadeChange(t *testing.T) {
 	m.root.storeState(0)
 	answer := make(chan []uint32, 1)
 	go func() { answer <- m.Match("a.b", nil) }()
-	time.Sleep(10 * time.Millisecond) // time for a faulty Match to return; a sound one passes however late it starts
+	stacks := make([]byte, 1<<20)
+	for len(answer) == 0 && !bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("[sync.RWMutex.RLock")) {
+		runtime.Gosched()
+	}
 	m.root.storeState(whole)
 	m.endChange()
 	if got := <-answer; !slices.Equal(got, []uint32{1}) {

@@ -29,12 +29,12 @@ func parsePattern(edges []edge, pattern string) ([]edge, ending) {
 		var bit state
 		switch startsWord := at == 0 || pattern[at-1] == '.'; {
 		case !startsWord || !isWildcard(pattern[at:next-1]):
-			h = h.word(p)
-			bit = wordBit(h)
+			hash := p.hash()
+			h, bit = h.child(hash), wordBit(hash)
 		case pattern[at] == '*':
-			p.lo, h, bit = anyWord, h.wildcard(anyWord), hasAnyWord
+			p.lo, h, bit = anyWord, h.child(anyWord), hasAnyWord
 		case next <= len(pattern):
-			p.lo, h, bit = anyWords, h.wildcard(anyWords), hasAnyWords
+			p.lo, h, bit = anyWords, h.child(anyWords), hasAnyWords
 		default:
 			return edges, rest
 		}

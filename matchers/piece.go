@@ -3,6 +3,7 @@ package matchers
 import (
 	"encoding/binary"
 	"math/bits"
+	"unsafe"
 )
 
 // A piece labels an edge of the trie. It is up to 16 bytes of a word and the
@@ -20,18 +21,18 @@ const (
 // numbers evenly over the high bits.
 const golden = 0x9e3779b97f4a7c15
 
-// A path is the hash of the edges from the root to a node. Nodes are placed by
-// their paths, which the key alone decides, so the processor can fetch a child
-// from memory while it still waits for the parent.
-type path uint32
-
-func (h path) word(p piece) path {
+// hash folds a piece into 32 bits.
+func (p piece) hash() uint32 {
 	const scramble = 0xbb67ae8584caa73b // a regular word such as 00000000 would be a poor multiplier
-	a, b := bits.Mul64((p.lo^scramble)+uint64(h), p.hi^golden)
-	return path(a ^ b>>32)
+	a, b := bits.Mul64(p.lo^scramble, p.hi^golden)
+	return uint32(a ^ b>>32)
 }
 
-func (h path) wildcard(lo uint32) path { return (h + path(lo)) * (golden >> 32) }
+// A path is the hash of the edges from the root to a node.
+type path uint32
+
+// child extends a path by an edge, given the hash of its piece or a wildcard.
+func (h path) child(edge uint32) path { return (h + path(edge)) * (golden >> 32) }
 
 // A topic is a key or pattern, read eight bytes at a time as if a dot followed it.
 type topic struct {
@@ -56,9 +57,11 @@ func (t *topic) open(text string) (at int) {
 	return 0
 }
 
+// load returns the eight bytes at an offset from 0 to len(text). It checks
+// the bounds once, where slicing would check them three more times.
 func (t *topic) load(at int) uint64 {
 	if at+8 <= len(t.text) {
-		return load64(t.text[at : at+8])
+		return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(t.text)), at))[:])
 	}
 	return t.tail >> (8 * (at + 7 - len(t.text)) & 63)
 }

@@ -7,28 +7,28 @@ import (
 	"unicode/utf8"
 )
 
-// A regexMatcher compiles each wildcard pattern to a regular expression and
-// files it under the rarest of its literal words, so a key meets only those
-// filed under its own words. Patterns without wildcards need just a map.
+// A regexMatcher compiles each wildcard pattern to a regular expression, and
+// puts it in the bucket of its rarest literal word. A key is tried only against
+// the buckets of its own words. Patterns without wildcards need just a map.
 type regexMatcher struct {
 	mu        sync.RWMutex
 	literals  map[string]*destSet
 	wildcards map[string]*expression
-	shelves   map[uint32][]filed // by hashText, or anyKeyShelf
+	buckets   map[uint32][]candidate // by hashText, or anyKeyBucket
 }
 
-// anyKeyShelf holds the patterns that have no literal word.
-const anyKeyShelf = 0
+// anyKeyBucket holds the patterns that have no literal word.
+const anyKeyBucket = 0
 
 type expression struct {
 	matches func(subject []byte) bool
 	dests   destSet
-	shelf   uint32
-	at      int // position on the shelf
+	bucket  uint32
+	at      int // position in the bucket
 }
 
-// filed lets a scan of a shelf pass over most expressions without reading them.
-type filed struct {
+// A candidate lets the scan of a bucket skip most expressions without reading them.
+type candidate struct {
 	words uint64 // a Bloom filter of the pattern's literal words
 	*expression
 }
@@ -41,14 +41,14 @@ func (m *regexMatcher) Bind(pattern string, dest uint32) {
 	if m.literals == nil {
 		m.literals = make(map[string]*destSet)
 		m.wildcards = make(map[string]*expression)
-		m.shelves = make(map[uint32][]filed)
+		m.buckets = make(map[uint32][]candidate)
 	}
 	dests := m.dests(pattern)
 	switch {
 	case dests != nil:
 	case hasWildcard(pattern):
 		e := &expression{matches: compile(pattern)}
-		m.file(pattern, e)
+		m.index(pattern, e)
 		dests = &e.dests
 	default:
 		dests = new(destSet)
@@ -64,7 +64,7 @@ func (m *regexMatcher) Unbind(pattern string, dest uint32) {
 		return
 	}
 	if e := m.wildcards[pattern]; e != nil {
-		m.unfile(pattern, e)
+		m.unindex(pattern, e)
 	} else {
 		delete(m.literals, pattern)
 	}
@@ -78,35 +78,35 @@ func (m *regexMatcher) dests(pattern string) *destSet {
 	return m.literals[pattern]
 }
 
-func (m *regexMatcher) file(pattern string, e *expression) {
+func (m *regexMatcher) index(pattern string, e *expression) {
 	var filter uint64
 	for hash := range literalHashes(pattern) {
-		if filter == 0 || len(m.shelves[hash]) < len(m.shelves[e.shelf]) {
-			e.shelf = hash
+		if filter == 0 || len(m.buckets[hash]) < len(m.buckets[e.bucket]) {
+			e.bucket = hash
 		}
 		filter |= filterBits(hash)
 	}
-	e.at = len(m.shelves[e.shelf])
-	m.shelves[e.shelf] = append(m.shelves[e.shelf], filed{filter, e})
+	e.at = len(m.buckets[e.bucket])
+	m.buckets[e.bucket] = append(m.buckets[e.bucket], candidate{filter, e})
 	m.wildcards[pattern] = e
 }
 
-func (m *regexMatcher) unfile(pattern string, e *expression) {
+func (m *regexMatcher) unindex(pattern string, e *expression) {
 	delete(m.wildcards, pattern)
-	shelf := m.shelves[e.shelf]
-	last := len(shelf) - 1
+	bucket := m.buckets[e.bucket]
+	last := len(bucket) - 1
 	if last == 0 {
-		delete(m.shelves, e.shelf)
+		delete(m.buckets, e.bucket)
 		return
 	}
-	shelf[last].at = e.at
-	shelf[e.at], shelf[last] = shelf[last], filed{}
-	m.shelves[e.shelf] = shelf[:last]
+	bucket[last].at = e.at
+	bucket[e.at], bucket[last] = bucket[last], candidate{}
+	m.buckets[e.bucket] = bucket[:last]
 }
 
 type regexScratch struct {
 	subject []byte
-	shelves []uint32
+	buckets []uint32
 }
 
 var regexScratches = sync.Pool{New: func() any { return new(regexScratch) }}
@@ -114,16 +114,16 @@ var regexScratches = sync.Pool{New: func() any { return new(regexScratch) }}
 func (m *regexMatcher) Match(key string, dst []uint32) []uint32 {
 	scratch := regexScratches.Get().(*regexScratch)
 	defer regexScratches.Put(scratch)
-	subject, shelves := scratch.subject[:0], scratch.shelves[:0]
-	shelves = append(shelves, anyKeyShelf)
+	subject, buckets := scratch.subject[:0], scratch.buckets[:0]
+	buckets = append(buckets, anyKeyBucket)
 	var filter uint64
 	for word := range words(key) {
 		hash := hashText(word)
 		filter |= filterBits(hash)
-		shelves = append(shelves, hash)
+		buckets = append(buckets, hash)
 		subject = appendWord(subject, word)
 	}
-	scratch.subject, scratch.shelves = subject, shelves
+	scratch.subject, scratch.buckets = subject, buckets
 
 	m.mu.RLock()
 	defer m.mu.RUnlock()
@@ -131,8 +131,8 @@ func (m *regexMatcher) Match(key string, dst []uint32) []uint32 {
 	if dests := m.literals[key]; dests != nil {
 		dst = dests.appendTo(dst)
 	}
-	for _, shelf := range dropRepeats(shelves, 0) {
-		for _, e := range m.shelves[shelf] {
+	for _, bucket := range dropRepeats(buckets, 0) {
+		for _, e := range m.buckets[bucket] {
 			if e.words&^filter == 0 && e.matches(subject) {
 				dst = e.dests.appendTo(dst)
 			}

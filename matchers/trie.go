@@ -5,12 +5,27 @@ import (
 	"sync/atomic"
 )
 
-// A trie is a tree of patterns, with its nodes in one hash table.
+// A trie is a tree of patterns with an edge for each word. Binding
+// "order.*.paid" to 1 and "order.#" to 2 makes this one:
 //
-// Writers hold mu and change the table in place. A reader takes no lock and
-// writes nothing shared: it checks afterwards that version stood still, and
-// only otherwise walks again under mu. So whatever a reader may see halfway
-// through a change must be harmless to walk, though it need not be right.
+//	root --order--> o --*--> o --paid--> o
+//	                |                    |
+//	             rest: 2              exact: 1
+//
+// A pattern's destination is kept on its last node, as "exact" or, if the
+// pattern ends in "#", as "rest". Any other "#" is an edge, as "*" is. A match
+// (walk.go) reads the key word by word, and from each node that it has reached
+// follows that word's edge and the wildcard edges.
+//
+// Nodes do not point to their children. They all lie in one hash table
+// (table.go), placed by the hash of their path from the root. The key alone
+// decides that hash, so the processor can fetch a child while it still waits for
+// the parent. A node with several destinations keeps them in a destSet (dests.go).
+//
+// Writers hold mu and change the table in place. Readers use version as a
+// sequence lock: they walk without locking or writing anything shared, and walk
+// again under mu only if version has moved. So a half-made change may give a
+// reader a wrong answer, which it discards, but must never crash or hang it.
 type trie struct {
 	version   atomic.Uint64 // odd during a change
 	root      node
@@ -18,23 +33,23 @@ type trie struct {
 	lists     listTable
 
 	mu       sync.RWMutex
-	rootNote note
-	nodeIDs  numbers
+	rootInfo nodeInfo
+	nodeIDs  idPool
 }
 
 const rootID = 1
 
 func newTrie() Matcher {
-	return &trie{root: node{id: rootID}, nodeIDs: numbers{next: rootID + 1}}
+	return &trie{root: node{id: rootID}, nodeIDs: idPool{next: rootID + 1}}
 }
 
-// numbers hands out numbers and reuses those that come back.
-type numbers struct {
+// An idPool hands out numbers, and reuses those that are released.
+type idPool struct {
 	next uint32
 	free []uint32
 }
 
-func (n *numbers) take() uint32 {
+func (n *idPool) take() uint32 {
 	if last := len(n.free) - 1; last >= 0 {
 		number := n.free[last]
 		n.free = n.free[:last]
@@ -44,7 +59,7 @@ func (n *numbers) take() uint32 {
 	return n.next - 1
 }
 
-func (n *numbers) release(number uint32) { n.free = append(n.free, number) }
+func (n *idPool) release(number uint32) { n.free = append(n.free, number) }
 
 func (t *trie) beginChange() {
 	t.mu.Lock()
@@ -64,23 +79,23 @@ func (t *trie) Bind(pattern string, dest uint32) {
 		t.directory.Store(&directory{newSegment(0, 0)})
 	}
 
-	n, nNote := &t.root, &t.rootNote
+	n, info := &t.root, &t.rootInfo
 	for i := range edges {
 		e, parent := &edges[i], n.id
 		s := t.directory.Load().segment(e.path)
 		slot, found := s.seek(e.path, parent, e.piece)
 		if !found {
 			n.storeState(n.loadState() | e.bit)
-			nNote.children++
+			info.children++
 			if s.isCrowded() {
 				s = t.rebuild(e.path)
 				slot, _ = s.seek(e.path, parent, e.piece)
 			}
 			s.nodes[slot].store(node{piece: e.piece, parent: parent, id: t.nodeIDs.take()})
-			s.notes[slot] = note{path: e.path}
+			s.infos[slot] = nodeInfo{path: e.path}
 			s.count++
 		}
-		n, nNote = &s.nodes[slot], &s.notes[slot]
+		n, info = &s.nodes[slot], &s.infos[slot]
 	}
 	t.addDest(n, end, dest)
 }
@@ -105,8 +120,8 @@ func (t *trie) Unbind(pattern string, dest uint32) {
 	}
 }
 
-// prune removes the node at the end of edges, and each ancestor that this
-// leaves without a purpose. parents holds the id of the node that each edge leaves.
+// prune removes the node at the end of edges, and each ancestor that is then
+// left with no child or destination. parents holds the id of the node that each edge leaves.
 func (t *trie) prune(edges []edge, parents []uint32) {
 	// Removing a node moves others, so each is sought afresh.
 	seek := func(i int) (*segment, int) {
@@ -121,14 +136,14 @@ func (t *trie) prune(edges []edge, parents []uint32) {
 			t.rebuild(edges[i].path)
 		}
 
-		parent, parentNote := &t.root, &t.rootNote
+		parent, parentInfo := &t.root, &t.rootInfo
 		if i > 0 {
 			s, slot = seek(i - 1)
-			parent, parentNote = &s.nodes[slot], &s.notes[slot]
+			parent, parentInfo = &s.nodes[slot], &s.infos[slot]
 		}
 		// Literal edges share their bits, which therefore stay until no child is left.
 		gone := edges[i].bit & (hasAnyWord | hasAnyWords)
-		if parentNote.children--; parentNote.children == 0 {
+		if parentInfo.children--; parentInfo.children == 0 {
 			gone = hasEdges
 		}
 		if parent.storeState(parent.loadState() &^ gone); parent.loadState() != 0 {
@@ -189,7 +204,7 @@ type destLists [2]destSet
 // A listTable numbers destLists, so that nodes need no pointer to them.
 type listTable struct {
 	slots   atomic.Pointer[[]atomic.Pointer[destLists]]
-	numbers numbers
+	numbers idPool
 }
 
 func (t *listTable) add(lists *destLists) (number uint32) {

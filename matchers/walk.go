@@ -27,7 +27,7 @@ func (t *trie) Match(key string, dst []uint32) []uint32 {
 	return w.dst
 }
 
-// A walk is one depth-first search of the trie for a key.
+// A walk is one search of the trie for a key.
 type walk struct {
 	key       topic
 	directory directory
@@ -41,68 +41,107 @@ type walk struct {
 	spanned       map[uint32]struct{}
 }
 
-// descend collects what the subtree of n, whose path is h, gives for the key
-// from offset at on. This loop is most of a match. topic.piece and segment.seek
-// are too big for the compiler to inline, so it spells them out.
+// maxWidth is how many branches of the trie one call of descend follows side by side.
+const maxWidth = 4
+
+// descend collects what the subtree of n, whose path is h, gives for the key from
+// offset at on. It goes breadth first, so each word is read once and the cache
+// misses of the branches overlap. This loop is most of a match. It spells out
+// topic.piece and segment.seek, which are too big for the compiler to inline.
 func (w *walk) descend(n *node, h path, at int) {
-	for {
-		s, id := n.loadState(), atomic.LoadUint32(&n.id)
-		if s&(hasRest|hasAnyWords) != 0 {
-			if s&hasRest != 0 {
-				w.collect(n, s, rest)
-			}
-			if s&hasAnyWords != 0 {
-				w.span(id, h, at)
-			}
+	const size = 2 * maxWidth // a branch forks in two at most
+	var queue [size]struct {
+		n *node
+		h path
+	}
+	queue[0].n, queue[0].h = n, h
+	for head, tail := uint(0), uint(1); head < tail; {
+		for ; tail-head > maxWidth; head++ {
+			w.descend(queue[head%size].n, queue[head%size].h, at)
 		}
 		if at > len(w.key.text) {
-			if s&hasExact != 0 {
-				w.collect(n, s, exact)
+			for ; head < tail; head++ {
+				n := queue[head%size].n
+				if s := n.loadState(); s&(hasExact|hasRest|hasAnyWords) != 0 {
+					w.collect(n, queue[head%size].h, s, at)
+				}
 			}
 			return
 		}
 
-		p := piece{lo: w.key.load(at)}
-		var nextWord int
-		if dots := findByte(p.lo, '.'); dots != 0 {
+		start, p := at, piece{lo: w.key.load(at)}
+		dots := findByte(p.lo, '.')
+		if dots != 0 {
 			p.lo = throughFirst(p.lo, dots)
 			at += firstByte(dots) + 1
-			nextWord = at
 		} else {
 			p.hi = w.key.load(at + 8)
 			dots = findByte(p.hi, '.')
 			p.hi = throughFirst(p.hi, dots)
 			at += firstByte(dots|1<<63) + 9
-			if nextWord = at; dots == 0 && s&hasAnyWord != 0 {
-				nextWord = w.key.nextWord(at)
-			}
 		}
+		hash := p.hash()
+		bit := wordBit(hash)
 
-		if s&hasAnyWord != 0 {
-			h := h.wildcard(anyWord)
-			seg := w.directory.segment(h)
-			for slot := seg.home(h); ; slot = seg.next(slot) {
-				child := &seg.nodes[slot]
-				if atomic.LoadUint32(&child.parent) == id && atomic.LoadUint64(&child.lo) == anyWord {
-					w.descend(child, h, nextWord)
-					break
+		for end := tail; head < end; head++ {
+			n, h := queue[head%size].n, queue[head%size].h
+			s, id := n.loadState(), atomic.LoadUint32(&n.id)
+			if s&(hasRest|hasAnyWords) != 0 {
+				w.collect(n, h, s&^hasExact, start)
+			}
+			if s&hasAnyWord != 0 {
+				h := h.child(anyWord)
+				seg := w.directory.segment(h)
+				for slot := seg.home(h); ; slot = seg.next(slot) {
+					if n = element(seg.nodes, slot); uint64(atomic.LoadUint32(&n.parent)^id)|(atomic.LoadUint64(&n.lo)^anyWord) == 0 {
+						if dots == 0 { // the word goes on, and "*" takes all of it
+							w.descend(n, h, w.key.nextWord(at))
+						} else {
+							queue[tail%size].n, queue[tail%size].h = n, h
+							tail++
+						}
+						break
+					}
+					if n.isFree() {
+						break
+					}
 				}
-				if child.isFree() {
-					break
+			}
+			if s&bit != 0 {
+				h = h.child(hash)
+				seg := w.directory.segment(h)
+				for slot := seg.home(h); ; slot = seg.next(slot) {
+					if n = element(seg.nodes, slot); n.is(id, p) {
+						queue[tail%size].n, queue[tail%size].h = n, h
+						tail++
+						break
+					}
+					if n.isFree() {
+						break
+					}
 				}
 			}
 		}
+	}
+}
 
-		if h = h.word(p); s&wordBit(h) == 0 {
-			return
-		}
-		seg := w.directory.segment(h)
-		for slot := seg.home(h); ; slot = seg.next(slot) {
-			if n = &seg.nodes[slot]; n.is(id, p) {
-				break
-			}
-			if n.isFree() {
-				return
+// collect adds the destinations of n whose endings are in s, and those below its "#" edge.
+func (w *walk) collect(n *node, h path, s state, at int) {
+	if s&hasAnyWords != 0 {
+		w.span(atomic.LoadUint32(&n.id), h, at)
+	}
+	if s&(hasExact|hasRest) == 0 {
+		return
+	}
+	dest := atomic.LoadUint32(&n.dest)
+	if s&inLists == 0 {
+		w.dst = append(w.dst, dest)
+		w.sources++
+	} else if lists := w.lists.get(dest); lists != nil {
+		for e := range lists {
+			if s&ending(e).bit() != 0 {
+				w.dst = lists[e].appendTo(w.dst)
+				w.sources++
 			}
 		}
 	}
@@ -125,7 +164,7 @@ func (w *walk) span(parent uint32, h path, at int) {
 		}
 		w.spanned[parent] = struct{}{}
 	}
-	h = h.wildcard(anyWords)
+	h = h.child(anyWords)
 	child := w.directory.find(h, parent, piece{lo: anyWords})
 	if child == nil {
 		return
@@ -142,15 +181,5 @@ func (w *walk) span(parent uint32, h path, at int) {
 		clear(w.spanned)
 		spannedSets.Put(w.spanned)
 		w.spanned = nil
-	}
-}
-
-func (w *walk) collect(n *node, s state, e ending) {
-	w.sources++
-	dest := atomic.LoadUint32(&n.dest)
-	if s&inLists == 0 {
-		w.dst = append(w.dst, dest)
-	} else if lists := w.lists.get(dest); lists != nil {
-		w.dst = lists[e].appendTo(w.dst)
 	}
 }

@@ -3,6 +3,7 @@ package matchers
 import (
 	"slices"
 	"sync/atomic"
+	"unsafe"
 )
 
 // A state tells which edges leave a node and what is bound to it.
@@ -21,7 +22,7 @@ const (
 	hasEdges = hasExact - 1
 )
 
-func wordBit(child path) state { return 1 << (uint64(child) * wordBits >> 32 & 31) }
+func wordBit(hash uint32) state { return 1 << (uint64(hash) * wordBits >> 32 & 31) }
 
 // A node is half a cache line and holds no pointer, so the garbage collector
 // never reads it. Once readers can see a node, its fields are written, and
@@ -34,8 +35,14 @@ type node struct {
 	dest   uint32
 }
 
-func (n *node) loadState() state   { return state(atomic.LoadUint32(&n.state)) }
-func (n *node) storeState(s state) { atomic.StoreUint32(&n.state, uint32(s)) }
+func (n *node) loadState() state { return state(atomic.LoadUint32(&n.state)) }
+
+// storeState skips a needless store, which would take the cache line from readers.
+func (n *node) storeState(s state) {
+	if n.loadState() != s {
+		atomic.StoreUint32(&n.state, uint32(s))
+	}
+}
 
 func (n *node) isFree() bool { return atomic.LoadUint32(&n.parent) == 0 }
 
@@ -52,8 +59,8 @@ func (n *node) store(from node) {
 	atomic.StoreUint32(&n.dest, from.dest)
 }
 
-// A note is what only writers need to know about a node.
-type note struct {
+// A nodeInfo is what only writers need to know about a node.
+type nodeInfo struct {
 	path     path
 	children uint32
 }
@@ -68,18 +75,24 @@ type directory []segment
 // depth bits. It may stand in the directory more than once.
 type segment struct {
 	nodes []node
-	*ledger
+	*segmentInfo
 }
 
-// A ledger is what only writers need to know about a segment.
-type ledger struct {
-	notes []note // parallel to nodes
+// A segmentInfo is what only writers need to know about a segment.
+type segmentInfo struct {
+	infos []nodeInfo // parallel to nodes
 	count int
 	depth int
 }
 
-func (d directory) segment(h path) *segment { return &d[int(h)&(len(d)-1)] }
+// element is &s[i] without the bounds check, for an i that a mask or segment.home has bounded.
+func element[T any](s []T, i int) *T {
+	return (*T)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(s)), uintptr(i)*unsafe.Sizeof(s[0])))
+}
 
+func (d directory) segment(h path) *segment { return element(d, int(h)&(len(d)-1)) }
+
+// home is the first slot to probe for a path.
 func (s *segment) home(h path) int { return int(uint64(h) * uint64(len(s.nodes)) >> 32) }
 
 func (s *segment) next(slot int) int {
@@ -112,9 +125,9 @@ func (s *segment) seek(h path, parent uint32, p piece) (slot int, found bool) {
 func (s *segment) remove(gap int) {
 	distance := func(from, to int) int { return (to - from + len(s.nodes)) % len(s.nodes) }
 	for slot := s.next(gap); !s.nodes[slot].isFree(); slot = s.next(slot) {
-		if distance(s.home(s.notes[slot].path), slot) >= distance(gap, slot) {
+		if distance(s.home(s.infos[slot].path), slot) >= distance(gap, slot) {
 			s.nodes[gap].store(s.nodes[slot])
-			s.notes[gap] = s.notes[slot]
+			s.infos[gap] = s.infos[slot]
 			gap = slot
 		}
 	}
@@ -127,7 +140,7 @@ const (
 	splitNodes = 4096
 	// maxDepth bounds the directory, even if many nodes have the same path.
 	maxDepth = 16
-	// Segments are roomy until roomyDepth, some 50,000 nodes in all. Collisions
+	// Segments have spare room until roomyDepth, some 50,000 nodes in all. Collisions
 	// cost more than memory does while a trie fits the processor's caches.
 	roomyDepth = 4
 	minSlots   = 8
@@ -145,7 +158,7 @@ func (s *segment) isSparse() bool  { return slotsFor(s.count, s.depth) < len(s.n
 
 func newSegment(count, depth int) segment {
 	slots := slotsFor(count, depth)
-	return segment{make([]node, slots), &ledger{notes: make([]note, slots), depth: depth}}
+	return segment{make([]node, slots), &segmentInfo{infos: make([]nodeInfo, slots), depth: depth}}
 }
 
 // rebuilt returns a directory in which the segment of h is resized to suit its
@@ -159,33 +172,33 @@ func (d directory) rebuilt(h path) directory {
 	} else {
 		splitBit = 1 << old.depth
 		var counts [2]int
-		for slot, note := range old.notes {
+		for slot, info := range old.infos {
 			if !old.nodes[slot].isFree() {
-				counts[min(note.path&splitBit, 1)]++
+				counts[min(info.path&splitBit, 1)]++
 			}
 		}
 		halves = [2]segment{newSegment(counts[0], old.depth+1), newSegment(counts[1], old.depth+1)}
 	}
 
-	// Many keys pass through a node with many children, so those choose their slots first.
+	// Nodes with many children are visited most, so they go first and get their home slots.
 	for _, busy := range [...]bool{true, false} {
-		for from, note := range old.notes {
-			if old.nodes[from].isFree() || (note.children > 2) != busy {
+		for from, info := range old.infos {
+			if old.nodes[from].isFree() || (info.children > 2) != busy {
 				continue
 			}
-			s := &halves[min(note.path&splitBit, 1)]
-			to := s.home(note.path)
+			s := &halves[min(info.path&splitBit, 1)]
+			to := s.home(info.path)
 			for !s.nodes[to].isFree() {
 				to = s.next(to)
 			}
-			s.nodes[to], s.notes[to] = old.nodes[from], note
+			s.nodes[to], s.infos[to] = old.nodes[from], info
 			s.count++
 		}
 	}
 
 	fresh := slices.Repeat(d, max(1, 2*int(splitBit)/len(d)))
 	for i := range fresh {
-		if fresh[i].ledger == old.ledger {
+		if fresh[i].segmentInfo == old.segmentInfo {
 			fresh[i] = halves[min(path(i)&splitBit, 1)]
 		}
 	}
