@@ -35,13 +35,19 @@ const (
 // gravity lists the doubts from the least to the most grave.
 var gravity = []Doubt{"", FewSamples, FewDeliveries, SlowQueue, Unsteady, StillWaiting, HarnessLimit, Survivors}
 
+// byGravity orders doubts. One from a later release is the gravest.
+func byGravity(a, b Doubt) int {
+	return cmp.Compare(uint(slices.Index(gravity, a)), uint(slices.Index(gravity, b)))
+}
+
+func graver(a, b Doubt) Doubt { return slices.MaxFunc([]Doubt{a, b}, byGravity) }
+
 // middleDoubt returns the gravest doubt that half of the repeats have, or a graver one.
 func middleDoubt(doubts []Doubt) Doubt {
 	if len(doubts) == 0 {
 		return ""
 	}
-	weight := func(d Doubt) uint { return uint(slices.Index(gravity, d)) } // one from a later release is the gravest
-	slices.SortFunc(doubts, func(a, b Doubt) int { return cmp.Compare(weight(a), weight(b)) })
+	slices.SortFunc(doubts, byGravity)
 	return doubts[len(doubts)/2]
 }
 

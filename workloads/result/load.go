@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/mqbench/mqbench/internal/input"
@@ -69,6 +67,7 @@ func Parse(data []byte) (Saved, error) {
 	case len(f.Runs) == 0:
 		return Saved{}, errors.New("holds no runs")
 	}
+	f.upgrade()
 	if err := f.validate(); err != nil {
 		return Saved{}, err
 	}
@@ -78,7 +77,6 @@ func Parse(data []byte) (Saved, error) {
 			return Saved{Match: &m}, nil
 		}
 	}
-	f.upgrade()
 	return Saved{Runs: &f}, nil
 }
 
@@ -151,76 +149,4 @@ func explain(data []byte, err error) error {
 		return fmt.Errorf(`"started" is %q, not an RFC 3339 time such as 2026-03-04T05:06:07Z`, moment.Value)
 	}
 	return err
-}
-
-func (f *File) validate() error {
-	if i := f.Instance; i != nil && (i.Index < 1 || i.Index > i.Count) {
-		return fmt.Errorf("there is no instance %s", i)
-	}
-	if len(f.Swept) > MaxSwept {
-		return fmt.Errorf("sweeps more than %d params", MaxSwept)
-	}
-	names := map[string]bool{}
-	for _, name := range f.Swept {
-		if names[name] {
-			return fmt.Errorf("sweeps %q twice", name)
-		}
-		names[name] = true
-	}
-	for i := range f.Runs {
-		if err := f.Runs[i].validate(); err != nil {
-			return fmt.Errorf("run %d: %w", i+1, err)
-		}
-		for name := range f.Runs[i].Params {
-			names[name] = true
-		}
-	}
-	if len(names) > MaxParams {
-		return fmt.Errorf("names more than %d params", MaxParams)
-	}
-	return nil
-}
-
-func (r *Run) validate() error {
-	if len(r.Params) == 0 {
-		return errors.New(`has no "params"`)
-	}
-	if len(r.Series) > MaxPoints {
-		return fmt.Errorf("has more than %d points in its series", MaxPoints)
-	}
-	for _, tally := range r.Audit.Tallies() {
-		if *tally.Count < 0 || *tally.Count > MaxFigure {
-			return fmt.Errorf("audit.%s is out of range", tally.Name)
-		}
-	}
-	figures := []float64{
-		r.Measured, r.PublishRate, r.DeliverRate, r.PredictedRate, r.Fairness.Messages, r.Fairness.Busy,
-		r.Churned, r.Blocked, r.Generator.CPU, r.Generator.Cores,
-	}
-	if r.Load != nil {
-		figures = append(figures, r.Load.Offered, math.Abs(r.Load.BacklogGrowth))
-	}
-	for _, p := range r.Series {
-		figures = append(figures, p.Time, p.PublishRate, p.DeliverRate)
-	}
-	for _, c := range r.Consumers {
-		figures = append(figures, float64(c.Delivered), c.Utilization)
-	}
-	if i := slices.IndexFunc(figures, func(x float64) bool { return x < 0 || x > MaxFigure }); i >= 0 {
-		return fmt.Errorf("the figure %v is out of range", figures[i])
-	}
-	for _, l := range []*Latency{&r.Latency, r.Confirm} {
-		if l == nil {
-			continue
-		}
-		if min(l.Min, l.P50, l.P90, l.P99, l.P999, l.Max) < 0 {
-			return errors.New("a latency is negative")
-		}
-		if l.Histogram != "" {
-			if _, err := l.Histogram.Decode(); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -27,7 +27,7 @@ func encode(t *testing.T, file any) string {
 }
 
 func TestReadGivesBackWhatWasWritten(t *testing.T) {
-	want := rt.File(rt.Run(`rate=10 on=true name="]}\`, 5, ms, rt.Overloaded))
+	want := rt.File(rt.Run(`rate=10 on=true name="]}\`, 5, ms, rt.Overloaded, rt.Simulated, rt.Stalled), rt.Shop(2))
 	data := "\uFEFF" + strings.Replace(encode(t, want), "{", `{"added_later": [1, 2],`, 1)
 	if got, err := result.Read("-", strings.NewReader(data)); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v (%v)\nwant %+v", got, err, want)
@@ -80,6 +80,11 @@ func TestParseRefuses(t *testing.T) {
 		{changed(func(r *result.Run) { r.Latency.P99 = -1 }), "latency is negative"},
 		{changed(func(r *result.Run) { r.Series = make([]result.Point, result.MaxPoints+1) }), "more than 600 points"},
 		{changed(func(r *result.Run) { r.Latency.Histogram = r.Latency.Histogram[:40] }), "decoding a histogram"},
+		{changed(func(r *result.Run) { r.Clock = "sundial" }), `its clock is "sundial"`},
+		{encode(t, rt.File(rt.Run("q=1", 1, ms), rt.Run("q=1", 1, ms, rt.Simulated))), "different clocks"},
+		{changed(func(r *result.Run) { r.Queues = []result.Queue{{Recovery: new(-1.0)}} }), "out of range"},
+		{changed(func(r *result.Run) { r.Services = []result.Service{{Done: result.Latency{Mean: -1}}} }), "latency is negative"},
+		{changed(func(r *result.Run) { r.Steps = make([]result.Step, result.MaxSteps+1) }), "more than 100 steps"},
 		{histogram(hdrhistogram.New(1, 1000, 1), 1), "does not cover 1 ns to 1 h"},
 		{histogram(result.NewHistogram(), 1<<62), "holds more than"},
 	} {

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/mqbench/mqbench/internal/units"
 )
@@ -90,6 +88,8 @@ func mismatch(a, b *File) error {
 	switch {
 	case a.IsSearch() || b.IsSearch():
 		return errors.New("one is a search, and searches cannot be added up")
+	case a.Simulated() != b.Simulated():
+		return errors.New("one was simulated and the other measured")
 	case len(a.Runs) != len(b.Runs):
 		return fmt.Errorf("they hold %d and %d runs", len(a.Runs), len(b.Runs))
 	case a.Thresholds != b.Thresholds:
@@ -109,10 +109,13 @@ func mismatch(a, b *File) error {
 // mergeRuns adds up one run of each instance, in order of index.
 func mergeRuns(parts []*Run) (Run, error) {
 	first := parts[0]
-	sum := Run{Params: first.Params, Started: first.Started, Lateness: first.Lateness, MatcherUnused: first.MatcherUnused, Consumers: []Consumer{}}
+	sum := Run{
+		Params: first.Params, Started: first.Started, Clock: first.Clock, Lateness: first.Lateness, MatcherUnused: first.MatcherUnused,
+		Forms: first.Forms, Assumed: first.Assumed, Consumers: []Consumer{},
+	}
 	lastStart := first.Started
 	var audits []Audit
-	var latencies, confirms []Latency
+	var latencies, dones, confirms []Latency
 	for i, r := range parts {
 		if r.Started.Before(sum.Started) {
 			sum.Started = r.Started
@@ -131,33 +134,35 @@ func mergeRuns(parts []*Run) (Run, error) {
 		sum.Generator.CPU += r.Generator.CPU
 		sum.Generator.Cores += r.Generator.Cores
 		sum.Load = addLoads(sum.Load, r.Load)
-		for _, c := range r.Consumers {
-			c.Instance = i + 1
-			sum.Consumers = append(sum.Consumers, c)
-		}
+		sum.RateDoubt = graver(sum.RateDoubt, r.RateDoubt)
+		sum.addParts(r, i+1)
 		for _, outage := range r.Outages {
 			outage.Cause = fmt.Sprintf("instance %d: %s", i+1, outage.Cause)
 			sum.Outages = append(sum.Outages, outage)
 		}
-		audits, latencies = append(audits, r.Audit), append(latencies, r.Latency)
+		audits, latencies, dones = append(audits, r.Audit), append(latencies, r.Latency), append(dones, r.Done)
 		if r.Confirm != nil {
 			confirms = append(confirms, *r.Confirm)
 		}
 	}
 	sum.Audit, sum.Fairness = SumAudits(audits), NewFairness(sum.Consumers)
-	sum.Series = addSeries(parts)
+	sum.Series, sum.Stalls = addSeries(parts), joinStalls(parts, sum.Started)
 	sum.Throughput = spread(sum.Series)
 	sum.Notes = attribute(parts, func(r *Run) []string { return r.Notes })
 	sum.Warnings = attribute(parts, func(r *Run) []string { return r.Warnings })
-	if skew := lastStart.Sub(sum.Started); skew.Seconds() > maxStartSkew*sum.Measured {
+	if skew := lastStart.Sub(sum.Started); skew.Seconds() > maxStartSkew*sum.Measured && !sum.Simulated() {
 		sum.Warnings = append(sum.Warnings, fmt.Sprintf(
-			"The instances started up to %s apart in a window of %s, so the summed rates overstate what the broker carried at once. Give them one --start-at.",
+			"The instances started up to %s apart in a window of %s, so the summed rates overstate what the broker carried at once. "+
+				"Give them one --start-at.",
 			units.Duration(skew), units.Seconds(sum.Measured)))
 	}
 	var err error
 	if sum.Latency, err = addLatencies(latencies); err == nil && confirms != nil {
 		sum.Confirm = new(Latency)
 		*sum.Confirm, err = addLatencies(confirms)
+	}
+	if sum.Done = highest(dones...); err == nil && first.Done.Histogram != "" {
+		sum.Done, err = addLatencies(dones)
 	}
 	return sum, err
 }
@@ -179,13 +184,9 @@ func addLatencies(parts []Latency) (Latency, error) {
 	if err != nil {
 		return Latency{}, err
 	}
-	unfinished, from := int64(0), time.Duration(math.MaxInt64)
-	for _, part := range parts {
-		if part.Unfinished > 0 {
-			unfinished, from = unfinished+part.Unfinished, min(from, part.UnfinishedFrom)
-		}
-	}
-	sum := NewLatency(h, unfinished, from)
+	bound := highest(parts...)
+	sum := NewLatency(h, bound.Unfinished, bound.UnfinishedFrom)
+	sum.P99Low, sum.P99High, sum.Doubt, sum.Needs = bound.P99Low, bound.P99High, bound.Doubt, bound.Needs
 	sum.Histogram, err = Encode(h)
 	return sum, err
 }

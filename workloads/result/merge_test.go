@@ -2,6 +2,7 @@ package result_test
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -96,6 +97,29 @@ func TestMergeOfUnequalInstances(t *testing.T) {
 	}
 }
 
+func TestMergeOfSystems(t *testing.T) {
+	a, b := rt.Shop(1), rt.Shop(1)
+	rt.Stalled(&a)
+	b.Stalls, b.RateDoubt = []result.Stall{{Start: 1.2, Duration: 1, P99During: time.Second}, {Start: 9, Duration: 1}}, result.Unsteady
+	b.Flows[0].Latency.P99, b.Latency.Doubt = time.Hour, result.SlowQueue
+	got := merged(t, a, b)
+	if len(got.Queues) != 6 || got.Queues[3].Instance != 2 || len(got.Services) != 4 || got.Services[2].Instance != 2 {
+		t.Errorf("each instance has its own queues and services: %+v", got.Services)
+	}
+	if f, s := got.Flows[0], got.Steps[1]; len(got.Flows) != 1 || f.PublishRate != 160 || f.Latency.P99 != time.Hour || s.Offered != 360 || s.Start != 1200 {
+		t.Errorf("flow %+v and step %+v", f, s)
+	}
+	if s := got.Stalls; len(s) != 2 || s[0].Start != 1 || math.Abs(s[0].Duration-1.2) > 1e-9 || s[0].P99During != time.Second {
+		t.Errorf("stalls %+v", s)
+	}
+	if !got.Simulated() || got.RateDoubt != result.Unsteady || got.Latency.Doubt != result.SlowQueue || got.Done.Count != 2*a.Done.Count || got.Forms == nil {
+		t.Errorf("clock %q, doubts %q and %q, done %+v", got.Clock, got.RateDoubt, got.Latency.Doubt, got.Done)
+	}
+	if findings := rt.File(got).Findings(); len(findings) != 2 || !strings.HasPrefix(findings[1], "2: payments: p99 is 115 s") {
+		t.Errorf("findings %q", findings)
+	}
+}
+
 func TestMergeAlignsSeriesByTime(t *testing.T) {
 	series := func(points ...result.Point) func(*result.Run) { return func(r *result.Run) { r.Series = points } }
 	got := merged(t,
@@ -126,6 +150,7 @@ func TestMergeRefuses(t *testing.T) {
 		"they hold 1 and 2 runs":               func(f files) files { f[1].Runs = slices.Repeat(f[1].Runs, 2); return f },
 		"thresholds differ":                    func(f files) files { f[1].Thresholds.MinRate = 1; return f },
 		"their brokers are":                    func(f files) files { f[1].Environment.Broker = "RabbitMQ 4.2.5"; return f },
+		"one was simulated":                    func(f files) files { rt.Simulated(&f[1].Runs[0]); return f },
 		"has no histogram":                     func(f files) files { f[1].Runs[0].Latency.Histogram = ""; return f },
 	} {
 		_, err := result.Merge(spoil(instances(rt.Repeats("q=1", ms, 1, 1, 1)...)))

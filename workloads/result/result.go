@@ -132,6 +132,8 @@ type Run struct {
 	// Churned is how many binds and unbinds a second were made.
 	Churned   float64   `json:"churn_rate,omitempty"`
 	Generator Generator `json:"generator"`
+	// Reference is set on the wall clock where a cell is repeated.
+	Reference Reference `json:"reference,omitzero"`
 	Outages   []Outage  `json:"outages,omitempty"`
 	// Blocked is the time for which a resource alarm held up publishers.
 	Blocked float64 `json:"blocked_s,omitempty"`
@@ -259,6 +261,12 @@ type KeyCount struct {
 type Generator struct {
 	CPU   float64 `json:"cpu_s"`
 	Cores float64 `json:"cores"` // CPU over the measured time
+}
+
+// A Reference is how long a fixed load took beside a run, which tells how fast the machine was.
+type Reference struct {
+	Wall time.Duration `json:"wall_ns"`
+	CPU  time.Duration `json:"cpu_ns"`
 }
 
 // An Outage is a time without a connection, from the start of the measured window.
