@@ -3,6 +3,7 @@ package reports
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/workloads/result"
@@ -18,11 +19,9 @@ func (r report) totalAudit() section {
 }
 
 func audit(a result.Audit, runs int) section {
-	outcome := "Clean: nothing lost, duplicated, misrouted or reordered"
-	if faults := a.FaultList(); faults != "" {
-		outcome = "FAULTS: " + faults
-	}
-	if runs > 1 {
+	name, detail := auditOutcome(a)
+	outcome := name + ": " + detail
+	if runs > 1 && a.Unverified == "" {
 		outcome += " in " + units.Count(runs) + " runs"
 	}
 	s := section{Title: "Audit"}
@@ -34,6 +33,11 @@ func audit(a result.Audit, runs int) section {
 			count{a.Dropped, "dropped as the topology asks"}, count{a.Undrained, "still queued at the end"},
 			count{a.Unaccepted, "missing after a nack or no confirm"}, count{a.Lost, "lost"},
 			count{a.Redelivered, "redelivered"}, count{a.DeadLettered, "dead-lettered"})+".")
+	failures := counts(count{a.Rejected, "rejected"}, count{a.Requeued, "requeued"}, count{a.Abandoned, "given up"},
+		count{a.Foreign, "of messages that mqbench did not send"})
+	if failures != "" {
+		s.say("Attempts:" + failures[1:] + ".")
+	}
 	if a.Unroutable > 0 && a.Published > 0 {
 		unroutable := units.Percent(float64(a.Unroutable)/float64(a.Published)) + " of messages reached no queue."
 		if len(a.UnroutableKeys) > 0 {
@@ -49,6 +53,19 @@ func audit(a result.Audit, runs int) section {
 		s.say(fmt.Sprintf("%s%q to %s: %s", bullet, k.RoutingKey, exchange, units.Count(k.Count)))
 	}
 	return s
+}
+
+// auditOutcome returns an audit's outcome in a word, and the reason for it.
+func auditOutcome(a result.Audit) (name, detail string) {
+	switch {
+	case a.Faults() > 0:
+		return "FAULTS", a.FaultList()
+	case a.Unverified != "":
+		return "Incomplete", strings.TrimSuffix(a.Unverified, ".")
+	case !a.Clean():
+		return "Incomplete", "no fault was seen, but " + units.Plural(a.Undrained-a.Held, "copy", "copies") + " never reached a consumer"
+	}
+	return "Clean", "nothing lost, duplicated, misrouted or reordered"
 }
 
 type count struct {

@@ -12,10 +12,13 @@ import (
 )
 
 // writeBenchmarks writes Go's benchmark format, with a line for each run. That
-// format has no way to mark a figure, so a lower bound gets a unit of its own
-// and a run that ended early becomes a comment.
+// format has no way to mark a figure, so a lower bound or a doubted one gets a unit of
+// its own, and a run that ended early becomes a comment.
 func writeBenchmarks(out *bytes.Buffer, f *result.File) error {
 	benchmarkHeader(out, f.Environment)
+	if f.Simulated() {
+		out.WriteString("clock: virtual\n# " + simulatedRemark + "\n")
+	}
 	out.WriteString("Unit delivered/s better=higher\nUnit published/s better=higher\nUnit fairness better=higher\n")
 	for i := range f.Runs {
 		r := &f.Runs[i]
@@ -24,12 +27,18 @@ func writeBenchmarks(out *bytes.Buffer, f *result.File) error {
 			fmt.Fprintf(out, "# %s ended early\n", name)
 			continue
 		}
-		fmt.Fprintf(out, "%s %d %s delivered/s %s published/s", name, max(r.Latency.Count, 1), decimal(r.DeliverRate), decimal(r.PublishRate))
+		delivered := "delivered/s"
+		if r.DeliverRateDoubt() != "" {
+			delivered = "delivered-doubted/s"
+		}
+		fmt.Fprintf(out, "%s %d %s %s %s published/s", name, max(r.Latency.Count, 1), decimal(r.DeliverRate), delivered, decimal(r.PublishRate))
 		if l := r.Latency; l.Count > 0 {
 			for i, value := range []time.Duration{l.P50, l.P99, l.P999} {
 				unit := []string{"p50", "p99", "p999"}[i]
 				if l.IsLowerBound(value) {
 					unit += "-at-least"
+				} else if i > 0 && r.P99Doubt() != "" {
+					unit += "-doubted"
 				}
 				fmt.Fprintf(out, " %d %s-ns", value, unit)
 			}

@@ -22,7 +22,7 @@ import (
 
 // inspector shows each report in a wide and a narrow frame, and writes down how they were laid out.
 const inspector = `<!doctype html><link rel="icon" href="data:,"><body><script>
-const frames = ["one", "fifty", "hostile"].flatMap(name => [1200, 390].map(width =>
+const frames = ["one", "fifty", "hostile", "system"].flatMap(name => [1200, 390].map(width =>
   document.body.appendChild(Object.assign(document.createElement("iframe"), {name, width, src: name}))));
 onload = () => document.body.textContent = JSON.stringify(frames.map(frame => {
   const page = frame.contentDocument, all = selector => [...page.querySelectorAll(selector)];
@@ -35,9 +35,9 @@ onload = () => document.body.textContent = JSON.stringify(frames.map(frame => {
     Name: frame.name, Width: +frame.width, First: page.querySelector("section h1").textContent,
     Overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     Charts: all("svg").filter(svg => svg.getBoundingClientRect().height > 100 && svg.querySelector("path")).length,
-    Clipped: all("svg text").filter(text => outside(text, text.ownerSVGElement)).map(text => text.textContent),
+    Clipped: all("svg text").filter(text => outside(text, text.closest(".map g")?.firstChild ?? text.ownerSVGElement)).map(text => text.textContent),
     Active: all("img, script, a, iframe, object").length + frame.contentWindow.performance.getEntriesByType("resource").length,
-    Queue: page.querySelector(".consumers td").textContent,
+    Queue: page.querySelector(".consumers td")?.textContent,
   };
 }));
 </script>`
@@ -54,10 +54,11 @@ func TestPageInBrowser(t *testing.T) {
 		runs = append(runs, rt.Run(fmt.Sprintf("batch=%d consumers=%d prefetch=%d", 1+i/25, 1+i/5%5, 1+i%5), float64(1000+100*i), time.Duration(1+i)*ms))
 	}
 	// Each cell has three charts over time, beside one of percentiles and two for each row of the sweep.
+	// A system has a map, and two charts for each of its four weakest queues.
 	want := map[string]struct {
 		file   *result.File
 		charts int
-	}{"one": {troubled(), 4}, "fifty": {rt.File(runs...), 155}, "hostile": {hostile(), 12}}
+	}{"one": {troubled(), 4}, "fifty": {rt.File(runs...), 155}, "hostile": {hostile(), 12}, "system": {hostileShop(200), 10}}
 	pages := map[string]string{"/": inspector}
 	for name, w := range want {
 		pages["/"+name] = render(t, "html", w.file)
@@ -88,13 +89,16 @@ func TestPageInBrowser(t *testing.T) {
 		Width, Overflow, Charts, Active int
 		Clipped                         []string
 	}
-	if err := json.Unmarshal([]byte(html.UnescapeString(regexp.MustCompile(`\[\{"Name".*\}\]`).FindString(string(dom)))), &frames); err != nil || len(frames) != 6 {
+	if err := json.Unmarshal([]byte(html.UnescapeString(regexp.MustCompile(`\[\{"Name".*\}\]`).FindString(string(dom)))), &frames); err != nil || len(frames) != 2*len(want) {
 		t.Fatalf("%v in %s", err, dom)
 	}
 	for _, got := range frames {
 		w := want[got.Name]
-		if got.Charts != w.charts || got.Overflow > 0 || got.Active > 0 || len(got.Clipped) > 0 || got.Queue != w.file.Runs[0].Consumers[0].Queue {
+		if got.Charts != w.charts || got.Overflow > 0 || got.Active > 0 || len(got.Clipped) > 0 {
 			t.Errorf("want %d charts that fit and only text, got %+v", w.charts, got)
+		}
+		if consumers := w.file.Runs[0].Consumers; consumers != nil && got.Queue != consumers[0].Queue {
+			t.Errorf("%s shows the queue %q", got.Name, got.Queue)
 		}
 		if headline := text.Printable(newReport(w.file).verdict.Headline); got.First != headline {
 			t.Errorf("%s opens with %q, want %q", got.Name, got.First, headline)

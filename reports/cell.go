@@ -11,7 +11,7 @@ import (
 
 const (
 	lowerBoundRemark = "≥ marks a lower bound: a message still waiting at the end counts at its age then."
-	closedLoopRemark = "Closed loop: latency mostly reflects the in-flight window. Set --rate to measure it."
+	closedLoopRemark = "Closed loop: latency mostly reflects how much is in flight. Set --rate to measure it."
 	latenessRemark   = "Lateness is the time beyond each message's requested delay."
 )
 
@@ -26,27 +26,30 @@ func rates(c *result.Cell) section {
 		return section{Title: "Rate", Text: []string{"The run ended before its measured window began."}}
 	}
 	var rows []row
+	only := func(rate float64) result.Estimate { return result.NewEstimate([]float64{rate}) }
 	if run.Load != nil {
-		rows = append(rows, row{"offered", result.Estimate{Median: run.Load.Offered}, loadRemark(c)})
+		rows = append(rows, row{"offered", only(run.Load.Offered), loadRemark(c)})
 	}
 	published, delivered := row{name: "published", rate: c.PublishRate}, row{name: "delivered", rate: c.DeliverRate}
 	if copies := c.FanOut(); copies >= 1.005 {
 		published.remark = units.Number(copies) + " copies of each"
 	}
-	if t := run.Throughput; t.Max > t.Min && len(c.Counted) == 1 {
+	if t := run.Throughput; c.DeliverRate.Doubt != "" {
+		delivered.remark = string(c.DeliverRate.Doubt)
+	} else if 2*t.Min < t.P50 && len(c.Counted) == 1 && !run.Simulated() && run.Steps == nil {
 		delivered.remark = fmt.Sprintf("%s to %s from interval to interval", units.Count(t.Min), units.Count(t.Max))
 	}
 	rows = append(rows, published, delivered)
-	if run.PredictedRate > 0 {
-		rows = append(rows, row{"predicted", result.Estimate{Median: run.PredictedRate}, "by queuing theory"})
+	if run.PredictedRate > 0 && (run.Load == nil || run.Load.Overloaded) {
+		rows = append(rows, row{"predicted", only(run.PredictedRate), "by queuing theory"})
 	}
 	if run.Churned > 0 {
-		rows = append(rows, row{"churn", result.Estimate{Median: run.Churned}, "binds and unbinds"})
+		rows = append(rows, row{"churn", only(run.Churned), "binds and unbinds"})
 	}
 	return section{Title: "Rate", Table: newTable(
 		words("", rows, func(r row) string { return r.name }),
-		figures("per second", rows, func(r row) string { return units.Number(r.rate.Median) }),
-		figures(intervalTitle(len(c.Counted)), rows, func(r row) string { return interval(r.rate, units.Number) }),
+		figures("per second", rows, func(r row) string { return median(r.rate, units.Number) }),
+		figures(intervalTitle(c.DeliverRate), rows, func(r row) string { return interval(r.rate, units.Number) }),
 		words("", rows, func(r row) string { return r.remark }),
 	)}
 }
@@ -68,56 +71,73 @@ func loadRemark(c *result.Cell) string {
 	return remark
 }
 
-func percentiles(p result.Percentiles) table {
-	repeats := len(p.P50.Values)
-	if repeats == 0 {
-		return nil
-	}
-	var t table
-	if repeats > 1 {
-		t = table{{Words: true, Cells: []string{"median", "low", "high"}}}
-	}
-	titles := []string{"min", "p50", "p90", "p99", "p99.9", "max"}
-	for i, e := range []result.Estimate{p.Min, p.P50, p.P90, p.P99.Estimate, p.P999, p.Max} {
-		cells := []string{fmt.Sprintf("%8s", percentile(e))}
-		if repeats > 1 {
-			mark := boundMark(e.LowerBound)
-			cells = append(cells, mark+units.Nanoseconds(e.Low), mark+units.Nanoseconds(e.High))
-		}
-		t = append(t, column{Title: titles[i], Cells: cells})
-	}
-	return t
-}
-
 func latency(c *result.Cell) section {
-	s := section{Title: "Latency", Table: percentiles(c.Latency)}
+	type row struct {
+		name string
+		result.Percentiles
+	}
+	s, rows := section{Title: "Latency"}, []row{{"wait", c.Latency}}
 	if c.Typical.Unmeasured() {
 		return s
 	}
-	if s.Table == nil {
+	if len(c.Latency.P99.Values) == 0 {
+		rows = nil
 		s.say("No message that was sent in the measured window was delivered.")
-		return s
 	}
+	if done(c.Typical.Done, c.Typical.Latency, "") != absent {
+		rows = append(rows, row{"done", c.Done})
+	}
+	if len(c.Confirm.P99.Values) > 0 {
+		rows = append(rows, row{"confirm", c.Confirm})
+	}
+	s.Table = newTable(
+		words("", rows, func(r row) string { return r.name }),
+		figures("     mean", rows, func(r row) string { return percentile(r.Mean) }),
+		figures("      min", rows, func(r row) string { return percentile(r.Min) }),
+		figures("      p50", rows, func(r row) string { return percentile(r.P50) }),
+		figures("      p90", rows, func(r row) string { return percentile(r.P90) }),
+		figures("      p99", rows, func(r row) string { return tail(r.P99) }),
+		figures("    p99.9", rows, func(r row) string { return percentile(r.P999) }),
+		figures("      max", rows, func(r row) string { return percentile(r.Max) }),
+	)
+	if p99 := c.Latency.P99; p99.Doubt == "" && interval(p99.Estimate, units.Nanoseconds) != "" {
+		s.say(fmt.Sprintf("The %s of the wait's p99 is %s.", intervalTitle(p99.Estimate), interval(p99.Estimate, units.Nanoseconds)))
+	}
+	s.say(latencyRemarks(c)...)
 	if c.Typical.Lateness {
 		s.Title = "Lateness"
-		s.say(latenessRemark)
-	}
-	if c.Latency.Max.LowerBound {
-		s.say(lowerBoundRemark)
-	}
-	if !c.OpenLoop() {
-		s.say(closedLoopRemark)
 	}
 	return s
 }
 
-func confirms(c *result.Cell) section {
-	return section{Title: "Confirms", Table: percentiles(c.Confirm)}
+// latencyRemarks says how to read the latencies of some cells.
+func latencyRemarks(cells ...*result.Cell) []string {
+	var doubts []result.Doubt
+	var late, bounded, closed bool
+	for _, c := range cells {
+		doubts = append(doubts, c.Latency.P99.Doubt, c.Confirm.P99.Doubt, c.DeliverRate.Doubt)
+		late, closed = late || c.Typical.Lateness, closed || !c.OpenLoop()
+		bounded = bounded || c.Latency.P99.LowerBound || c.Confirm.P99.LowerBound || len(cells) == 1 && c.Latency.Max.LowerBound
+	}
+	remarks := doubtRemark(doubts...)
+	for i, remark := range []string{latenessRemark, lowerBoundRemark, closedLoopRemark} {
+		if []bool{late, bounded, closed}[i] {
+			remarks = append(remarks, remark)
+		}
+	}
+	return remarks
+}
+
+// evenAbove is the fairness from which consumers have shared their work evenly.
+const evenAbove = 0.95
+
+func uneven(c *result.Cell) bool {
+	return len(c.FairBusy.Values) > 0 && min(c.FairBusy.Median, c.FairMessages.Median) < evenAbove
 }
 
 func fairness(c *result.Cell) section {
 	s := section{Title: "Fairness"}
-	if len(c.FairBusy.Values) == 0 {
+	if len(c.FairBusy.Values) == 0 || !uneven(c) && (c.Typical.Services != nil || c.Typical.Simulated()) {
 		return s
 	}
 	s.say(fmt.Sprintf("%s by messages, %s by busy time (Jain's index in the least even queue; 1 is even)",
@@ -127,7 +147,7 @@ func fairness(c *result.Cell) section {
 
 func generator(f *result.File, c *result.Cell) section {
 	s, g := section{Title: "Generator"}, c.Typical.Generator
-	if g.CPU == 0 || c.Typical.Unmeasured() {
+	if g.CPU == 0 || c.Typical.Simulated() || c.Typical.Unmeasured() {
 		return s
 	}
 	use := fmt.Sprintf("%.2f of %s", g.Cores, units.Plural(f.Environment.Cores, "core", "cores"))

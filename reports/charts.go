@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/reports/chart"
 	"github.com/mqbench/mqbench/workloads/result"
 )
@@ -128,21 +127,40 @@ func distribution(c *result.Cell) (exact, bounds []chart.Point, err error) {
 	return exact, bounds, nil
 }
 
-// timeFigures draws a run's series, with its outages shaded.
+// overTime returns an empty chart of a run's window, with its steps, outages and stalls shaded, and its unit in seconds.
+func overTime(run *result.Run) (c chart.Chart, unit float64) {
+	unit, name := 1.0, " s"
+	if run.Measured > 3*3600 {
+		unit, name = 3600, " h"
+	} else if run.Measured > 300 {
+		unit, name = 60, " min"
+	}
+	c = chart.Chart{Width: thirdWidth, Height: 200, X: chart.Axis{Tight: true, Write: func(x float64) string { return chart.Compact(x) + name }}}
+	span := func(start, duration float64) [2]float64 { return [2]float64{start / unit, (start + duration) / unit} }
+	for _, o := range run.Outages {
+		c.Bands = append(c.Bands, span(o.Start, o.Duration))
+	}
+	for _, s := range run.Stalls {
+		c.Bands = append(c.Bands, span(s.Start, s.Duration))
+	}
+	for i := 1; i < len(run.Steps); i += 2 {
+		c.Stripes = append(c.Stripes, span(run.Steps[i].Start, run.Steps[i].Duration))
+	}
+	return c, unit
+}
+
+// timeFigures draws a run's series.
 func (r report) timeFigures(run *result.Run) []figure {
 	if len(run.Series) == 0 {
 		return nil
 	}
+	base, unit := overTime(run)
 	line := func(n int, name string, value func(result.Point) float64) chart.Series {
 		s := chart.Series{Name: name, Color: chart.Palette(n)}
 		for _, p := range run.Series {
-			s.Points = append(s.Points, chart.Point{X: p.Time, Y: value(p)})
+			s.Points = append(s.Points, chart.Point{X: p.Time / unit, Y: value(p)})
 		}
 		return s
-	}
-	base := chart.Chart{Width: thirdWidth, Height: 200, X: chart.Axis{Tight: true, Write: func(s float64) string { return chart.Compact(s) + " s" }}}
-	for _, o := range run.Outages {
-		base.Bands = append(base.Bands, [2]float64{o.Start, o.Start + o.Duration})
 	}
 	over := func(title string, y chart.Axis, series ...chart.Series) figure {
 		f := figure{Title: title, OwnLegend: true, Chart: base}
@@ -153,7 +171,7 @@ func (r report) timeFigures(run *result.Run) []figure {
 	published.Style = chart.Dashed
 	throughput := over("Messages a second", chart.Axis{}, line(0, "delivered", func(p result.Point) float64 { return p.DeliverRate }), published)
 	if base.Bands != nil {
-		throughput.Note = "Shaded: " + units.Plural(len(base.Bands), "outage", "outages") + "."
+		throughput.Note = "Red: outages and stalls."
 	}
 	waits := over("Latency", timeAxis(),
 		line(0, "p50", func(p result.Point) float64 { return float64(p.P50) }),

@@ -30,23 +30,25 @@ func describeComparison(c *regression.Comparison) document {
 		params = append(params, p.Old.Params, p.New.Params)
 	}
 	if params != nil {
-		d.settings = sharedSettings(params, func(p result.Params) result.Params { return p })
+		d.settings = sharedSettings(params, func(p result.Params) result.Params { return p }, func(name, value string) bool {
+			return matters(c.Pairs[0].New.Typical, name, value)
+		})
 	}
 	d.add(
-		testTable(c, "delivered/s", func(p regression.Pair) regression.Test { return p.Rate }, func(e result.Estimate) string { return units.Number(e.Median) }),
-		testTable(c, "p99", func(p regression.Pair) regression.Test { return p.P99 }, percentile),
-		list("Notes", c.Remarks), list("Untested", c.Obstacles), list(failed, c.Failures),
-		section{Title: "Verdict", Text: []string{conclusion(c)}},
+		section{Title: "Verdict", Text: []string{conclusion(c)}}, list(failed, c.Failures), list("Untested", c.Obstacles),
+		testTable(c, "delivered/s", func(p regression.Pair) regression.Test { return p.Rate }, units.Number),
+		testTable(c, "p99", func(p regression.Pair) regression.Test { return p.P99 }, units.Nanoseconds),
+		list("Notes", c.Remarks),
 	)
 	return d
 }
 
-func testTable(c *regression.Comparison, name string, of func(regression.Pair) regression.Test, write func(result.Estimate) string) section {
+func testTable(c *regression.Comparison, name string, of func(regression.Pair) regression.Test, write func(float64) string) section {
 	type pair = regression.Pair
 	return section{Table: newTable(append(settingColumns(c.Swept, c.Pairs, func(p pair) result.Params { return p.New.Params }),
-		figures(fmt.Sprintf("%15s", "old "+name), c.Pairs, func(p pair) string { return write(of(p).Old) }),
+		figures(fmt.Sprintf("%15s", "old "+name), c.Pairs, func(p pair) string { return median(of(p).Old, write) }),
 		figures("     ", c.Pairs, func(p pair) string { return plusMinus(of(p).Old) }),
-		figures(fmt.Sprintf("%15s", "new "+name), c.Pairs, func(p pair) string { return write(of(p).New) }),
+		figures(fmt.Sprintf("%15s", "new "+name), c.Pairs, func(p pair) string { return median(of(p).New, write) }),
 		figures("     ", c.Pairs, func(p pair) string { return plusMinus(of(p).New) }),
 		figures(" change", c.Pairs, func(p pair) string { return fmt.Sprintf("%+.1f%%", 100*of(p).Change) }),
 		figures("p", c.Pairs, func(p pair) string { return fmt.Sprintf("%.3f", of(p).P) }),

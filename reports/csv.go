@@ -2,6 +2,7 @@ package reports
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"maps"
 	"slices"
@@ -10,10 +11,11 @@ import (
 	"time"
 
 	"github.com/mqbench/mqbench/internal/text"
+	"github.com/mqbench/mqbench/reports/verdict"
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
-// writeCSV writes one row for each run. Beyond the settings, its columns are always the same.
+// writeCSV writes one row for each run. Between the settings and the queues, its columns are always the same.
 func writeCSV(out *bytes.Buffer, f *result.File) error {
 	runs := make([]*result.Run, len(f.Runs))
 	for i := range runs {
@@ -41,11 +43,8 @@ func writeCSV(out *bytes.Buffer, f *result.File) error {
 	addLatency := func(prefix string, of func(*result.Run) *result.Latency) {
 		for i, name := range []string{"min", "p50", "p90", "p99", "p999", "max"} {
 			addMeasured(prefix+name+"_ns", func(r *result.Run) string {
-				l := of(r)
-				if l == nil || l.Count == 0 {
-					return ""
-				}
-				return strconv.FormatInt(int64([]time.Duration{l.Min, l.P50, l.P90, l.P99, l.P999, l.Max}[i]), 10)
+				l := cmp.Or(of(r), &result.Latency{})
+				return ifSampled(*l, []time.Duration{l.Min, l.P50, l.P90, l.P99, l.P999, l.Max}[i])
 			})
 		}
 	}
@@ -67,15 +66,107 @@ func writeCSV(out *bytes.Buffer, f *result.File) error {
 	addLatency("confirm_", func(r *result.Run) *result.Latency { return r.Confirm })
 	addMeasured("fairness_messages", func(r *result.Run) string { return decimal(r.Fairness.Messages) })
 	addMeasured("fairness_busy", func(r *result.Run) string { return decimal(r.Fairness.Busy) })
-	for i, tally := range new(result.Audit).Tallies() {
-		add(tally.Name, func(r *result.Run) string { return strconv.FormatInt(*r.Audit.Tallies()[i].Count, 10) })
+	tallies := new(result.Audit).Tallies()
+	addTallies := func(from, to int) {
+		for i := from; i < to; i++ {
+			add(tallies[i].Name, func(r *result.Run) string { return whole(*r.Audit.Tallies()[i].Count) })
+		}
 	}
+	addTallies(0, firstTallies)
 	addMeasured("generator_cores", func(r *result.Run) string { return decimal(r.Generator.Cores) })
 	add("outages", func(r *result.Run) string { return strconv.Itoa(len(r.Outages)) })
 	add("blocked_s", func(r *result.Run) string { return decimal(r.Blocked) })
 	add("incomplete", func(r *result.Run) string { return inert(r.Incomplete) })
 	add("warnings", func(r *result.Run) string { return inert(strings.Join(r.Warnings, " ")) })
-	return t.csv(out)
+
+	// Programs find columns by their place, so new ones go last.
+	addTallies(firstTallies, len(tallies))
+	add("unverified", func(r *result.Run) string { return inert(r.Audit.Unverified) })
+	add("clock", func(r *result.Run) string { return inert(string(cmp.Or(r.Clock, result.Real))) })
+	addMeasured("rate_doubt", func(r *result.Run) string { return inert(string(r.DeliverRateDoubt())) })
+	addMeasured("p99_doubt", func(r *result.Run) string { return inert(string(r.P99Doubt())) })
+	addMeasured("mean_ns", func(r *result.Run) string { return optional(r.Latency.Mean) })
+	addMeasured("p99_low_ns", func(r *result.Run) string { return optional(r.Latency.P99Low) })
+	addMeasured("p99_high_ns", func(r *result.Run) string { return optional(r.Latency.P99High) })
+	addMeasured("done_mean_ns", func(r *result.Run) string { return optional(r.Done.Mean) })
+	addMeasured("done_p99_ns", func(r *result.Run) string { return optional(r.Done.P99) })
+	add("stalls", func(r *result.Run) string { return strconv.Itoa(len(r.Stalls)) })
+	add("notes", func(r *result.Run) string {
+		if r.Simulated() {
+			return inert(strings.Join(append([]string{simulatedRemark}, r.Notes...), " "))
+		}
+		return inert(strings.Join(r.Notes, " "))
+	})
+	return append(t, queueColumns(runs)...).csv(out)
+}
+
+// firstTallies is how many of an audit's counts the first release had.
+const firstTallies = 18
+
+// queueColumns returns columns such as "queue.orders.in_rate", for as many of the weakest queues as a spreadsheet holds.
+func queueColumns(runs []*result.Run) table {
+	const maxQueues, maxInAllRuns = 1000, 200_000
+	var names []string
+	rows := map[string][]*result.Queue{}
+	for row, run := range runs {
+		for _, q := range verdict.Standings(result.NewCell(runs[row : row+1])) {
+			if rows[q.Label] == nil && len(names) < min(maxQueues, maxInAllRuns/len(runs)) {
+				names, rows[q.Label] = append(names, q.Label), make([]*result.Queue, len(runs))
+			}
+			if rows[q.Label] != nil && !run.Unmeasured() {
+				figures := *q.Queue
+				figures.Latency.Doubt = q.P99.Doubt
+				rows[q.Label][row] = &figures
+			}
+		}
+	}
+	var t table
+	for _, name := range names {
+		add := func(field string, cell func(*result.Queue) string) {
+			t = append(t, figures(inert("queue."+name+"."+field), rows[name], func(q *result.Queue) string {
+				if q == nil {
+					return ""
+				}
+				return cell(q)
+			}))
+		}
+		add("in_rate", func(q *result.Queue) string { return decimal(q.InRate) })
+		add("deliver_rate", func(q *result.Queue) string { return decimal(q.DeliverRate) })
+		add("utilization", func(q *result.Queue) string { return decimal(q.Utilization) })
+		add("overloaded", func(q *result.Queue) string { return strconv.FormatBool(q.Overloaded) })
+		add("peak_depth", func(q *result.Queue) string { return strconv.Itoa(q.PeakDepth) })
+		add("recovery_s", func(q *result.Queue) string {
+			if q.Recovery == nil {
+				return ""
+			}
+			return decimal(*q.Recovery)
+		})
+		add("p50_ns", func(q *result.Queue) string { return ifSampled(q.Latency, q.Latency.P50) })
+		add("p99_ns", func(q *result.Queue) string { return ifSampled(q.Latency, q.Latency.P99) })
+		add("p99_doubt", func(q *result.Queue) string { return inert(string(q.Latency.Doubt)) })
+		add("done_p99_ns", func(q *result.Queue) string { return ifSampled(q.Done, q.Done.P99) })
+		add("retried", func(q *result.Queue) string { return whole(retried(q)) })
+		add("dropped", func(q *result.Queue) string { return whole(q.Shed + q.Abandoned) })
+		add("lost", func(q *result.Queue) string { return whole(q.Lost) })
+	}
+	return t
+}
+
+func whole[T ~int64](n T) string { return strconv.FormatInt(int64(n), 10) }
+
+// optional writes nothing for a time that a run does not have.
+func optional(d time.Duration) string {
+	if d == 0 {
+		return ""
+	}
+	return whole(d)
+}
+
+func ifSampled(l result.Latency, figure time.Duration) string {
+	if l.Count == 0 {
+		return ""
+	}
+	return whole(figure)
 }
 
 func writeMatchCSV(out *bytes.Buffer, f *result.MatchFile) error {

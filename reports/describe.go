@@ -3,14 +3,12 @@ package reports
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/reports/verdict"
 	"github.com/mqbench/mqbench/workloads/result"
-	"github.com/mqbench/mqbench/workloads/scenario"
 )
 
 // A report is a result file with what every format for people derives from it.
@@ -18,13 +16,25 @@ type report struct {
 	*result.File
 	cells   []*result.Cell
 	verdict verdict.Verdict
-	marks   map[*result.Cell]verdict.Mark
 }
 
 func newReport(f *result.File) report {
-	cells := f.Cells()
-	v, marks := verdict.Of(f, cells)
-	return report{f, cells, v, marks}
+	r := report{File: f, cells: f.Cells()}
+	if f.IsSearch() {
+		r.verdict = answer(f, r.cells)
+	} else {
+		r.verdict = verdict.Of(f, r.cells)
+	}
+	r.verdict.Caveats = append(r.verdict.Caveats, r.assumptions()...)
+	return r
+}
+
+// featured returns the cell that the verdict is about, if there is one.
+func (r report) featured() *result.Cell {
+	if r.single() {
+		return r.cells[0]
+	}
+	return r.verdict.Chosen
 }
 
 // single reports whether the report is of one cell, and so shows it in full.
@@ -48,24 +58,33 @@ func (r report) repeated() bool {
 func describe(f *result.File) document {
 	r := newReport(f)
 	d := document{title: r.title(), settings: r.settings()}
-	if r.single() {
+	switch {
+	case r.IsSearch():
+		d.add(verdictSection("Answer", r.verdict), r.findings(), r.matrix(), r.forms(), r.stalls(), r.totalAudit())
+	case r.single():
 		c := r.cells[0]
-		d.add(rates(c), latency(c), confirms(c), shares(c), fairness(c), audit(c.Audit, len(c.Runs)), generator(r.File, c), outages(c))
-	} else {
-		d.add(r.matrix(), r.totalAudit())
+		queues := verdict.Standings(c)
+		d.add(verdictSection("Result", r.verdict), r.findings())
+		d.add(system(c, queues, maxRows)...)
+		d.add(rates(c), latency(c), r.forms(), shares(c, queues), fairness(c), r.stalls(), outages(c), r.totalAudit(), generator(r.File, c))
+	default:
+		d.add(verdictSection("Verdict", r.verdict), r.findings(), r.matrix())
+		if c := r.featured(); c != nil && c.Typical.Services != nil {
+			queues := queueTable(c, verdict.Standings(c), maxRows)
+			queues.say("These are the queues with " + c.Label + ".")
+			d.add(queues)
+		}
+		d.add(r.forms(), r.stalls(), r.totalAudit())
 	}
-	d.add(r.notes(), r.warnings(), r.findings())
-	if r.IsSearch() {
-		d.add(verdictSection("Answer", r.verdict))
-	} else if !r.single() {
-		d.add(verdictSection("Verdict", r.verdict))
-	}
+	d.add(r.notes(), r.warnings())
 	return d
 }
 
 func (r report) title() string {
 	parts := []string{"embedded broker"}
-	if !r.Environment.Embedded() {
+	if r.Simulated() {
+		parts[0] = "simulated"
+	} else if !r.Environment.Embedded() {
 		parts[0] = cmp.Or(r.Environment.Broker, "unknown broker")
 	}
 	if r.Instance != nil && r.Instance.Count > 1 {
@@ -77,13 +96,15 @@ func (r report) title() string {
 	repeats := span(r.cells, func(c *result.Cell) float64 { return float64(len(c.Runs)) }, func(n float64) string { return units.Count(int(n)) })
 	length := ""
 	if measured := slices.DeleteFunc(slices.Clone(r.Runs), func(run result.Run) bool { return run.Unmeasured() }); len(measured) > 0 {
-		length = span(measured, func(r result.Run) float64 { return r.Measured }, units.Seconds)
+		length = span(measured, func(r result.Run) float64 { return r.Measured }, units.Span)
 	}
 	switch {
 	case length == "":
 		parts = append(parts, "nothing measured")
 	case r.IsSearch():
 		parts = append(parts, units.Plural(len(r.Runs), "probe", "probes")+" of "+length)
+	case len(r.Runs) == 1 && r.Simulated():
+		parts = append(parts, "one run of "+length)
 	case len(r.Runs) == 1:
 		parts = append(parts, length+" measured")
 	case r.single():
@@ -104,37 +125,6 @@ func span[T any](items []T, figure func(T) float64, write func(float64) string) 
 		return write(e.Median)
 	}
 	return write(low) + " to " + write(high)
-}
-
-func (r report) settings() []string {
-	return sharedSettings(r.cells, func(c *result.Cell) result.Params { return c.Params })
-}
-
-// sharedSettings lists what all items have in common, leaving out what is switched off.
-func sharedSettings[T any](items []T, params func(T) result.Params) []string {
-	shared := maps.Clone(params(items[0]))
-	for _, item := range items[1:] {
-		p := params(item)
-		maps.DeleteFunc(shared, func(name string, value result.Value) bool { return p[name] != value })
-	}
-	var settings []string
-	for _, name := range inHelpOrder(slices.Collect(maps.Keys(shared))) {
-		value := shared[name].Text
-		if off := slices.Contains([]string{"", "0", "0s", "false"}, value); !off || name == "prefetch" || name == "seed" {
-			settings = append(settings, name+"="+value)
-		}
-	}
-	return settings
-}
-
-// inHelpOrder sorts names of settings as help lists them, with unknown ones last.
-func inHelpOrder(names []string) []string {
-	settings, rank := scenario.Settings(), map[string]int{}
-	for i, s := range settings {
-		rank[s.Name] = i - len(settings) // below the 0 of an unknown name
-	}
-	slices.SortFunc(names, func(a, b string) int { return cmp.Or(cmp.Compare(rank[a], rank[b]), cmp.Compare(a, b)) })
-	return names
 }
 
 func verdictSection(title string, v verdict.Verdict) section {

@@ -21,6 +21,8 @@ type section struct {
 	Title string
 	Table table
 	Text  []string
+	// wide gives a table the whole width in text, where its first column's title names it.
+	wide bool
 }
 
 // add appends the sections that say anything.
@@ -45,6 +47,8 @@ type column struct {
 	spare bool
 	// Bars, if set, are fractions to draw before the cells.
 	Bars []float64
+	// Classes, if set, are the CSS classes of the rows.
+	Classes []string
 }
 
 // absent stands for a figure or setting that a row does not have.
@@ -92,11 +96,21 @@ func (t table) Rows() [][]string {
 	return rows
 }
 
-// Marked reports whether a verdict singles out the row.
-func (t table) Marked(row int) bool { return strings.HasPrefix(t[len(t)-1].Cells[row], arrow) }
+// Class returns the CSS class of a row.
+func (t table) Class(row int) string {
+	for _, c := range t {
+		if c.Classes != nil {
+			return c.Classes[row]
+		}
+	}
+	return ""
+}
 
-// maxNameWidth bounds a user's name in a table, in terminal columns.
-const maxNameWidth = 36
+// Bounds on a user's name in a table, in terminal columns. The short one is for tables of many columns.
+const (
+	maxNameWidth   = 36
+	shortNameWidth = 24
+)
 
 // clip shortens a name in the middle, as names that share a prefix differ at the end.
 func clip(name string, width int) string {

@@ -2,6 +2,7 @@ package reports
 
 import (
 	"encoding/csv"
+	"html"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -31,10 +32,51 @@ func hostile() *result.File {
 	return f
 }
 
+// hostileShop has markup in every name of a system.
+func hostileShop(others int) *result.File {
+	r := rt.Shop(others)
+	rt.Stalled(&r)
+	r.Flows[0].Name, r.Forms[0].Text, r.Stalls[0].Queues[0], r.Audit.Unverified, r.Latency.Doubt = markup, markup, markup, markup, markup
+	long := func(name string) string { return markup + strings.Repeat("W広", 40) + name }
+	for i := range r.Flows[0].Queues {
+		r.Flows[0].Queues[i] = long(r.Flows[0].Queues[i])
+	}
+	for i := range r.Queues {
+		r.Queues[i].Name = long(r.Queues[i].Name)
+	}
+	for i := range r.Services {
+		r.Services[i].Name, r.Services[i].Queue = long(r.Services[i].Name), long(r.Services[i].Queue)
+	}
+	return rt.File(r)
+}
+
+func TestEveryFormatSaysWhatIsSimulatedOrDoubted(t *testing.T) {
+	for _, format := range Formats() {
+		got := strings.Join(strings.Fields(html.UnescapeString(render(t, format.Name, simulated()))), " ")
+		if format.Name != "json" && !strings.Contains(got, simulatedRemark) || format.Name == "json" && !strings.Contains(got, `"clock": "virtual"`) {
+			t.Errorf("%s does not say that it is simulated", format.Name)
+		}
+		if !strings.Contains(got, string(result.SlowQueue)) && !strings.Contains(got, "p99-doubted-ns") {
+			t.Errorf("%s does not mark the doubted p99", format.Name)
+		}
+	}
+}
+
+func TestReleasedCSVColumnsKeepTheirPlaces(t *testing.T) {
+	const released = "repeat,measured_s,publish_rate,deliver_rate,predicted_rate,offered_rate,overloaded,limit," +
+		"min_ns,p50_ns,p90_ns,p99_ns,p999_ns,max_ns,lower_bounds,lateness," +
+		"confirm_min_ns,confirm_p50_ns,confirm_p90_ns,confirm_p99_ns,confirm_p999_ns,confirm_max_ns,fairness_messages,fairness_busy," +
+		"published,unsent,unroutable,expected,delivered,dropped,undrained,unaccepted,lost,duplicated,misrouted,reordered," +
+		"redelivered,dead_lettered,confirmed,nacked,unconfirmed,returned,generator_cores,outages,blocked_s,incomplete,warnings,"
+	if got := render(t, "csv", rt.File(rt.Run("q=1", 1, ms))); !strings.HasPrefix(got, "q,"+released) {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestUsersTextStaysText(t *testing.T) {
 	single := hostile()
 	single.Runs = single.Runs[:1]
-	for _, f := range []*result.File{hostile(), single} {
+	for _, f := range []*result.File{hostile(), single, hostileShop(6)} {
 		for _, format := range Formats() {
 			if strings.ContainsAny(render(t, format.Name, f), "\x1b\r") {
 				t.Errorf("%s has a control character", format.Name)
@@ -53,7 +95,7 @@ func TestUsersTextStaysText(t *testing.T) {
 		}
 		for _, row := range rows {
 			for _, cell := range row {
-				if strings.Contains(cell, "=1+1") && !strings.HasPrefix(cell, "'=") {
+				if strings.Contains(cell, "=1+1") && !strings.HasPrefix(cell, "'=") && !strings.HasPrefix(cell, "queue.") {
 					t.Errorf("a spreadsheet would run %q", cell)
 				}
 			}
@@ -133,6 +175,10 @@ func TestMetricsCountAcrossRuns(t *testing.T) {
 	m.Observe(first, result.Point{}, 10, 20)
 	m.Observe(first, result.Point{DeliverRate: 7, P99: 250 * ms, Depth: 3}, 30, 60)
 	wantLines("published_total 30", "delivered_total 60", "deliver_rate 7", "latency_p99_seconds 0.25", "queue_depth 3", `run_info{key_dist="zipf",prefetch="1"} 1`)
+	m.Observe(first, result.Point{}, 30, 60, result.QueueLevel{Name: "a\"b", Depth: 4, DeliverRate: 9, P99: time.Second})
+	wantLines(`queue_ready{queue="a\"b"} 4`, `queue_deliver_rate{queue="a\"b"} 9`, `queue_latency_p99_seconds{queue="a\"b"} 1`)
+	m.Observe(rt.Params("1st.ack-every=2"), result.Point{}, 0, 0)
+	wantLines(`run_info{x1st_ack_every="2"} 1`)
 	m.Observe(first, result.Point{}, 5, 5)      // a repeat
 	m.Observe(second, result.Point{}, 100, 100) // another cell
 	wantLines("published_total 135", "delivered_total 165", `run_info{key_dist="zipf",prefetch="2"} 1`)

@@ -40,6 +40,7 @@ func writeIntervalLog(out *bytes.Buffer, f *result.File) error {
 	if err != nil {
 		return err
 	}
+	clockComment(out, f)
 	for _, run := range intervals {
 		h, err := result.Pool([]result.Latency{run.Latency})
 		if err != nil {
@@ -48,7 +49,7 @@ func writeIntervalLog(out *bytes.Buffer, f *result.File) error {
 		h.SetTag(run.tag)
 		h.SetStartTimeMs(run.Started.UnixMilli())
 		h.SetEndTimeMs(run.Started.UnixMilli() + int64(run.Measured*1000))
-		boundsComment(out, run.Latency.Unfinished)
+		doubtComment(out, run.Latency.Unfinished, run.P99Doubt())
 		if err := log.OutputIntervalHistogram(h); err != nil {
 			return err
 		}
@@ -61,6 +62,7 @@ func writeIntervalLog(out *bytes.Buffer, f *result.File) error {
 func writeDistributions(out *bytes.Buffer, f *result.File) error {
 	const ticksPerHalving = 5 // as the other implementations print
 	cells := f.Cells()
+	clockComment(out, f)
 	for _, c := range cells {
 		h, unfinished, err := pooled(c)
 		if err != nil {
@@ -69,7 +71,7 @@ func writeDistributions(out *bytes.Buffer, f *result.File) error {
 		if len(cells) > 1 {
 			fmt.Fprintf(out, "#[Cell: %s]\n", text.Printable(c.Label))
 		}
-		boundsComment(out, unfinished)
+		doubtComment(out, unfinished, c.Latency.P99.Doubt)
 		if _, err := h.PercentilesPrint(out, ticksPerHalving, hdrhistogram.MsToNsRatio); err != nil {
 			return err
 		}
@@ -77,7 +79,16 @@ func writeDistributions(out *bytes.Buffer, f *result.File) error {
 	return nil
 }
 
-func boundsComment(out *bytes.Buffer, unfinished int64) {
+func clockComment(out *bytes.Buffer, f *result.File) {
+	if f.Simulated() {
+		fmt.Fprintf(out, "#[%s]\n", simulatedRemark)
+	}
+}
+
+func doubtComment(out *bytes.Buffer, unfinished int64, doubt result.Doubt) {
+	if doubtMark(doubt) != "" {
+		fmt.Fprintf(out, "#[The next histogram's p99 is doubted: %s]\n", text.Printable(string(doubt)))
+	}
 	if unfinished > 0 {
 		fmt.Fprintf(out, "#[%d of the next histogram's values are lower bounds]\n", unfinished)
 	}

@@ -2,6 +2,7 @@ package reports
 
 import (
 	"bytes"
+	"cmp"
 	_ "embed"
 	"fmt"
 	"html/template"
@@ -42,6 +43,9 @@ type page struct {
 	Tiles    []tile
 
 	Findings, Warnings, Notes section
+
+	System *systemView
+	Facts  []section
 
 	Latency   *figure
 	Percents  []section // of a single cell
@@ -86,12 +90,16 @@ func writeHTML(out *bytes.Buffer, f *result.File) error {
 	if featured != nil && !featured.Typical.Unmeasured() {
 		p.Featured, p.Tiles = featured.Label, tiles(featured)
 	}
+	if c := cmp.Or(featured, r.cells[0]); isSystem(c.Typical) && !c.Typical.Unmeasured() {
+		p.System = newSystemView(c)
+	}
+	p.Facts = slices.DeleteFunc([]section{r.stalls(), r.forms()}, func(s section) bool { return len(s.Table) == 0 })
 	var err error
 	if p.Latency, err = r.latencyFigure(featured); err != nil {
 		return err
 	}
 	if c := r.cells[0]; p.Single {
-		p.Percents = []section{latency(c), confirms(c)}
+		p.Percents = []section{latency(c)}
 	} else {
 		p.Matrix = r.matrix()
 		p.SweepName, p.Sweeps, p.SweepNote = r.sweepFigures()
@@ -110,39 +118,45 @@ func writeHTML(out *bytes.Buffer, f *result.File) error {
 	return pageTemplate().Execute(out, p)
 }
 
-// featured returns the cell that the verdict is about, if there is one.
-func (r report) featured() *result.Cell {
-	if r.single() {
-		return r.cells[0]
-	}
-	return r.verdict.Chosen
-}
-
 func tiles(c *result.Cell) []tile {
-	delivered := tile{"Delivered", units.Number(c.DeliverRate.Median), "msg/s " + plusMinus(c.DeliverRate)}
-	tail := tile{"p99 latency", percentile(c.Latency.P99.Estimate), "p50 " + percentile(c.Latency.P50)}
+	rate, p99 := c.DeliverRate, c.Latency.P99
+	delivered := tile{"Delivered", median(rate, units.Number), "msg/s " + cmp.Or(string(rate.Doubt), plusMinus(rate))}
+	wait := tile{"p99 latency", tail(p99), "p50 " + percentile(c.Latency.P50)}
+	if p99.Doubt != "" {
+		wait.Note = string(p99.Doubt)
+	} else if within := interval(p99.Estimate, units.Nanoseconds); within != "" {
+		wait.Note = intervalTitle(p99.Estimate) + ": " + within
+	}
 	if c.Typical.Lateness {
-		tail.Name = "p99 lateness"
+		wait.Name = "p99 lateness"
 	}
-	fair := tile{"Fairness by busy time", median(c.FairBusy, units.Index), median(c.FairMessages, units.Index) + " by messages"}
-	books := tile{"Audit", "Clean", units.Plural(c.Audit.Expected, "copy", "copies") + " accounted for"}
-	if faults := c.Audit.FaultList(); faults != "" {
-		books.Value, books.Note = "Faults", faults
-	} else if c.Audit.Unroutable > 0 {
-		books.Note = units.Plural(c.Audit.Unroutable, "message", "messages") + " reached no queue"
+	third := tile{"Fairness by busy time", median(c.FairBusy, units.Index), median(c.FairMessages, units.Index) + " by messages"}
+	if queues := verdict.Standings(c); isSystem(c.Typical) && queues[0].Load > 0 {
+		third = tile{"Least room", clip(queues[0].Label, shortNameWidth), units.Percent(queues[0].Load) + " of its capacity at the peak"}
 	}
-	return []tile{delivered, tail, fair, books}
+	books := tile{Name: "Audit"}
+	if books.Value, books.Note = auditOutcome(c.Audit); c.Audit.Clean() {
+		books.Note = units.Plural(c.Audit.Expected, "copy", "copies") + " accounted for"
+		if c.Audit.Unroutable > 0 {
+			books.Note = units.Plural(c.Audit.Unroutable, "message", "messages") + " reached no queue"
+		}
+	}
+	return []tile{delivered, wait, third, books}
 }
 
 func (r report) panel(c *result.Cell, open bool) panel {
+	const fewQueues = 5
+	queues := verdict.Standings(c)
 	p := panel{
-		Label: c.Label, Open: open, Shares: shares(c), Figures: r.timeFigures(c.Typical),
-		Summary:  strings.TrimSpace(fmt.Sprintf("%s, p99 %s  %s", median(c.DeliverRate, units.Rate), percentile(c.Latency.P99.Estimate), r.status(c))),
+		Label: c.Label, Open: open, Shares: shares(c, queues), Figures: r.timeFigures(c.Typical),
+		Summary:  strings.TrimSpace(fmt.Sprintf("%s, p99 %s  %s", median(c.DeliverRate, units.Rate), tail(c.Latency.P99), r.status(c))),
 		Sections: []section{rates(c), fairness(c), generator(r.File, c), outages(c)},
 	}
 	if !r.single() {
-		p.Sections = slices.Insert(p.Sections, 1, latency(c), confirms(c))
-		p.Sections = append(p.Sections, audit(c.Audit, len(c.Runs)))
+		p.Sections = append(slices.Insert(p.Sections, 1, latency(c)), audit(c.Audit, len(c.Runs)))
+		if isSystem(c.Typical) {
+			p.Sections = slices.Insert(p.Sections, 0, queueTable(c, queues, fewQueues))
+		}
 	}
 	return p
 }

@@ -16,11 +16,11 @@ func describeMatch(f *result.MatchFile) document {
 	cells := slices.Concat(result.Group(f.Cells(), func(c cell) result.Params { return c.Params.Only(others) })...)
 	params := func(c cell) result.Params { return c.Params }
 	v, marks := verdict.OfMatch(f.Swept, cells)
-	d := document{title: "mqbench: topic matchers alone", settings: sharedSettings(cells, params)}
+	d := document{title: "mqbench: topic matchers alone", settings: sharedSettings(cells, params, func(_, value string) bool { return !switchedOff(value) })}
 	if repeats := len(cells[0].NsPerMatch.Values); repeats > 1 {
 		d.title += fmt.Sprintf(", medians of %d runs", repeats)
 	}
-	d.add(section{Table: newTable(append(settingColumns(append(others, "matcher"), cells, params),
+	d.add(verdictSection("Verdict", v), section{Table: newTable(append(settingColumns(append(others, "matcher"), cells, params),
 		figures("ns/match", cells, func(c cell) string { return units.Number(c.NsPerMatch.Median) }),
 		figures("", cells, func(c cell) string { return plusMinus(c.NsPerMatch) }),
 		figures("allocs", cells, func(c cell) string { return fmt.Sprintf("%.2f", c.AllocsPerMatch) }),
@@ -30,6 +30,5 @@ func describeMatch(f *result.MatchFile) document {
 		figures("hits/key", cells, func(c cell) string { return units.Number(c.MatchesPerKey) }),
 		words("", cells, func(c cell) string { return pointer(marks[c]) }),
 	)...)})
-	d.add(verdictSection("Verdict", v))
 	return d
 }

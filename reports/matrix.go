@@ -53,8 +53,8 @@ func (r report) matrix() section {
 	if r.latencyName() == "lateness" {
 		late = " late"
 	}
-	fairness := columnIf(true, "fairness", func(c *result.Cell) string { return median(c.FairBusy, units.Index) })
-	if works {
+	fairness := columnIf(!r.Simulated() || r.anyCell(uneven), "fairness", func(c *result.Cell) string { return median(c.FairBusy, units.Index) })
+	if works && r.anyCell(uneven) {
 		fairness = columnIf(true, "fair msg/busy", func(c *result.Cell) string {
 			if len(c.FairBusy.Values) == 0 {
 				return absent
@@ -62,12 +62,16 @@ func (r report) matrix() section {
 			return fmt.Sprintf("%.2f / %.2f", c.FairMessages.Median, c.FairBusy.Median)
 		})
 	}
+	status := words("", r.cells, r.status)
+	for _, c := range r.cells {
+		status.Classes = append(status.Classes, string(r.verdict.Marks[c]))
+	}
 	s := section{Table: newTable(append(settingColumns(r.Swept, r.cells, func(c *result.Cell) result.Params { return c.Params }),
 		columnIf(search, "probes", func(c *result.Cell) string {
-			return fmt.Sprintf("%d × %s", len(c.Runs), units.Seconds(c.Typical.Measured))
+			return fmt.Sprintf("%d × %s", len(c.Runs), units.Span(c.Typical.Measured))
 		}),
 		spare(columnIf(fansOut && !search, "published/s", func(c *result.Cell) string { return units.Number(c.PublishRate.Median) })),
-		columnIf(true, "delivered/s", func(c *result.Cell) string { return units.Number(c.DeliverRate.Median) }),
+		columnIf(true, "delivered/s", func(c *result.Cell) string { return median(c.DeliverRate, units.Number) }),
 		columnIf(!search, "", func(c *result.Cell) string { return plusMinus(c.DeliverRate) }),
 		columnIf(search, "predicted/s", func(c *result.Cell) string {
 			if c.Typical.PredictedRate == 0 {
@@ -75,31 +79,33 @@ func (r report) matrix() section {
 			}
 			return units.Number(c.Typical.PredictedRate)
 		}),
+		spare(columnIf(r.anyCell((*result.Cell).OpenLoop), "mean"+late, func(c *result.Cell) string { return percentile(c.Latency.Mean) })),
 		spare(columnIf(true, "p50"+late, func(c *result.Cell) string { return percentile(c.Latency.P50) })),
-		columnIf(true, "p99"+late, func(c *result.Cell) string { return percentile(c.Latency.P99.Estimate) }),
+		columnIf(true, "p99"+late, func(c *result.Cell) string { return tail(c.Latency.P99) }),
 		columnIf(!search, "", func(c *result.Cell) string { return plusMinus(c.Latency.P99.Estimate) }),
-		columnIf(true, "confirm p99", func(c *result.Cell) string { return percentile(c.Confirm.P99.Estimate) }),
+		spare(columnIf(!search, "done p99", func(c *result.Cell) string {
+			if done(c.Typical.Done, c.Typical.Latency, "") == absent {
+				return absent
+			}
+			return tail(c.Done.P99)
+		})),
+		columnIf(true, "confirm p99", func(c *result.Cell) string { return tail(c.Confirm.P99) }),
 		columnIf(true, "busy", busy),
 		spare(columnIf(true, "split", split)),
 		fairness,
-		words("", r.cells, r.status),
+		spare(words("least room", r.cells, weakest)),
+		status,
 	)...)}
-	if r.repeated() && !search {
-		spread := "how far the repeats ranged"
-		if !r.anyCell(func(c *result.Cell) bool { return len(c.Counted) < result.RepeatsForInterval }) {
-			spread = "their 95% confidence interval"
-		}
-		s.say("Figures are medians, and ± is " + spread + ".")
+	switch {
+	case search:
+	case r.anyCell(func(c *result.Cell) bool { return len(c.Counted) > 1 && !c.DeliverRate.Confident }):
+		s.say("Figures are medians, and ± is how far the repeats ranged.")
+	case r.repeated():
+		s.say("Figures are medians, and ± is their 95% confidence interval.")
+	case r.anyCell(func(c *result.Cell) bool { return c.Latency.P99.Confident }):
+		s.say("± is the 95% confidence interval of p99.")
 	}
-	if r.anyCell(func(c *result.Cell) bool { return c.Typical.Lateness }) {
-		s.say(latenessRemark)
-	}
-	if r.anyCell(func(c *result.Cell) bool { return c.Latency.P99.LowerBound || c.Confirm.P99.LowerBound }) {
-		s.say(lowerBoundRemark)
-	}
-	if r.anyCell(func(c *result.Cell) bool { return !c.OpenLoop() }) {
-		s.say(closedLoopRemark)
-	}
+	s.say(latencyRemarks(r.cells...)...)
 	return s
 }
 
@@ -125,7 +131,9 @@ func split(c *result.Cell) string {
 	if len(c.Typical.Consumers) == 0 {
 		return absent
 	}
-	q := slices.MinFunc(result.JudgedRivals(c.Typical.Consumers), func(a, b result.Rivals) int { return cmp.Compare(a.Fairness.Messages, b.Fairness.Messages) })
+	q := slices.MinFunc(result.JudgedRivals(c.Typical.Consumers), func(a, b result.Rivals) int {
+		return cmp.Compare(a.Fairness.Messages, b.Fairness.Messages)
+	})
 	unequal := slices.ContainsFunc(q.Consumers, func(c *result.Consumer) bool { return c.Work != q.Consumers[0].Work })
 	if !unequal || len(q.Consumers) > maxSplit || q.Delivered == 0 {
 		return absent
@@ -140,11 +148,11 @@ func split(c *result.Cell) string {
 // status names what stands out about a cell.
 func (r report) status(c *result.Cell) string {
 	var marks []string
-	if mark := r.marks[c]; mark != "" {
+	if mark := r.verdict.Marks[c]; mark != "" {
 		marks = append(marks, pointer(mark))
 	}
 	rejected := slices.DeleteFunc(slices.Clone(c.Counted), func(run *result.Run) bool { return run.Rejected == "" })
-	switch {
+	switch ruling := result.Worst(r.Gates(c)); {
 	case c.Audit.Faults() > 0:
 		marks = append(marks, "FAULTS")
 	case c.Incomplete != "":
@@ -153,8 +161,12 @@ func (r report) status(c *result.Cell) string {
 		marks = append(marks, rejected[0].Rejected+outOf(len(rejected), len(c.Counted)))
 	case len(c.Overloads) > 0:
 		marks = append(marks, "overloaded"+outOf(len(c.Overloads), len(c.Counted)))
-	case result.Worst(r.Gates(c)) != result.Met:
+	case ruling == result.Missed:
 		marks = append(marks, failed)
+	case ruling == result.Untold:
+		marks = append(marks, "cannot tell")
+	case slices.ContainsFunc(c.Runs, func(run *result.Run) bool { return run.Stalls != nil }):
+		marks = append(marks, "stalled")
 	}
 	return strings.Join(marks, ", ")
 }

@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"github.com/mqbench/mqbench/internal/units"
+	"github.com/mqbench/mqbench/reports/verdict"
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
@@ -40,15 +41,16 @@ func (r report) findings() section {
 	switch findings := r.FindingsIn(r.cells); {
 	case findings != nil:
 		return list(failed, findings)
-	case r.IsSearch() || r.Thresholds == result.Thresholds{}:
+	case r.IsSearch() || r.targets() == "":
 		return section{}
 	case r.EndedEarly() != "":
-		return section{Title: "Untested", Text: []string{"A measurement that ended early cannot pass its thresholds: " + thresholds(r.Thresholds) + "."}}
+		return section{Title: "Untested", Text: []string{"A measurement that ended early cannot pass its thresholds: " + r.targets() + "."}}
 	}
-	return section{Title: "Passed", Text: []string{"Every threshold is met: " + thresholds(r.Thresholds) + "."}}
+	return section{Title: "Passed", Text: []string{"Every threshold is met: " + r.targets() + "."}}
 }
 
-func thresholds(t result.Thresholds) string {
+func (r report) targets() string {
+	t := r.Thresholds
 	var limits []string
 	if t.MaxP99 > 0 {
 		limits = append(limits, "p99 at most "+t.MaxP99.String())
@@ -58,6 +60,9 @@ func thresholds(t result.Thresholds) string {
 	}
 	if t.MinFairness > 0 {
 		limits = append(limits, fmt.Sprint("fairness at least ", t.MinFairness))
+	}
+	if slices.ContainsFunc(r.cells[0].Typical.Services, func(s result.Service) bool { return s.MaxP99 > 0 }) {
+		limits = append(limits, "each service's max-p99")
 	}
 	return strings.Join(limits, ", ")
 }
@@ -73,6 +78,9 @@ func Alerts(f *result.File) []string {
 		}
 	}
 	findings := r.findings()
+	if stall := verdict.Stall(r.cells); stall != "" {
+		lines = append(lines, "warning: "+stall)
+	}
 	add("warning", r.warnings())
 	add(strings.ToLower(findings.Title), findings)
 	return lines

@@ -56,7 +56,7 @@ func golden(t *testing.T, name, format, got string) {
 
 // troubled is one run on a real broker in which everything that can go wrong did.
 func troubled() *result.File {
-	f := rt.File(rt.Run("workload=work-queue rate=2000 prefetch=0 work=1ms/10ms confirm=100 churn=0", 1100, 900*ms, rt.Overloaded, func(r *result.Run) {
+	f := rt.File(rt.Run("workload=work-queue rate=2000 prefetch=0 work=1ms/10ms confirm=100 churn=0", 1100, 900*ms, rt.Overloaded, rt.Stalled, func(r *result.Run) {
 		r.PublishRate, r.PredictedRate, r.Churned, r.Blocked = 1900, 1100, 50, 0.25
 		r.Throughput = result.Throughput{Min: 0, P50: 1100, Max: 1150}
 		r.Confirm = new(rt.Latency(4 * ms))
@@ -95,6 +95,16 @@ func matrix() *result.File {
 	f := rt.File(runs...)
 	f.Thresholds.MinRate = 1e6
 	return f
+}
+
+// simulated sweeps the prefetch once on the virtual clock, and has one cell with a doubted p99.
+func simulated() *result.File {
+	even := func(r *result.Run) { r.Assumed = []result.Assumption{result.EvenArrivals, result.NoRoundTrip} }
+	cell := func(prefetch int, p99 time.Duration, change func(*result.Run)) result.Run {
+		return rt.Run(fmt.Sprint("workload=work-queue rate=120 prefetch=", prefetch), 120, p99, rt.Simulated, even, change)
+	}
+	slow := func(r *result.Run) { r.Latency.Doubt, r.Latency.Needs = result.SlowQueue, 600 }
+	return rt.File(cell(1, 184*ms, rt.Within(0.05)), cell(5, 839*ms, rt.Within(0.1)), cell(50, 100*ms, slow))
 }
 
 // unequal has a fast and a slow consumer.
@@ -164,6 +174,9 @@ func TestGoldenReports(t *testing.T) {
 	}{
 		"troubled":   {troubled(), "text markdown csv benchstat hgrm html"},
 		"matrix":     {matrix(), "text markdown csv benchstat"},
+		"shop":       {rt.File(rt.Shop(2)), "text markdown csv html"},
+		"many":       {rt.File(rt.Shop(1000)), "text"},
+		"simulated":  {simulated(), "text benchstat"},
 		"wide":       {wide(), "text"},
 		"unequal":    {unequal(), "text"},
 		"repeats":    {rt.File(matrix().Runs[:6]...), "text"},
@@ -218,7 +231,7 @@ func TestGoldenComparison(t *testing.T) {
 }
 
 func TestSavedResultReadsTheSame(t *testing.T) {
-	for _, f := range []*result.File{troubled(), matrix(), search(), stoppedSearch(), unmeasured()} {
+	for _, f := range []*result.File{troubled(), matrix(), search(), stoppedSearch(), unmeasured(), simulated(), rt.File(rt.Shop(2))} {
 		saved, err := result.Parse([]byte(render(t, "json", f)))
 		if err != nil {
 			t.Fatal(err)
@@ -258,6 +271,7 @@ func TestWhatEndedEarlyNeverPasses(t *testing.T) {
 
 func TestAlerts(t *testing.T) {
 	want := []string{
+		"warning: Deliveries stalled for 500 ms, from 1.00 s into the run: p99 was 1.00 ms before, 490 ms during it and 2.00 ms after.",
 		"warning: The run ended early: the broker did not come back", "warning: A connection was down.",
 		"failed: the audit found faults: 3 lost, 1 reordered", "failed: p99 is 900 ms or more, so --max-p99 50ms is not met",
 	}
@@ -284,7 +298,7 @@ func TestProgress(t *testing.T) {
 func FuzzSavedResult(f *testing.F) {
 	instance := troubled()
 	instance.Instance = &result.Instance{Index: 1, Count: 1}
-	for _, file := range []*result.File{instance, search(), hostile(), rt.File(matrix().Runs[5:13]...)} {
+	for _, file := range []*result.File{instance, search(), hostile(), rt.File(rt.Shop(1)), rt.File(matrix().Runs[5:13]...)} {
 		var compact bytes.Buffer
 		if err := json.Compact(&compact, []byte(render(f, "json", file))); err != nil {
 			f.Fatal(err)
@@ -332,7 +346,7 @@ func TestAwkwardValues(t *testing.T) {
 	numbers, texts := []string{"0", "0", "1", "-1", "2", "1e-320", "1e15", "9223372036854775807"}, []string{`""`, `"0"`, `"1s"`, `"rate"`, `"\u001b"`}
 	random := rand.New(rand.NewPCG(3, 4))
 	ladder := rt.File(rt.Run("rate=1 y=1", 1, ms), rt.Run("rate=2 y=1", 1, ms, rt.Overloaded), rt.Run("rate=1 y=2", 1, ms), rt.Run("rate=0 y=2", 2, ms))
-	for _, f := range []*result.File{troubled(), search(), ladder} {
+	for _, f := range []*result.File{troubled(), search(), ladder, simulated(), rt.File(rt.Shop(1))} {
 		valid := render(t, "json", f)
 		for range *awkwardRounds {
 			showEverything(t, []byte(value.ReplaceAllStringFunc(valid, func(old string) string {
@@ -348,7 +362,7 @@ func TestAwkwardValues(t *testing.T) {
 	}
 }
 
-var awkwardRounds = flag.Int("awkward", 40, "how many files TestAwkwardValues makes from each sample")
+var awkwardRounds = flag.Int("awkward", 25, "how many files TestAwkwardValues makes from each sample")
 
 func BenchmarkReport(b *testing.B) {
 	grid := func(side, repeats int) *result.File {

@@ -6,8 +6,10 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/mqbench/mqbench/internal/units"
+	"github.com/mqbench/mqbench/reports/verdict"
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
@@ -19,13 +21,6 @@ type share struct {
 	*result.Consumer
 	number   int // within its queue, from 1; 0 where no queue has several
 	fraction float64
-}
-
-func (s share) queue() string {
-	if s.Instance > 0 {
-		return fmt.Sprintf("%d: %s", s.Instance, s.Queue)
-	}
-	return s.Queue
 }
 
 // A sharing is the most telling consumers of a run.
@@ -116,11 +111,19 @@ func (s sharing) fullBar() float64 {
 	return largest
 }
 
-func shares(c *result.Cell) section {
-	if c.Typical.Unmeasured() {
+// shares lists consumers in the order of their queues' standings, unless the queues' own rows say all.
+func shares(c *result.Cell, queues []verdict.Standing) section {
+	run := c.Typical
+	if run.Unmeasured() || !uneven(c) && (run.Services != nil || run.Simulated() || isSystem(run) && len(run.Consumers) > maxShares) {
 		return section{}
 	}
-	sharing := newSharing(c.Typical.Consumers)
+	place := map[string]int{}
+	for i, q := range queues {
+		place[q.Label] = i
+	}
+	sharing := newSharing(slices.SortedStableFunc(slices.Values(run.Consumers), func(a, b result.Consumer) int {
+		return place[result.Qualified(a.Queue, a.Instance)] - place[result.Qualified(b.Queue, b.Instance)]
+	}))
 	s := section{Title: "Consumers", Table: sharing.table()}
 	if sharing.omitted != "" {
 		s.say(sharing.omitted)
@@ -150,22 +153,27 @@ func (s sharing) table() table {
 		parts.Bars = append(parts.Bars, share.fraction/full)
 	}
 	return newTable(
-		words("queue", s.shares, func(s share) string { return clip(s.queue(), nameWidth) }),
+		words("queue", s.shares, func(s share) string { return clip(result.Qualified(s.Queue, s.Instance), nameWidth) }),
 		figures("#", s.shares, func(s share) string {
 			if s.number == 0 {
 				return ""
 			}
 			return strconv.Itoa(s.number)
 		}),
-		figures("work", s.shares, ifWorks(func(s share) string { return s.Work.String() })),
+		figures("work", s.shares, ifWorks(func(s share) string { return brief(s.Work) })),
 		figures("delivered", s.shares, func(s share) string { return units.Count(s.Delivered) }),
 		parts,
 		figures("busy", s.shares, ifWorks(func(s share) string { return units.Percent(s.Utilization) })),
 		figures("p99", s.shares, func(s share) string {
-			if s.Latency == nil || s.Latency.Count == 0 {
+			if s.Latency == nil {
 				return absent
 			}
-			return boundMark(s.Latency.IsLowerBound(s.Latency.P99)) + units.Duration(s.Latency.P99)
+			return sampled(*s.Latency, s.Latency.P99)
 		}),
 	)
+}
+
+// brief writes a duration as a flag would, to three digits.
+func brief(d time.Duration) string {
+	return d.Round(time.Duration(math.Pow10(len(strconv.FormatInt(int64(d), 10)) - 3))).String()
 }

@@ -139,11 +139,13 @@ func (r report) sweepFigures() (name string, rows []facet, note string) {
 		}
 		rows = append(rows, facet{cells[0].Params.Label(s.byFacet), row})
 	}
-	if r.repeated() {
-		note = "Whiskers show the spread of the repeats. "
+	if r.repeated() || r.anyCell(func(c *result.Cell) bool { return c.Latency.P99.Confident }) {
+		note = "Whiskers show each figure's interval. "
 	}
-	if r.anyCell(doubtful) {
-		note += "Hollow dots and pale bars are cells that were overloaded, ended early or have audit faults. "
+	if r.anyCell(func(c *result.Cell) bool {
+		return doubtful(c) || c.DeliverRate.Doubt != "" || c.Latency.P99.Doubt != ""
+	}) {
+		note += "Hollow dots and pale bars are doubted figures, or cells that were overloaded, ended early or have audit faults. "
 	}
 	if r.anyCell(func(c *result.Cell) bool { return c.Latency.P99.LowerBound }) {
 		note += "Where the table shows ≥, the true p99 may be higher than drawn. "
@@ -182,7 +184,9 @@ func (s sweep) points(cells []*result.Cell, of func(*result.Cell) result.Estimat
 	var points []chart.Point
 	for _, c := range cells {
 		if e := of(c); len(e.Values) > 0 {
-			points = append(points, chart.Point{X: s.x[c.Params[s.name].Text], Y: e.Median, Low: e.Low, High: e.High, Doubtful: doubtful(c)})
+			points = append(points, chart.Point{
+				X: s.x[c.Params[s.name].Text], Y: e.Median, Low: e.Low, High: e.High, Doubtful: doubtful(c) || e.Doubt != "",
+			})
 		}
 	}
 	slices.SortStableFunc(points, func(a, b chart.Point) int { return cmp.Compare(a.X, b.X) })

@@ -26,11 +26,13 @@ func (d document) text(out *bytes.Buffer) {
 	}
 	for _, s := range d.sections {
 		indent := 0
-		if s.Title != "" {
+		if s.wide {
+			s.Title = ""
+		} else if s.Title != "" {
 			indent = gutter
 		}
 		lines := s.Table.lines(pageWidth - indent)
-		if indent == 0 && len(lines) > 0 && len(s.Text) > 0 {
+		if indent == 0 && !s.wide && len(lines) > 0 && len(s.Text) > 0 {
 			lines = append(lines, "")
 		}
 		for _, paragraph := range s.Text {
@@ -76,7 +78,11 @@ func (t table) lines(width int) []string {
 func (c column) padded(escape func(string) string) []string {
 	cells := append([]string{c.Title}, c.Cells...)
 	width := 0
+	marked := !c.Words && slices.ContainsFunc(c.Cells, doubted)
 	for i, cell := range cells {
+		if marked && !doubted(cell) { // so that the figures stay aligned
+			cell += " "
+		}
 		if cells[i] = escape(cell); i > 0 && c.Bars != nil {
 			cells[i] = bar(c.Bars[i-1]) + " " + terminal.FillLeft(cells[i], len("<0.1%"))
 		}
@@ -91,6 +97,8 @@ func (c column) padded(escape func(string) string) []string {
 	}
 	return cells
 }
+
+func doubted(cell string) bool { return strings.HasSuffix(cell, "?") }
 
 // bar draws a fraction, with at least one mark for any above zero.
 func bar(fraction float64) string {
@@ -114,7 +122,7 @@ func wrap(paragraph string, width int) []string {
 	line, used := "", 0
 	for rest := strings.Fields(text.Printable(paragraph)); len(rest) > 0; rest = rest[1:] {
 		word := rest[0]
-		if len(rest) > 1 && slices.Contains([]string{"ns", "µs", "ms", "s", "msg/s"}, strings.TrimRight(rest[1], ".,;:)")) {
+		if len(rest) > 1 && slices.Contains([]string{"ns", "µs", "ms", "s", "min", "h", "msg/s"}, strings.TrimRight(rest[1], ".,;:)")) {
 			word, rest = word+" "+rest[1], rest[1:]
 		}
 		switch size := terminal.StringWidth(word); {

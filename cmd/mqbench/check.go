@@ -48,7 +48,7 @@ func checkTopology(std streams, s scenario.Scenario, f *offlineFlags) error {
 	}
 	defer inspector.Close()
 	findings := inspector.Check(lines)
-	if err := topology.WriteFindings(std.out, f.format, findings); err != nil {
+	if err := topology.WriteFindings(std.out, f.format.name, findings); err != nil {
 		return unwritten(err)
 	}
 	if len(findings) > 0 {

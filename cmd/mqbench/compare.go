@@ -25,14 +25,13 @@ var compareCommand = command{
 		"mqbench compare old.json new.json --tolerance 5% --format markdown",
 	},
 	declare: func(flags *pflag.FlagSet) action {
-		formats := reports.ComparisonFormats()
-		format := flags.String("format", formats[0], "`NAME` of the format: "+strings.Join(formats, ", "))
+		format := declareFormat(flags, reports.ComparisonFormats())
 		percent := flags.String("tolerance", units.Percent(regression.DefaultTolerance), "`PERCENT` by which a figure may worsen")
 		return func(_ context.Context, std streams, operands []string) error {
 			if len(operands) != 2 {
 				return errors.New("give two result files: the old one, then the new one")
 			}
-			if err := checkFormat(*format, formats); err != nil {
+			if err := format.check(); err != nil {
 				return err
 			}
 			tolerance, err := parseTolerance(*percent)
@@ -44,7 +43,7 @@ var compareCommand = command{
 				return err
 			}
 			c := regression.Compare(files[0], files[1], tolerance)
-			switch err := reports.WriteComparison(std.out, *format, c); {
+			switch err := reports.WriteComparison(std.out, format.name, c); {
 			case err != nil:
 				return unfinished(fmt.Errorf("cannot write the report: %w", err))
 			case len(c.Failures) > 0:

@@ -26,7 +26,7 @@ var listCommand = command{
 	declare: func(flags *pflag.FlagSet) action {
 		f := declareOffline(flags, []string{topology.Text, topology.JSON, topology.Mermaid})
 		return f.action(func(std streams, s scenario.Scenario, operands []string) error {
-			return listTopology(std, s, f.format, operands)
+			return listTopology(std, s, f.format.name, operands)
 		})
 	},
 }

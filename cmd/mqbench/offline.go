@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -17,14 +16,11 @@ import (
 // offlineFlags are those that route, check and list share.
 type offlineFlags struct {
 	*settingFlags
-	format  string
-	formats []string
+	format *formatFlag
 }
 
 func declareOffline(flags *pflag.FlagSet, formats []string, settings ...string) *offlineFlags {
-	f := &offlineFlags{settingFlags: topologyFlags(flags, settings...), formats: formats}
-	flags.StringVar(&f.format, "format", formats[0], "`NAME` of the format: "+strings.Join(formats, ", "))
-	return f
+	return &offlineFlags{settingFlags: topologyFlags(flags, settings...), format: declareFormat(flags, formats)}
 }
 
 // action checks the flags and then calls run.
@@ -33,7 +29,7 @@ func (f *offlineFlags) action(run func(std streams, s scenario.Scenario, operand
 		if !f.flags.Changed("definitions") && !f.flags.Changed("workload") {
 			return errors.New("give a topology with --definitions FILE or --workload NAME")
 		}
-		if err := checkFormat(f.format, f.formats); err != nil {
+		if err := f.format.check(); err != nil {
 			return err
 		}
 		s, err := f.single()

@@ -18,16 +18,36 @@ import (
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
+// A formatFlag is a command's --format, and the names that it takes.
+type formatFlag struct {
+	name    string
+	choices []string
+}
+
+// declareFormat adds --format. The first choice is the default.
+func declareFormat(flags *pflag.FlagSet, choices []string) *formatFlag {
+	f := &formatFlag{choices: choices}
+	flags.StringVar(&f.name, "format", choices[0], "`NAME` of the format for stdout: "+strings.Join(choices, ", "))
+	return f
+}
+
+func (f *formatFlag) check() error {
+	if slices.Contains(f.choices, f.name) {
+		return nil
+	}
+	return fmt.Errorf("--format %q is not one of %s%s", f.name, strings.Join(f.choices, ", "), text.Suggestion(f.name, f.choices))
+}
+
 // outputs are where a command's result goes: stdout, and any number of files.
 type outputs struct {
-	format string
+	format *formatFlag
 	paths  []string
 	flags  *pflag.FlagSet // whose operands are input files
 }
 
 func outputFlags(flags *pflag.FlagSet) *outputs {
 	o, formats := &outputs{flags: flags}, reports.Formats()
-	flags.StringVar(&o.format, "format", formats[0].Name, "`NAME` of the format for stdout: "+strings.Join(formatNames(formats), ", "))
+	o.format = declareFormat(flags, formatNames(formats))
 	flags.StringArrayVarP(&o.paths, "output", "o", nil, "also write `FILE`; repeatable; by extension: "+extensions(formats))
 	return o
 }
@@ -67,7 +87,8 @@ func (o *outputs) checkMatch(inputs ...string) error {
 }
 
 func (o *outputs) checkAmong(formats []reports.Format, inputs []string) error {
-	if err := checkFormat(o.format, formatNames(formats)); err != nil {
+	o.format.choices = formatNames(formats)
+	if err := o.format.check(); err != nil {
 		return err
 	}
 	named := map[string]string{}
@@ -98,18 +119,11 @@ func sameFile(a, b string) bool {
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
-func checkFormat(name string, choices []string) error {
-	if slices.Contains(choices, name) {
-		return nil
-	}
-	return fmt.Errorf("--format %q is not one of %s%s", name, strings.Join(choices, ", "), text.Suggestion(name, choices))
-}
-
 // write writes f to every file and to stdout, even if one of them fails. Warnings
 // and findings go to stderr unless stdout shows them as text.
 func (o *outputs) write(std streams, f *result.File) error {
 	err := o.each(std, func(w io.Writer, format string) error { return reports.Write(w, format, f) })
-	if o.format != "text" {
+	if o.format.name != "text" {
 		for _, alert := range reports.Alerts(f) {
 			fmt.Fprintln(std.err, text.Printable(alert))
 		}
@@ -132,7 +146,7 @@ func (o *outputs) each(std streams, write func(w io.Writer, format string) error
 			failures = append(failures, err.Error())
 		}
 	}
-	if err := write(std.out, o.format); err != nil {
+	if err := write(std.out, o.format.name); err != nil {
 		failures = append(failures, fmt.Sprintf("cannot write the report: %v", err))
 	}
 	if failures == nil {

@@ -69,7 +69,7 @@ func (r *router) run(std streams, s scenario.Scenario, keys []string) error {
 		return err
 	}
 	defer inspector.Close()
-	tally, err := topology.WriteRoutes(std.out, r.format, inspector.Routes(lines), r.quiet)
+	tally, err := topology.WriteRoutes(std.out, r.format.name, inspector.Routes(lines), r.quiet)
 	switch unknown := tally.Outcomes[inspect.Unknown]; {
 	case err != nil:
 		return unwritten(err)

@@ -84,3 +84,15 @@ func Factor(x float64) string {
 	}
 	return strconv.FormatFloat(x, 'f', 1, 64) + "×"
 }
+
+// Span writes a stretch of a run, given in seconds: as Seconds does, and in minutes or hours where it is long.
+func Span(s float64) string {
+	rounded := func(x float64) string { return strconv.FormatFloat(math.Round(10*x)/10, 'f', -1, 64) }
+	switch {
+	case s >= 7200 || math.Round(s) == 3600:
+		return rounded(s/3600) + " h"
+	case s >= 120:
+		return rounded(s/60) + " min"
+	}
+	return Seconds(s)
+}

@@ -21,8 +21,8 @@ type Chart struct {
 	Width, Height float64 // in CSS pixels
 	X, Y          Axis
 	Series        []Series
-	// Bands are ranges of X to shade.
-	Bands [][2]float64
+	// Bands are ranges of X to shade as trouble, and Stripes those to shade in grey.
+	Bands, Stripes [][2]float64
 }
 
 // A Series is points of one colour. Points that an axis cannot show are left out.
@@ -141,12 +141,15 @@ type drawing Chart
 
 func (d drawing) Plot(canvas draw.Canvas, p *plot.Plot) {
 	toX, toY := p.Transforms(&canvas)
-	for _, band := range d.Bands {
-		left, right := toX(math.Max(band[0], p.X.Min)), toX(math.Min(band[1], p.X.Max))
-		if left < right {
-			fill(canvas, bandColor.faded(0x22), left, right, canvas.Min.Y, canvas.Max.Y)
+	shade := func(c color.Color, ranges [][2]float64) {
+		for _, r := range ranges {
+			if left, right := toX(math.Max(r[0], p.X.Min)), toX(math.Min(r[1], p.X.Max)); left < right {
+				fill(canvas, c, left, right, canvas.Min.Y, canvas.Max.Y)
+			}
 		}
 	}
+	shade(Grey.faded(0x30), d.Stripes)
+	shade(bandColor.faded(0x22), d.Bands)
 	slot := min((toX(1)-toX(0))*0.8/vg.Length(len(d.Series)), 56)
 	for i, s := range d.Series {
 		var shift vg.Length

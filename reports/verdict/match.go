@@ -2,7 +2,6 @@ package verdict
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -10,101 +9,86 @@ import (
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
-// costFactor is how much more memory or time to bind counts as a cost.
+// costFactor is how much more time or memory counts as a difference without a test.
 const costFactor = 1.5
+
+var byMatchTime = measure[*result.MatchCell]{
+	score: func(c *result.MatchCell) float64 { return 1 / max(c.NsPerMatch.Median, 1e-3) },
+	beats: func(a, b *result.MatchCell) bool {
+		return exceeds(b.NsPerMatch, a.NsPerMatch, margin{factor: tieFactor}, margin{factor: costFactor})
+	},
+}
 
 // OfMatch judges matcher timings. Matchers compete only on equal bindings and keys.
 func OfMatch(swept []string, cells []*result.MatchCell) (Verdict, map[*result.MatchCell]Mark) {
+	const maxCases = 12
 	others, marks := without(swept, "matcher"), map[*result.MatchCell]Mark{}
-	groups := result.Group(cells, func(c *result.MatchCell) result.Params { return c.Params.Only(others) })
 	// A matcher that was alone on its bindings, as after an interruption, has won nothing.
-	groups = slices.DeleteFunc(groups, func(group []*result.MatchCell) bool { return len(group) == 1 })
-	if len(groups) == 0 {
+	cases, _ := partition(result.Group(cells, func(c *result.MatchCell) result.Params { return c.Params.Only(others) }),
+		func(group []*result.MatchCell) bool { return len(group) > 1 })
+	if len(cases) == 0 {
 		times := result.Estimated(cells, func(c *result.MatchCell) float64 { return c.NsPerMatch.Median }).Values
-		took := slices.Compact([]string{units.Nanoseconds(times[0]), units.Nanoseconds(times[len(times)-1])})
-		return Verdict{Headline: fmt.Sprintf("%s takes %s a match. Give --matcher a list to compare it with others.",
-			matcher(cells[0]), strings.Join(took, " to "))}, marks
+		took := strings.Join(slices.Compact([]string{units.Nanoseconds(times[0]), units.Nanoseconds(times[len(times)-1])}), " to ")
+		return Verdict{Headline: matcher(cells[0]) + " takes " + took + " a match. Give --matcher a list to compare it with others."}, marks
 	}
-	repeats := math.MaxInt
-	for _, c := range cells {
-		repeats = min(repeats, len(c.NsPerMatch.Values))
-	}
-	v := Verdict{Caveats: []string{certainty(repeats, matchTime.tie(cells))}}
+	var v Verdict
 	var winners []string
-	won, tied := map[string]int{}, false
-	for _, group := range groups {
-		r := rank(group, matchTime)
-		mark(marks, r, repeats)
-		if winner := matcher(r.best()); len(r.leaders) == 1 {
-			won[winner]++
-			if won[winner] == 1 {
+	won := map[string]int{}
+	for _, group := range cases {
+		leaders, rest := byMatchTime.rank(group)
+		if winner := matcher(leaders[0]); len(leaders) == 1 {
+			marks[leaders[0]] = Best
+			if won[winner]++; won[winner] == 1 {
 				winners = append(winners, winner)
 			}
-		} else {
-			tied = true
+		} else if len(leaders[0].NsPerMatch.Values) < result.RepeatsForTest {
+			v.Caveats = []string{"A rerun may not repeat a gap under " + units.Percent(costFactor-1) + ". Add --repeat 6 to test it."}
 		}
-		if len(group) == len(cells) {
-			v.Headline = contest(r, repeats)
+		for _, c := range leaders {
+			if len(leaders) > 1 && rest != nil {
+				marks[c] = Tied
+			}
+		}
+		if v.Headline = matchContest(leaders, rest); len(group) == len(cells) {
 			return v, marks
 		}
-		if len(v.Effects) < maxEffects {
-			v.Effects = append(v.Effects, group[0].Params.Label(others)+": "+contest(r, repeats))
+		if len(v.Effects) < maxCases {
+			v.Effects = append(v.Effects, group[0].Params.Label(others)+": "+v.Headline)
 		}
 	}
 	slices.SortStableFunc(winners, func(a, b string) int { return won[b] - won[a] })
-	cases, verb := units.Plural(len(groups), "case", "cases"), " is fastest"
-	for i, winner := range winners {
-		winners[i], verb = fmt.Sprintf("%s%s in %d", winner, verb, won[winner]), ""
+	fastest := list(winners, func(winner string) string { return fmt.Sprintf("%s is fastest in %d", winner, won[winner]) })
+	if winners == nil {
+		fastest = "none has a clearly fastest matcher"
 	}
-	v.Headline = fmt.Sprintf("Of %s, none has a clearly fastest matcher.", cases)
-	if winners != nil {
-		v.Headline = fmt.Sprintf("Of %s, %s.", cases, enumerate(winners))
-		if tied {
-			v.Headline += " Elsewhere the lead is shared."
-		}
-	}
-	if len(v.Effects) < len(groups) {
-		v.Effects = append(v.Effects, fmt.Sprintf("The table marks the other %d.", len(groups)-len(v.Effects)))
-	}
+	v.Headline = fmt.Sprintf("Of %s, %s.", units.Plural(len(cases), "case", "cases"), fastest)
 	return v, marks
 }
 
 func matcher(c *result.MatchCell) string { return c.Params["matcher"].Text }
 
-// contest says how the matchers fared on one set of bindings and keys.
-func contest(r ranking[*result.MatchCell], repeats int) string {
-	best := r.best()
-	var leaders, gaps, costs []string
-	for _, c := range r.leaders {
-		leaders = append(leaders, matcher(c))
-	}
-	verb := " takes "
-	for _, c := range r.rest {
-		lead := matchTime.lead(best, c)
-		gap := units.Factor(lead) + " as long"
-		if lead < 2 {
-			gap = units.Percent(lead-1) + " longer"
-		}
-		gaps, verb = append(gaps, matcher(c)+verb+gap), " "
-	}
-	words := fmt.Sprintf("%s %s at %s a match", leaders[0], wins(repeats), units.Nanoseconds(best.NsPerMatch.Median))
+// matchContest says how the matchers fared on one set of bindings and keys.
+func matchContest(leaders, rest []*result.MatchCell) string {
+	best, verb := leaders[0], " wins, at "
 	if len(leaders) > 1 {
-		words = fmt.Sprintf("%s tie at about %s a match", enumerate(leaders), units.Nanoseconds(best.NsPerMatch.Median))
+		verb = " cannot be told apart, at about "
 	}
-	if gaps == nil {
+	words := list(leaders, matcher) + verb + units.Nanoseconds(best.NsPerMatch.Median) + " a match"
+	if rest == nil {
 		return words + "."
 	}
-	words += "; " + enumerate(gaps) + "."
-	if next := r.rest[0]; len(leaders) == 1 {
-		if next.BytesPerBinding > 0 && best.BytesPerBinding > costFactor*next.BytesPerBinding {
-			costs = append(costs, units.Factor(best.BytesPerBinding/next.BytesPerBinding)+" the memory")
-		}
-		if next.NsPerBind > 0 && best.NsPerBind > costFactor*next.NsPerBind {
-			costs = append(costs, units.Factor(best.NsPerBind/next.NsPerBind)+" the time to bind")
-		}
-		if costs != nil {
-			words += fmt.Sprintf(" Against %s, it costs %s.", matcher(next), enumerate(costs))
-		}
+	words += "; " + list(rest, func(c *result.MatchCell) string {
+		return matcher(c) + " takes " + units.Factor(byMatchTime.score(best)/byMatchTime.score(c)) + " as long"
+	}) + "."
+	var costs []string
+	if next := rest[0]; next.BytesPerBinding > 0 && best.BytesPerBinding > costFactor*next.BytesPerBinding {
+		costs = append(costs, units.Factor(best.BytesPerBinding/next.BytesPerBinding)+" the memory")
+	}
+	if next := rest[0]; next.NsPerBind > 0 && best.NsPerBind > costFactor*next.NsPerBind {
+		costs = append(costs, units.Factor(best.NsPerBind/next.NsPerBind)+" the time to bind")
+	}
+	if costs != nil && len(leaders) == 1 {
+		words += fmt.Sprintf(" Against %s, it costs %s.", matcher(rest[0]), Enumerate(costs))
 	}
 	return words
 }

@@ -18,140 +18,139 @@ func sentences(v Verdict) string {
 
 func TestVerdicts(t *testing.T) {
 	type runs = []result.Run
+	run, repeats, virtual := rt.Run, rt.Repeats, rt.Simulated
 	paced := func(r *result.Run) { r.PredictedRate = r.DeliverRate }
 	unfair := func(r *result.Run) { r.Fairness.Busy = 0.6 }
 	late := func(r *result.Run) { r.Lateness = true }
 	unused := func(r *result.Run) { r.MatcherUnused = true }
-	untimed := func(r *result.Run) { r.Latency = result.Latency{} }
+	unsteady := func(r *result.Run) { r.RateDoubt = result.Unsteady }
+	slow := func(r *result.Run) { r.Latency.Doubt, r.Latency.Needs = result.SlowQueue, 50 }
+	crowdedOut := func(r *result.Run) { r.Generator.Cores /= 3 }
 	fourCopies := func(r *result.Run) { r.PublishRate, r.Audit.Published = r.PublishRate/4, r.Audit.Published/4 }
+	staff := func(n int) func(*result.Run) { return func(r *result.Run) { r.Consumers = make([]result.Consumer, n) } }
+	calm := rt.Shop(2)
+	calm.Queues, calm.Services = calm.Queues[:3], calm.Services[:2]
+	swamped := rt.Shop(2)
+	swamped.Queues[1].Overloaded, swamped.Queues[1].DeliverRate = true, 50
 	for name, c := range map[string]struct {
-		runs  runs
-		marks string // of each cell, in order
-		says  []string
+		runs   runs
+		target time.Duration
+		marks  string // of each cell, in order
+		says   []string
 	}{
 		"closed loop goes by rate, and names the cost": {
-			runs{rt.Run("q=1", 100, ms), rt.Run("q=10", 1000, ms), rt.Run("q=100", 1500, 50*ms, unfair)}, ",,ahead",
-			[]string{
-				"q=100 leads with 1,500 msg/s, 50% more than the next (q=10) and 15× as much as the slowest (q=1).",
-				"p99 50.0 ms, against 1.00 ms with q=1", "fairness 0.600, against 1.000", "single run",
-			},
+			runs: runs{run("q=1", 100, ms), run("q=10", 1000, ms), run("q=100", 2500, 50*ms, unfair)}, marks: ",,best",
+			says: []string{"q=100 wins, with 2,500 msg/s", "60% lower with q=10 and 96% lower with q=1", "50.0 ms, against 1.00 ms", "fairness 0.600"},
 		},
-		"a lower bound is not free of cost": {
-			runs{rt.Run("q=1", 100, 50*ms), rt.Run("q=2", 900, 40*ms, rt.Unfinished)}, ",ahead", []string{"unknown cost in latency (p99 at least 40.0 ms)"},
+		"one run on a processor names no leader on a gap that a rerun may not repeat": {
+			runs: runs{run("q=1", 1000, ms), run("q=2", 1800, 90*ms)}, marks: ",", says: []string{"No clear winner", "--repeat 6"},
 		},
-		"nor does it hide another cell's cost": {
-			runs{rt.Run("q=1", 100, ms, rt.Unfinished), rt.Run("q=2", 100, 5*ms), rt.Run("q=3", 900, 90*ms)}, ",,ahead", []string{"against 5.00 ms with q=2"},
+		"nor on one that other programs explain": {runs: runs{run("q=1", 1000, ms, crowdedOut), run("q=2", 3000, ms)}, marks: ","},
+		"simulated time repeats closely":         {runs: runs{run("q=1", 1000, ms, paced), run("q=2", 1100, ms, paced)}, marks: ",best"},
+		"latency parts rates that tie": {
+			runs: runs{run("q=1", 100, ms, paced), run("q=5", 980, 25*ms, paced), run("q=100", 1000, 250*ms, paced)}, marks: ",best,",
+			says: []string{"tie in rate", "q=5 wins on latency", "10× as high with q=100"},
 		},
-		"a small gap in single runs is a tie": {
-			runs{rt.Run("q=1", 1000, ms), rt.Run("q=2", 1100, ms)}, ",", []string{"No clear winner", "under 20%"},
-		},
-		"simulated time repeats closely": {
-			runs{rt.Run("q=1", 1000, ms, paced), rt.Run("q=2", 1100, ms, paced)}, ",ahead", []string{"10% more than q=1", "under 5%"},
-		},
-		"latency parts tied leaders": {
-			runs{rt.Run("q=1", 100, ms), rt.Run("q=10", 990, 5*ms), rt.Run("q=100", 1000, 90*ms)}, ",tied,tied",
-			[]string{"q=100 and q=10 tie for the lead", "q=10 has the lowest latency"},
+		"a doubted rate ranks nothing": {
+			runs: runs{run("q=5", 1000, ms, paced), run("q=100", 1160, ms, paced, unsteady)}, marks: ",",
+			says: []string{"No winner can be named", "q=100 (not steady)", "--warmup"},
 		},
 		"faulty and incomplete cells never win": {
-			runs{rt.Run("q=1", 100, ms), rt.Run("q=2", 200, ms), rt.Run("q=3", 900, ms, rt.Lossy), rt.Run("q=4", 900, ms, rt.Interrupted)}, ",ahead,,",
-			[]string{"q=2 leads", "Not ranked: q=3 (audit faults) and q=4 (ended early).", "may be missing"},
+			runs:  runs{run("q=1", 100, ms), run("q=2", 300, ms), run("q=3", 900, ms, rt.Lossy), run("q=4", 900, ms, rt.Interrupted)},
+			marks: ",best,,", says: []string{"Not ranked: q=3 (audit faults) and q=4 (ended early).", "may be missing"},
 		},
-		"nothing to rank": {
-			runs{rt.Run("q=1", 0, ms), rt.Run("q=2", 200, ms, rt.Lossy)}, ",", []string{"No cell can be ranked.", "q=1 (delivered nothing)"},
-		},
+		"nothing to rank": {runs: runs{run("q=1", 0, ms), run("q=2", 200, ms, rt.Lossy)}, marks: ",", says: []string{"No cell can be ranked."}},
 		"fan-out is pointed out": {
-			runs{rt.Run("w=simple", 1000, ms), rt.Run("w=pubsub", 2000, ms, fourCopies)}, ",ahead",
-			[]string{"Fan-out inflates deliveries", "By messages published, w=simple is highest, at 1,000 msg/s."},
+			runs: runs{run("w=simple", 1000, ms), run("w=pubsub", 3000, ms, fourCopies)}, marks: ",best", says: []string{"1.00 to 4.00 copies"},
 		},
-		"repeats confirm a small gap": {
-			slices.Concat(rt.Repeats("q=1", ms, 100, 101, 102, 103), rt.Repeats("q=2", ms, 105, 106, 107, 108)), ",best",
-			[]string{"q=2 wins", "noise of 4 repeats"},
+		"repeats confirm a smaller gap": {
+			runs: slices.Concat(repeats("q=1", ms, 100, 101, 102, 103), repeats("q=2", ms, 115, 116, 117, 118)), marks: ",best",
 		},
 		"repeats expose a large gap as noise": {
-			slices.Concat(rt.Repeats("q=1", ms, 100, 100, 110, 300, 120, 310), rt.Repeats("q=2", ms, 90, 200, 210, 220, 230, 105)), ",",
-			[]string{"No clear winner"},
+			runs:  slices.Concat(repeats("q=1", ms, 100, 100, 110, 300, 120, 310), repeats("q=2", ms, 90, 200, 210, 220, 230, 105)),
+			marks: ",", says: []string{"No clear winner"},
 		},
-		"a significant but useless gap is a tie": {
-			slices.Concat(rt.Repeats("q=1", ms, 1000, 1001, 1002, 1003), rt.Repeats("q=2", ms, 1005, 1006, 1007, 1008)), ",",
-			[]string{"No clear winner"},
+		"a gap that another process may not have is a tie": {
+			runs: slices.Concat(repeats("q=1", ms, 100, 101, 102, 103), repeats("q=2", ms, 105, 106, 107, 108)), marks: ",", says: []string{"tie in rate"},
 		},
-		"three repeats name no winner": {
-			slices.Concat(rt.Repeats("q=1", ms, 100, 101, 102), rt.Repeats("q=2", ms, 200, 201, 202)), ",ahead",
-			[]string{"q=2 leads", "3 repeats are too few"},
+		"queue types differ in more than speed": {
+			runs: runs{run("queue-type=classic", 900, ms), run("queue-type=quorum", 100, ms)}, marks: "best,", says: []string{"replicates", "disk"},
 		},
 		"one offered rate goes by p99": {
-			runs{rt.Run("rate=1000 w=ttl", 1001, 500*ms, late), rt.Run("rate=1000 w=exchange", 999, ms, late)}, ",ahead",
-			[]string{"At 1,000 msg/s, w=exchange leads with p99 lateness 1.00 ms.", "500× as high"},
+			runs: runs{run("rate=1000 w=ttl", 1001, 500*ms, late), run("rate=1000 w=exchange", 999, ms, late)}, marks: ",best",
+			says: []string{"w=exchange wins, with p99 lateness 1.00 ms.", "500× as high"},
 		},
-		"microseconds do not part single runs": {
-			runs{rt.Run("rate=10 q=1", 10, ms/20), rt.Run("rate=10 q=2", 10, ms/2)}, ",", []string{"No clear winner: every cell held 10.0 msg/s"},
+		"milliseconds do not part single runs": {runs: runs{run("rate=10 q=1", 10, ms), run("rate=10 q=2", 10, 8*ms)}, marks: ","},
+		"one simulated run ranks by its intervals": {
+			runs: runs{run("rate=9 q=1", 9, 5*ms, virtual, rt.Within(0.05)), run("rate=9 q=2", 9, 6*ms, virtual, rt.Within(0.05))}, marks: "best,",
+		},
+		"unless they overlap": {
+			runs: runs{run("rate=9 q=1", 9, 5*ms, virtual, rt.Within(0.4)), run("rate=9 q=2", 9, 9*ms, virtual, rt.Within(0.4))}, marks: ",",
+		},
+		"a doubted p99 ranks nothing": {
+			runs: runs{run("rate=9 q=1", 9, ms, slow), run("rate=9 q=2", 9, 90*ms)}, marks: ",",
+			says: []string{"q=1 (too short for its queue)", "about 50s, or use mqbench simulate"},
 		},
 		"an overloaded cell cannot win on p99": {
-			runs{rt.Run("rate=100 q=1", 50, ms, rt.Overloaded), rt.Run("rate=100 q=2", 100, 80*ms)}, ",ahead",
-			[]string{"Only q=2 held 100 msg/s", "Overloaded at that rate: q=1."},
-		},
-		"nor can a lower bound": {
-			runs{rt.Run("rate=100 q=1", 100, ms, rt.Unfinished), rt.Run("rate=100 q=2", 100, 80*ms)}, ",", []string{"No clear winner", "p99 at least"},
+			runs: runs{run("rate=100 q=1", 50, ms, rt.Overloaded), run("rate=100 q=2", 100, 80*ms)}, marks: ",best",
+			says: []string{"Choose q=2: it alone keeps up with 100 msg/s", "q=1 does not keep up"},
 		},
 		"no cell held": {
-			runs{rt.Run("rate=100 q=1", 20, ms, rt.Overloaded), rt.Run("rate=100 q=2", 50, ms, rt.Overloaded)}, ",ahead",
-			[]string{"No cell held 100 msg/s", "q=2 leads with 50.0 msg/s"},
+			runs: runs{run("rate=100 q=1", 20, ms, rt.Overloaded), run("rate=100 q=2", 50, ms, rt.Overloaded)}, marks: ",best",
+			says: []string{"No cell keeps up with 100 msg/s"},
 		},
 		"a sweep of the rate": {
-			runs{rt.Run("rate=400", 300, time.Second, rt.Overloaded), rt.Run("rate=100", 100, ms), rt.Run("rate=200", 200, 9*ms), rt.Run("rate=0", 310, ms)},
-			",,highest,", []string{"Held up to 200 msg/s, with p99 9.00 ms. At 400 msg/s the consumers could not keep up", "rate=0 delivered 310 msg/s"},
-		},
-		"a faulty rate is not one that held": {
-			runs{rt.Run("rate=100", 100, ms), rt.Run("rate=200", 200, ms, rt.Lossy)}, "highest,", []string{"Held every ranked rate up to 100 msg/s", "rate=200 (audit faults)"},
-		},
-		"nor is a faulty cell among all those that held": {
-			runs{rt.Run("rate=10 q=1", 10, ms), rt.Run("rate=10 q=2", 10, ms), rt.Run("rate=10 q=3", 1, ms, rt.Overloaded, rt.Lossy)}, ",,",
-			[]string{"every ranked cell held"},
-		},
-		"a cell without latency may still have delivered": {
-			runs{rt.Run("q=1", 100, ms), rt.Run("q=2", 200, ms, untimed)}, ",", []string{"q=2 (no latency measured)"},
-		},
-		"the top of a range may be a lower bound": {
-			runs{rt.Run("rate=10 q=1", 10, ms), rt.Run("rate=10 q=2", 10, 2*ms, rt.Unfinished)}, ",", []string{"p99 1.00 ms to at least 2.00 ms"},
-		},
-		"the next cell is the tied one": {
-			runs{rt.Run("q=1", 100, ms), rt.Run("q=2", 500, ms), rt.Run("q=3", 990, ms), rt.Run("q=4", 1000, ms)}, ",,tied,tied",
-			[]string{"2.0× as much as q=2 and 10× as much as q=1"},
-		},
-		"an unused matcher is not ranked": {
-			runs{rt.Run("matcher=trie", 900, ms, unused), rt.Run("matcher=regex", 100, ms, unused)}, ",", []string{"No matcher is ranked"},
-		},
-		"nor does it win beside another setting": {
-			runs{
-				rt.Run("matcher=trie q=1", 200, ms, unused), rt.Run("matcher=trie q=9", 900, ms, unused),
-				rt.Run("matcher=regex q=1", 100, ms, unused), rt.Run("matcher=regex q=9", 600, ms, unused),
-			},
-			",tied,,tied", []string{"matcher: no clear effect.", "the matcher plays no part"},
+			runs:  runs{run("rate=400", 300, time.Second, rt.Overloaded), run("rate=100", 100, ms), run("rate=200", 200, 9*ms), run("rate=0", 310, ms)},
+			marks: ",,highest,", says: []string{"rate=200 holds the highest rate", "the consumers are the limit", "rate=0 delivers 310 msg/s"},
 		},
 		"a rate that holds above an overload": {
-			runs{rt.Run("rate=100", 90, ms, rt.Overloaded), rt.Run("rate=200", 200, ms)}, ",", []string{"Did not hold even 100 msg/s", "held again"},
+			runs: runs{run("rate=100", 90, ms, rt.Overloaded), run("rate=200", 200, ms)}, marks: ",", says: []string{"Not even 100 msg/s is held"},
 		},
 		"a sweep of the rate and more": {
-			runs{rt.Run("rate=1 y=1", 1, ms), rt.Run("rate=1 y=2", 1, ms), rt.Run("rate=2 y=1", 1, ms, rt.Overloaded), rt.Run("rate=2 y=2", 2, ms)},
-			",,,highest", []string{"y=2 held the highest rate: 2.00 msg/s", "y=1 held up to 1.00 msg/s"},
+			runs:  runs{run("rate=1 y=1", 1, ms), run("rate=1 y=2", 1, ms), run("rate=2 y=1", 1, ms, rt.Overloaded), run("rate=2 y=2", 2, ms)},
+			marks: ",,,highest",
+		},
+		"with a target, the cheapest that meets it": {
+			runs:   runs{run("rate=9 y=8", 9, 90*ms, staff(8)), run("rate=9 y=12", 9, 40*ms, staff(12)), run("rate=9 y=16", 9, ms, staff(16))},
+			target: 50 * ms, marks: ",cheapest,", says: []string{"Choose y=12: it is the cheapest", "y=16 takes more"},
+		},
+		"an unlimited prefetch is the dearest": {
+			runs: runs{run("rate=9 prefetch=0", 9, ms), run("rate=9 prefetch=50", 9, ms)}, target: 50 * ms, marks: ",cheapest",
+		},
+		"with a target, the highest rate that meets it": {
+			runs: runs{run("rate=1", 1, ms), run("rate=2", 2, ms), run("rate=3", 3, 90*ms)}, target: 50 * ms, marks: ",highest,",
+		},
+		"no cell meets the target": {
+			runs: runs{run("rate=9 q=1", 9, ms, slow), run("rate=9 q=2", 9, 90*ms)}, target: 50 * ms, marks: ",",
+			says: []string{"No cell is known to meet", "cannot be told for q=1"},
+		},
+		"an unused matcher is not ranked": {
+			runs: runs{run("matcher=trie", 900, ms, unused), run("matcher=regex", 100, ms, unused)}, marks: ",", says: []string{"No matcher is ranked"},
 		},
 		"each setting's effect": {
-			runs{rt.Run("m=a q=1", 100, ms), rt.Run("m=a q=9", 400, ms), rt.Run("m=b q=1", 102, ms), rt.Run("m=b q=9", 408, ms)}, ",tied,,tied",
-			[]string{"m: no clear effect.", "q: 9 did best. On average, throughput was 75% lower with 1."},
+			runs: runs{run("m=a q=1", 100, ms), run("m=a q=9", 400, ms), run("m=b q=1", 102, ms), run("m=b q=9", 408, ms)}, marks: ",tied,,tied",
+			says: []string{"Against q=9, all else equal, throughput is 75% lower with 1."},
 		},
-		"an effect that reverses": {
-			runs{rt.Run("m=a q=1", 100, ms), rt.Run("m=a q=9", 900, ms), rt.Run("m=b q=1", 150, ms), rt.Run("m=b q=9", 200, ms)}, ",ahead,,",
-			[]string{"m: a did best.", "With q=1, though, b beat a."},
+		"one cell with faults": {runs: runs{run("q=1", 100, ms, rt.Lossy)}, says: []string{"The audit found faults: 3 lost."}},
+		"a stall comes first": {
+			runs: runs{run("rate=9", 9, ms, rt.Stalled)},
+			says: []string{"Deliveries stalled for 500 ms, from 1.00 s into the run: p99 was 1.00 ms before, 490 ms during it and 2.00 ms after. The"},
 		},
-		"one cell with faults": {runs{rt.Run("q=1", 100, ms, rt.Lossy)}, "", []string{"The audit found faults: 3 lost."}},
+		"a burst": {
+			runs: runs{rt.Shop(2)},
+			says: []string{"Queue payments falls behind: its backlog peaks at 18,000 messages after 30 min, and takes 5 min to clear. The target is missed."},
+		},
+		"overload is worse than a burst": {runs: runs{swamped}, says: []string{"Queue emails-2 cannot keep up", "Also in trouble: payments."}},
+		"the queue with the least room":  {runs: runs{calm}, says: []string{"Queue emails-2 has the least room, at 50%", "The target is met."}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := rt.File(c.runs...)
 			cells := f.Cells()
-			v, marks := Of(f, cells)
+			f.Thresholds.MaxP99 = c.target
+			v := Of(f, cells)
 			var got []string
 			for _, cell := range cells {
-				got = append(got, string(marks[cell]))
+				got = append(got, string(v.Marks[cell]))
 			}
 			if strings.Join(got, ",") != c.marks {
 				t.Errorf("marks %q, want %q", got, c.marks)
@@ -176,13 +175,14 @@ func TestMatchersCompeteOnEqualBindings(t *testing.T) {
 	cells := f.Cells()
 	v, marks := OfMatch([]string{"matcher", "n"}, cells)
 	for _, want := range []string{
-		"Of 2 cases, cached is fastest in 1.", "n=1: trie and cached tie", "n=2: cached leads at 100 ns a match; trie takes 5.0× as long.", "3.0× the memory",
+		"Of 2 cases, cached is fastest in 1.", "n=1: trie and cached cannot be told apart",
+		"n=2: cached wins, at 100 ns a match; trie takes 5.0× as long.", "3.0× the memory",
 	} {
 		if !strings.Contains(sentences(v), want) {
 			t.Errorf("no %q in:\n%s", want, sentences(v))
 		}
 	}
-	if len(marks) != 1 || marks[cells[3]] != Ahead {
+	if len(marks) != 1 || marks[cells[3]] != Best {
 		t.Errorf("marks %v", marks)
 	}
 }
