@@ -65,7 +65,7 @@ func (q *queue) enqueueSingly(chunk []Publishing, mask, expiring uint64) (nacked
 		if q.quorum && e.Message.history != nil && e.Message.history.rejectedByQuorum {
 			e.ordinal |= redelivered
 		}
-		if q.refuses(e.Message) {
+		if q.bounded && q.refuses(e.Message) {
 			nacked |= bit
 			q.drop(e, MaxLen, q.limits.Overflow == RejectPublishDLX)
 		} else if c := q.nextConsumer(); c != nil {
@@ -110,7 +110,7 @@ func (q *queue) noteReady(e entry) {
 // refuses reports whether q is too full to take m.
 func (q *queue) refuses(m *Message) bool {
 	switch {
-	case !q.bounded || q.limits.Overflow == DropHead:
+	case q.limits.Overflow == DropHead:
 		return false
 	case q.quorum:
 		q.reviewRefusal()

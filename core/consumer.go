@@ -129,15 +129,17 @@ func (c *Consumer) Poll(buf []Delivery) int {
 func (c *Consumer) take(buf []Delivery) int {
 	received := int(c.received)
 	n := min(len(buf), c.held.len-received)
-	if n > 0 {
-		first, second := c.held.span(received, n)
-		tag := c.firstTag + uint64(received)
-		deliver(buf, first, tag)
+	if n == 0 {
+		return 0
+	}
+	first, second := c.held.span(received, n)
+	tag := c.firstTag + uint64(received)
+	if deliver(buf, first, tag); len(second) > 0 {
 		deliver(buf[len(first):], second, tag+uint64(len(first)))
-		c.received += int32(n)
-		if c.autoAck {
-			c.settleHeld(n, acked)
-		}
+	}
+	c.received += int32(n)
+	if c.autoAck {
+		c.settleHeld(n, acked)
 	}
 	return n
 }

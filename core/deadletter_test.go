@@ -1,7 +1,9 @@
 package core_test
 
 import (
+	"cmp"
 	"fmt"
+	"reflect"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -136,4 +138,45 @@ func TestDelayedExchange(t *testing.T) {
 		f.gets(c, "")
 		f.equal(f.Delayed(), 0)
 	})
+}
+
+// The broker reuses what it can of earlier dead letters. Each must still be what DeadLetter makes afresh.
+func TestDeadLettersOfLikeMessagesStayApart(t *testing.T) {
+	f := newFixture(t, core.Options{Clock: &steppedClock{}, Shards: 1})
+	f.queue("dead", nil)
+	f.exchange("dlx", core.Fanout, nil)
+	f.bind("dlx", "dead", "")
+	for _, queue := range []string{"a", "b"} {
+		f.queue(queue, toDLX(nil))
+		f.bind("amq.fanout", queue, "")
+		f.bind("amq.topic", queue, "#")
+	}
+	f.ok(f.SetPolicy(core.Policy{Name: "again", Pattern: "^dead$", Definition: core.Table{"dead-letter-exchange": "amq.fanout"}}))
+	consumers := map[string]*core.Consumer{"a": f.consume("a", 0), "b": f.consume("b", 0), "dead": f.consume("dead", 0)}
+	for _, m := range []core.Message{
+		{}, {Body: []byte("x")}, {Priority: 3}, {RoutingKey: "k"}, {Expiration: "9"}, {Exchange: "amq.topic"},
+		{Headers: core.Table{"h": 1}}, {Headers: core.Table{"h": 2}}, {Headers: core.Table{"CC": []any{"c"}}},
+	} {
+		m.Exchange = cmp.Or(m.Exchange, "amq.fanout")
+		f.ok(f.Publish(&m, true))
+	}
+	want := map[string][]*core.Message{}
+	for round := range 3 {
+		for _, queue := range []string{"a", "b", "dead"} {
+			deliveries := dispatched(consumers[queue])
+			f.equal(len(deliveries) >= 9, true)
+			for i, d := range deliveries {
+				f.equal(d.Message.Deaths(), core.Deaths(d.Message.Headers))
+				if (round > 0 || queue == "dead") && !reflect.DeepEqual(d.Message, want[queue][i]) {
+					t.Fatalf("round %d: %s got %+v, want %+v", round, queue, d.Message, want[queue][i])
+				}
+				letter, next := f.Leave(queue, core.Rejected, d.Message)
+				for _, name := range next {
+					want[name] = append(want[name], letter)
+				}
+				f.ok(consumers[queue].Nack(d.Tag, false, false))
+			}
+			want[queue] = nil
+		}
+	}
 }

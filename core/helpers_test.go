@@ -121,6 +121,9 @@ func (f fixture) counts(queue string, ready, unacked int) {
 	if s := f.status(queue); s.Ready != ready || s.Unacked != unacked {
 		f.t.Errorf("queue %s has %d ready and %d unacked, want %d and %d", queue, s.Ready, s.Unacked, ready, unacked)
 	}
+	gauge, err := f.Gauge(queue)
+	f.ok(err)
+	f.equal(fmt.Sprint(gauge.Read()), fmt.Sprint(ready, unacked))
 }
 
 // gets checks what has been dispatched to c, written as in "1r 2 3", where r marks

@@ -55,10 +55,8 @@ type Limits struct {
 	MaxLength, MaxBytes int64    // of the ready messages and their bodies; -1 for none
 	Overflow            Overflow // the mode in effect: a quorum queue takes RejectPublishDLX as DropHead
 
-	DeadLetterExchange    string
-	HasDeadLetterExchange bool
-	DeadLetterKey         string
-	HasDeadLetterKey      bool
+	DeadLetterExchange, DeadLetterKey       string
+	HasDeadLetterExchange, HasDeadLetterKey bool
 }
 
 // Lifetime returns how long m can wait under these limits before it expires, if it does.

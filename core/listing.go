@@ -29,6 +29,26 @@ func (q *queue) status() QueueStatus {
 	return QueueStatus{Queue: q.declared, Ready: q.backlog(), Unacked: q.unacked, Consumers: len(q.consumers)}
 }
 
+// A Gauge reads one queue's counts, at a fraction of the cost of [Broker.QueueStatus].
+type Gauge struct{ queue *queue }
+
+// Gauge returns the Gauge of a queue. It does not follow the name to a later queue.
+func (b *Broker) Gauge(name string) (Gauge, error) {
+	q := b.queue(name)
+	if q == nil {
+		return Gauge{}, noQueue(name)
+	}
+	return Gauge{q}, nil
+}
+
+// Read returns what QueueStatus gives as Ready and Unacked.
+func (g Gauge) Read() (ready, unacked int) {
+	g.queue.Lock()
+	ready, unacked = g.queue.backlog(), g.queue.unacked
+	g.queue.Unlock()
+	return ready, unacked
+}
+
 // Queues reports on every queue, in order of name.
 func (b *Broker) Queues() []QueueStatus {
 	var list []QueueStatus

@@ -1,7 +1,6 @@
 package core_test
 
 import (
-	"cmp"
 	"flag"
 	"maps"
 	"slices"
@@ -58,25 +57,15 @@ type model struct {
 	published uint64
 }
 
-type modelQueue struct {
-	maxLength int // -1 for none
-	ready     []modelCopy
-	rotation  []*modelConsumer
-}
-
-type modelCopy struct {
-	id, tag     uint64
-	redelivered bool
-}
-
 type modelConsumer struct {
 	*core.Consumer
-	queue     *modelQueue
-	prefetch  int
-	cancelled bool
-	lastTag   uint64
-	unacked   []modelCopy
-	expected  []modelCopy // dispatched since the last check
+	queue             *modelQueue
+	prefetch          int
+	offset            int // in a stream
+	cancelled, closed bool
+	lastTag           uint64
+	unacked           []modelCopy
+	expected          []modelCopy // dispatched since the last check
 }
 
 var (
@@ -105,14 +94,14 @@ func (m *model) declareExchange(t *rapid.T) {
 }
 
 func (m *model) declareQueue(t *rapid.T) {
-	q, maxLength := core.Queue{Name: anyName.Draw(t, "name")}, rapid.SampledFrom([]int{-1, -1, 0, 5}).Draw(t, "length")
-	if maxLength >= 0 {
-		q.Arguments = core.Table{"x-max-length": maxLength}
+	name := anyName.Draw(t, "name")
+	if m.queues[name] == nil {
+		m.queues[name] = anyQueue(t)
 	}
-	if m.queues[q.Name] == nil {
-		m.queues[q.Name] = &modelQueue{maxLength: maxLength}
-	}
-	agree(t, "refused", second(m.broker.DeclareQueue(q)) != nil, m.queues[q.Name].maxLength != maxLength)
+	q := core.Queue{Name: name, Durable: true, Arguments: m.queues[name].arguments()}
+	agree(t, "error", second(m.broker.DeclareQueue(q)), nil)
+	q.Arguments = core.Table{"x-max-length": 99}
+	agree(t, "refused", second(m.broker.DeclareQueue(q)) != nil, true)
 }
 
 func (m *model) delete(t *rapid.T) {
@@ -170,7 +159,10 @@ func (m *model) unbind(t *rapid.T) {
 func (m *model) publish(t *rapid.T) {
 	messages := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) *core.Message {
 		exchange := rapid.SampledFrom(slices.Sorted(maps.Keys(m.exchanges))).Draw(t, "exchange")
-		return &core.Message{Exchange: exchange, RoutingKey: anyKey.Draw(t, "key"), Headers: anyHeaders.Draw(t, "headers")}
+		return &core.Message{
+			Exchange: exchange, RoutingKey: anyKey.Draw(t, "key"), Headers: anyHeaders.Draw(t, "headers"),
+			Priority: rapid.SampledFrom([]uint8{0, 1, 5, 9}).Draw(t, "priority"),
+		}
 	}), 1, 4).Draw(t, "messages")
 	var batch []core.Publishing
 	var want []core.Outcome
@@ -180,10 +172,8 @@ func (m *model) publish(t *rapid.T) {
 		reached, outcome := map[string]bool{}, core.Unroutable
 		m.route(message, message.Exchange, map[string]bool{}, reached)
 		for name := range reached {
-			q := m.queues[name]
-			q.ready, outcome = append(q.ready, modelCopy{id: m.published}), core.Routed
-			q.dispatch()
-			q.trim()
+			m.queues[name].publish(m.published, message.Priority)
+			outcome = core.Routed
 		}
 		want = append(want, outcome)
 	}
@@ -237,34 +227,19 @@ func bindingMatches(kind core.ExchangeType, b core.Binding, m *core.Message) boo
 	return hits == len(b.Arguments)
 }
 
-func (q *modelQueue) dispatch() {
-	for len(q.ready) > 0 && len(q.rotation) > 0 {
-		c := q.rotation[0]
-		if q.rotation = q.rotation[1:]; c.full() {
-			continue
-		}
-		c.lastTag++
-		q.ready[0].tag = c.lastTag
-		c.unacked, c.expected = append(c.unacked, q.ready[0]), append(c.expected, q.ready[0])
-		q.ready, q.rotation = q.ready[1:], append(q.rotation, c)
-	}
-}
-
-func (q *modelQueue) trim() {
-	if q.maxLength >= 0 {
-		q.ready = q.ready[max(0, len(q.ready)-q.maxLength):]
-	}
-}
-
 func (c *modelConsumer) full() bool { return c.prefetch > 0 && len(c.unacked) >= c.prefetch }
 
 func (m *model) consume(t *rapid.T) {
 	name, prefetch := anyName.Draw(t, "queue"), rapid.SampledFrom([]int{1, 2, 7, 0}).Draw(t, "prefetch")
 	consumer, err := m.broker.Consume(name, core.ConsumeOptions{Prefetch: prefetch})
-	agree(t, "refused", err != nil, m.queues[name] == nil)
+	q := m.queues[name]
+	agree(t, "refused", err != nil, q == nil || q.kind == core.Stream && prefetch == 0)
 	if err == nil {
-		c := &modelConsumer{Consumer: consumer, queue: m.queues[name], prefetch: prefetch}
-		m.consumers = append(m.consumers, c)
+		c := &modelConsumer{Consumer: consumer, queue: q, prefetch: prefetch, offset: len(q.ready)}
+		if prefetch == 0 && q.kind == core.Quorum {
+			c.prefetch = 2000
+		}
+		m.consumers, q.consumers = append(m.consumers, c), append(q.consumers, c)
 		c.refill()
 	}
 }
@@ -293,21 +268,11 @@ func (c *modelConsumer) settle(tag uint64, multiple, requeue bool) bool {
 	c.unacked = slices.DeleteFunc(c.unacked, func(u modelCopy) bool {
 		settled := all || u.tag == tag || multiple && u.tag < tag
 		if settled && requeue {
-			c.queue.ready = append(c.queue.ready, modelCopy{id: u.id, redelivered: true})
+			c.queue.requeue(u, c.closed)
 		}
 		return settled
 	})
 	return true
-}
-
-func (c *modelConsumer) refill() {
-	q := c.queue
-	if !c.cancelled && !c.full() && !slices.Contains(q.rotation, c) {
-		q.rotation = append(q.rotation, c)
-	}
-	slices.SortFunc(q.ready, func(a, b modelCopy) int { return cmp.Compare(a.id, b.id) })
-	q.trim()
-	q.dispatch()
 }
 
 func (m *model) settle(t *rapid.T) {
@@ -331,12 +296,15 @@ func (m *model) ackEach(t *rapid.T) {
 func (m *model) end(t *rapid.T) {
 	c := m.anyConsumer(t)
 	isC := func(other *modelConsumer) bool { return other == c }
-	c.cancelled, c.queue.rotation = true, slices.DeleteFunc(c.queue.rotation, isC)
+	q := c.queue
+	c.cancelled, q.rotation, q.consumers = true, slices.DeleteFunc(q.rotation, isC), slices.DeleteFunc(q.consumers, isC)
 	if rapid.Bool().Draw(t, "only cancel") {
 		c.Cancel()
+		c.refill()
 		return
 	}
 	c.Close()
+	c.closed = true
 	c.settle(0, true, true)
 	c.refill()
 	m.consumers = slices.DeleteFunc(m.consumers, isC)
@@ -345,11 +313,11 @@ func (m *model) end(t *rapid.T) {
 func (m *model) check(t *rapid.T) {
 	unacked, subscribed := map[*modelQueue]int{}, map[*modelQueue]int{}
 	for _, c := range m.consumers {
-		var got []modelCopy
-		for _, d := range dispatched(c.Consumer) {
-			got = append(got, modelCopy{d.ID.Lo, d.Tag, d.Redelivered})
-		}
-		if !slices.Equal(got, c.expected) {
+		got := dispatched(c.Consumer)
+		if !slices.EqualFunc(got, c.expected, func(d core.Delivery, want modelCopy) bool {
+			counted := c.queue.kind != core.Quorum || d.Requeues() == want.requeues
+			return d.ID.Lo == want.id && d.Tag == want.tag && d.Redelivered == (want.requeues > 0) && counted
+		}) {
 			t.Fatalf("a consumer got %v, want %v", got, c.expected)
 		}
 		c.expected = nil
@@ -360,7 +328,7 @@ func (m *model) check(t *rapid.T) {
 	agree(t, "queues", len(m.broker.Queues()), len(m.queues))
 	for _, status := range m.broker.Queues() {
 		q := m.queues[status.Name]
-		agree(t, status.Name, [3]int{status.Ready, status.Unacked, status.Consumers}, [3]int{len(q.ready), unacked[q], subscribed[q]})
+		agree(t, status.Name, [3]int{status.Ready, status.Unacked, status.Consumers}, [3]int{q.backlog(), unacked[q], subscribed[q]})
 	}
 	agree(t, "bindings agree", slices.EqualFunc(m.broker.Bindings(), m.bindings, sameBinding), true)
 }

@@ -213,6 +213,9 @@ func (p *Publisher) shareChunk() {
 
 // enqueue hands out the shares, taking each shard's lock once.
 func (p *Publisher) enqueue() {
+	if len(p.shares) >= leastWarmed && len(p.shares) <= mostWarmed && len(p.router.nodes.slots) > mostWarmed {
+		p.warmQueues()
+	}
 	for _, index := range p.shards {
 		shard := &p.broker.shards[index]
 		shard.mu.Lock()
@@ -226,6 +229,20 @@ func (p *Publisher) enqueue() {
 		p.chains[index] = chain{}
 	}
 	p.shards, p.shares = p.shards[:0], p.shares[:0]
+}
+
+// Warming pays for a batch of so many shares, on a broker with more queues than stay in the processor's cache.
+const leastWarmed, mostWarmed = 4, 1024
+
+// warmQueues reads a little of each queue that the batch reaches, and of its first consumer.
+// Their cache misses then overlap, which they cannot do with a lock between each two.
+func (p *Publisher) warmQueues() {
+	for i := range p.shares {
+		q := p.shares[i].queue
+		if c := q.firstConsumer.Load(); c != nil && c.queue == q && c.autoAck { // fields that never change, one from each line
+			p.router.sink++
+		}
+	}
 }
 
 func (p *Publisher) forwardDropped() {

@@ -1,6 +1,9 @@
 package core
 
-import "math/bits"
+import (
+	"math/bits"
+	"sync/atomic"
+)
 
 // A queue is a declared Queue. Its shard's lock guards it and its consumers.
 // Whenever that lock is free, either no message is ready or no consumer has room.
@@ -11,7 +14,8 @@ type queue struct {
 	last       ordinal   // of the newest entry, without flags
 	depth      int       // the ready entries of all levels; 0 in a stream
 	unacked    int
-	taken      int64 // how many have left the rings; kept only by a quorum queue and a stream
+
+	firstConsumer atomic.Pointer[Consumer] // for warmQueues, which holds no lock
 
 	quorum, stream bool
 	singly         bool  // always handles one entry at a time: it is bounded, a quorum queue, or has priorities
@@ -22,6 +26,7 @@ type queue struct {
 	top            uint8 // the highest priority that has ready entries, or 0
 
 	normal level // priority 0
+	taken  int64 // how many entries have left the rings; kept only by a quorum queue and a stream
 	limits Limits
 	ttl    ttlPeriod // the current one
 	expiry earliestAlarm
@@ -168,5 +173,5 @@ func (q *queue) stop(reason error) {
 	for _, c := range q.consumers {
 		c.end(reason)
 	}
-	q.consumers = nil
+	q.setConsumers(nil)
 }

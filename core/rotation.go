@@ -11,7 +11,7 @@ import (
 
 // subscribe adds c to q's consumers.
 func (q *queue) subscribe(c *Consumer) {
-	q.consumers = append(q.consumers, c)
+	q.setConsumers(append(q.consumers, c))
 	c.active = !q.limits.SingleActive || len(q.consumers) == 1
 	c.refill()
 }
@@ -24,7 +24,7 @@ func (q *queue) unsubscribe(c *Consumer) {
 	}
 	q.leave(c)
 	i := slices.Index(q.consumers, c)
-	q.consumers = slices.Delete(q.consumers, i, i+1)
+	q.setConsumers(slices.Delete(q.consumers, i, i+1))
 	if !q.limits.SingleActive || !c.active || len(q.consumers) == 0 {
 		return
 	}
@@ -34,6 +34,14 @@ func (q *queue) unsubscribe(c *Consumer) {
 	}
 	successor.active = true
 	q.join(successor)
+}
+
+func (q *queue) setConsumers(consumers []*Consumer) {
+	var first *Consumer
+	if q.consumers = consumers; len(consumers) > 0 {
+		first = consumers[0]
+	}
+	q.firstConsumer.Store(first)
 }
 
 // nextConsumer gives the turn to the next consumer that has room, if there is one. The caller must then give it an entry.

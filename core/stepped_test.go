@@ -220,6 +220,17 @@ func BenchmarkStepped(b *testing.B) {
 	}
 }
 
+// BenchmarkPolledBatches times one message of batches of 64, spread over many queues.
+func BenchmarkPolledBatches(b *testing.B) {
+	s, batch := newStepper(b, 10_000, 1, 100, 0, nil), make([]core.Publishing, 64)
+	for i := 0; b.Loop(); i = (i + 1) % len(batch) {
+		if batch[i].Message = &s.messages[s.random.IntN(len(s.messages))]; i == len(batch)-1 {
+			s.ok(second(s.publisher.PublishBatch(batch)))
+			s.settle(0)
+		}
+	}
+}
+
 // BenchmarkFootprint sets up 1,000 queues, each with 20 consumers and a retry loop, and uses each consumer.
 func BenchmarkFootprint(b *testing.B) {
 	var size float64
@@ -239,11 +250,22 @@ func BenchmarkFootprint(b *testing.B) {
 	b.ReportMetric(size/1e6, "MB")
 }
 
-func BenchmarkQueueStatus(b *testing.B) {
+func BenchmarkStatus(b *testing.B) {
 	s := newStepper(b, 10_000, 1, 1, 0, nil)
-	for i := 0; b.Loop(); i++ {
-		if _, err := s.QueueStatus(s.messages[i%len(s.messages)].RoutingKey); err != nil {
-			b.Fatal(err)
-		}
+	gauges := make([]core.Gauge, len(s.messages))
+	for i, m := range s.messages {
+		gauges[i], _ = s.Gauge(m.RoutingKey)
 	}
+	b.Run("by=name", func(b *testing.B) {
+		for i := 0; b.Loop(); i++ {
+			if _, err := s.QueueStatus(s.messages[i%len(s.messages)].RoutingKey); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
+	b.Run("by=gauge", func(b *testing.B) {
+		for i := 0; b.Loop(); i++ {
+			gauges[i%len(gauges)].Read()
+		}
+	})
 }
