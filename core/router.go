@@ -59,16 +59,22 @@ func newRouter(b *Broker) router {
 // begin starts a batch.
 func (r *router) begin() { r.nodes = r.broker.nodes.view() }
 
-// warm reads the start of each routing key. Where the messages are too many for the
-// processor's cache, their misses then overlap instead of stalling routing one by one.
+// warm reads both ends of each message, and then of each routing key. Where the messages
+// are too many for the processor's cache, these short loops overlap the misses that
+// would otherwise stall routing one by one.
 func (r *router) warm(chunk []Publishing) {
 	if len(chunk) < 2 || chunk[0].Message == chunk[len(chunk)-1].Message {
 		return
 	}
 	var sum byte
 	for i := range chunk {
+		if m := chunk[i].Message; m != nil {
+			sum += byte(len(m.RoutingKey) + len(m.Body))
+		}
+	}
+	for i := range chunk {
 		if m := chunk[i].Message; m != nil && m.RoutingKey != "" {
-			sum += m.RoutingKey[0]
+			sum += m.RoutingKey[0] + m.RoutingKey[len(m.RoutingKey)-1]
 		}
 	}
 	r.sink = sum
