@@ -38,9 +38,11 @@ func (l statusLine) show(run int, params result.Params, phase string, point resu
 	for _, name := range l.labelled {
 		label = append(label, name+"="+params[name].Text)
 	}
-	// Wrapping is off while the line is written, so that a narrow terminal cuts it short.
-	fmt.Fprintf(l.terminal, "\r\x1b[K\x1b[?7l%s\x1b[?7h", reports.Progress(run, l.runs, strings.Join(label, " "), phase, point))
+	l.write(reports.Progress(run, l.runs, strings.Join(label, " "), phase, point))
 }
+
+// write replaces the line. Wrapping is off meanwhile, so that a narrow terminal cuts it short.
+func (l statusLine) write(line string) { fmt.Fprintf(l.terminal, "\r\x1b[K\x1b[?7l%s\x1b[?7h", line) }
 
 func (l statusLine) clear() {
 	if l.terminal != nil {

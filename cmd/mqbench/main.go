@@ -27,6 +27,7 @@ func commands() []command {
 		matchCommand,
 		tuneCommand,
 		capacityCommand,
+		captureCommand,
 		reportCommand,
 		compareCommand,
 		mergeCommand,

@@ -8,8 +8,7 @@ import (
 	"github.com/mqbench/mqbench/internal/secret"
 )
 
-// passwordVariable names the environment variable with the password for URLs that have none.
-const passwordVariable = "MQBENCH_PASSWORD"
+const passwordVariable = secret.Variable
 
 // A diagnosticWriter is stderr without passwords. Each write must be a whole message.
 type diagnosticWriter struct {

@@ -40,7 +40,8 @@ func declareSettings(flags *pflag.FlagSet, matrix bool, wanted func(*scenario.Se
 
 // topologyFlags declares the settings that choose a topology, and more by name.
 func topologyFlags(flags *pflag.FlagSet, more ...string) *settingFlags {
-	return declareSettings(flags, false, named(append(more, "workload", "queues", "bindings", "definitions", "vhost", "seed")...))
+	more = append(more, "workload", "queues", "bindings", "definitions", "vhost", "seed")
+	return declareSettings(flags, false, named(append(more, scenario.TLSSettings...)...))
 }
 
 func named(names ...string) func(*scenario.Setting) bool {

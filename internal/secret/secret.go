@@ -14,6 +14,9 @@ import (
 	"strings"
 )
 
+// Variable names the environment variable with the password for URLs that have none.
+const Variable = "MQBENCH_PASSWORD"
+
 const mask = "***"
 
 var (

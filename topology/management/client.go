@@ -79,6 +79,12 @@ var (
 // IsURL reports whether a source of definitions names the API, not a file.
 func IsURL(source string) bool { return scheme.MatchString(source) }
 
+// Validate checks the URL and reads the TLS files, without connecting.
+func (o Options) Validate() error {
+	_, err := newClient(o)
+	return err
+}
+
 // Connect logs in and chooses the virtual host.
 func Connect(ctx context.Context, o Options) (*Client, error) {
 	c, err := newClient(o)

@@ -73,12 +73,12 @@ func Load(ctx context.Context, o Options) (*definitions.File, error) {
 		return nil, err
 	}
 	defer c.Close()
-	export, err := c.Export(ctx)
+	export, err := c.Export(ctx, nil)
 	return export.File, err
 }
 
-// Export reads the vhost's topology, with its exclusive queues.
-func (c *Client) Export(ctx context.Context) (Export, error) {
+// Export reads the vhost's topology, with its exclusive queues but without those to leave out.
+func (c *Client) Export(ctx context.Context, leaveOut map[string]bool) (Export, error) {
 	const declared = "name,type,durable,auto_delete,arguments,"
 	queues, err := paged[listedQueue](ctx, c, c.inVhost("queues"), declared+"operator_policy,effective_policy_definition")
 	if err != nil {
@@ -109,7 +109,7 @@ func (c *Client) Export(ctx context.Context) (Export, error) {
 	var plain []declaration
 	byEffect := map[string][]string{} // the queues whose settings the listed policies do not explain
 	for _, q := range queues {
-		if IsPrivateCopy(q.Name) {
+		if IsPrivateCopy(q.Name) || leaveOut[q.Name] {
 			continue
 		}
 		if plain = append(plain, q.declaration); (refused || q.OperatorPolicy != "") && len(q.Effective) > len("{}") {
@@ -123,7 +123,7 @@ func (c *Client) Export(ctx context.Context) (Export, error) {
 		})),
 		writeList(out, "queues", plain),
 		writeList(out, "bindings", slices.DeleteFunc(bindings, func(b binding) bool {
-			return b.Source == "" || IsPrivateCopy(b.Source) || IsPrivateCopy(b.Destination)
+			return b.Source == "" || IsPrivateCopy(b.Source) || IsPrivateCopy(b.Destination) || b.DestinationType == "queue" && leaveOut[b.Destination]
 		})),
 		writeList(out, "policies", withEffects(policies, byEffect)),
 	)

@@ -51,7 +51,7 @@ func shapeOf(s scenario.Scenario) shape {
 // Declared returns a scenario's topology as it is declared: its definitions file, or its preset's.
 func Declared(s scenario.Scenario, stdin io.Reader) (*definitions.File, error) {
 	if s.Definitions != "" {
-		return definitions.Load(s.Definitions, s.Vhost, stdin)
+		return loadDefinitions(&s, stdin)
 	}
 	s.Keys = 1
 	return &definitions.File{Vhost: "/", Topology: preset.Find(s.Workload).Build(shapeOf(s).Shape).Topology}, nil

@@ -14,6 +14,7 @@ import (
 
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/core/amqpjson"
+	"github.com/mqbench/mqbench/internal/secret"
 	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/matchers"
 	"github.com/mqbench/mqbench/topology/traffic"
@@ -154,6 +155,9 @@ var someText = syntax[string]{format: identity, parse: func(value string) (strin
 	}
 	return value, nil
 }}
+
+// fileOrURL keeps a URL's password out of a result's params.
+var fileOrURL = syntax[string]{format: secret.Strip, parse: someText.parse}
 
 var routingKey = syntax[string]{format: identity, parse: func(value string) (string, error) {
 	return value, amqpjson.CheckName("a routing key", value)

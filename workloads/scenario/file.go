@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/mqbench/mqbench/internal/input"
+	"github.com/mqbench/mqbench/topology/management"
 	"github.com/mqbench/mqbench/workloads/dist"
 )
 
@@ -156,7 +157,7 @@ func (e *Entry) fill(node *yaml.Node, folder string) error {
 		e.Values = []string{strings.Join(e.Values, ",")}
 	case len(e.Values) > 1:
 		return errors.New("takes one value, not a list")
-	case setting.Kind == Path && e.Values[0] != "-" && e.Values[0] != "" && !filepath.IsAbs(e.Values[0]):
+	case setting.Kind == Path && e.Values[0] != "-" && e.Values[0] != "" && !filepath.IsAbs(e.Values[0]) && !management.IsURL(e.Values[0]):
 		e.Values[0] = filepath.Join(folder, e.Values[0])
 	}
 	return nil

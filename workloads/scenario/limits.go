@@ -35,5 +35,5 @@ const (
 	maxMemberCells = 200_000
 	// maxFileValues bounds a file's values, which aliases can multiply.
 	maxFileValues = 500_000
-	maxFileBytes  = 1 << 20
+	maxFileBytes  = 8 << 20
 )

@@ -9,6 +9,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mqbench/mqbench/core"
@@ -95,6 +96,14 @@ func (s *Scenario) OpenLoop() bool {
 
 // Embedded reports whether the run uses the embedded broker.
 func (s *Scenario) Embedded() bool { return len(s.URLs) == 0 }
+
+// TLSSettings name the settings that serve an amqps broker, and definitions from an https URL.
+var TLSSettings = []string{"ca-file", "cert-file", "key-file", "insecure"}
+
+// DefinitionsOverTLS reports whether the topology comes from an https URL.
+func (s *Scenario) DefinitionsOverTLS() bool {
+	return strings.HasPrefix(strings.ToLower(s.Definitions), "https://")
+}
 
 // Clone returns a copy whose flows and services, steps included, can be changed without changing s.
 func (s *Scenario) Clone() Scenario {

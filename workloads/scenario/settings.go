@@ -132,8 +132,9 @@ func topologySettings() []*Setting {
 		field: one(whole(1, MaxBindings), func(s *Scenario) *int { return &s.Bindings }), thousands: true,
 		unused: unless(func(s *Scenario) bool { return s.preset().Defaults.Bindings > 0 }, "this topology's bindings are fixed"),
 	}, {
-		Name: "definitions", Operand: "FILE", Kind: Path, Help: "take the topology from a RabbitMQ definitions file (- is stdin)",
-		field: one(someText, func(s *Scenario) *string { return &s.Definitions }), excludes: []string{"workload", "queues", "bindings"},
+		Name: "definitions", Operand: "FILE", Kind: Path,
+		Help:  "take the topology from a RabbitMQ definitions file (- is stdin), or from the management API at a URL",
+		field: one(fileOrURL, func(s *Scenario) *string { return &s.Definitions }), excludes: []string{"workload", "queues", "bindings"},
 	}, {
 		Name: "vhost", Operand: "NAME", Help: "virtual host of the definitions file (default / or the only one)",
 		field: one(someText, func(s *Scenario) *string { return &s.Vhost }), unused: needsDefinitions,
@@ -338,7 +339,9 @@ func brokerSettings() []*Setting {
 		field: one(boolean, func(s *Scenario) *bool { return &s.Force }), aside: true,
 	}}
 	for _, s := range settings {
-		s.unused = needsURL
+		if s.unused = needsURL; slices.Contains(TLSSettings, s.Name) {
+			s.unused = unless(func(s *Scenario) bool { return !s.Embedded() || s.DefinitionsOverTLS() }, "it needs a real broker: give --url")
+		}
 	}
 	return settings
 }

@@ -1,0 +1,129 @@
+package capture
+
+import (
+	"math"
+	"strconv"
+
+	"github.com/mqbench/mqbench/workloads/scenario"
+)
+
+// services returns a service for each way in which the queue's consumers are set up.
+func (t *queueTally) services(queue string) []Service {
+	groups := t.consumers()
+	shared := Service{
+		Name: queue, Queue: queue, Arrivals: t.rate(t.arrived()), Served: t.rate(t.served()), FellBehind: t.fellBehind(),
+		Held: ratio(t.unacked.mean(), t.rate(t.attempts())),
+	}
+	work, isConcurrent := t.work(groups)
+	reject, requeue := t.failures()
+	services := make([]Service, len(groups))
+	for i, g := range groups {
+		s := shared
+		s.AutoAck = g.autoAck || g.mark == unseenPrefetch && t.delivered == 0 && t.autoAcked > 0
+		s.Consumers, s.Prefetch = Figure{Value: float64(g.consumers)}, Figure{Value: float64(g.prefetch), Mark: g.mark}
+		if g.mark == polling {
+			s.Consumers.Mark = polling
+		} else if len(t.lineups) > 1 {
+			s.Consumers.Mark = variedCount
+		}
+		suffix := "-auto-ack"
+		if s.Work.Mark = autoAckWork; !s.AutoAck {
+			suffix = "-prefetch-" + strconv.Itoa(g.prefetch)
+			s.Work, s.Reject, s.Requeue = work, share(reject, rejectShare), share(requeue, requeueShare)
+		}
+		switch {
+		case s.Work.Value == 0 || g.prefetch == 1:
+		case !isConcurrent:
+			s.Concurrency = Figure{Value: 1, Mark: serial}
+		case g.prefetch > 0:
+			s.Concurrency = Figure{Value: s.Prefetch.Value, Mark: concurrent}
+		default:
+			s.Concurrency = Figure{Value: min(math.Ceil(4*t.unacked.mean()/t.active.mean()), scenario.MaxConcurrency), Mark: concurrent}
+		}
+		if len(groups) > 1 {
+			s.Name += suffix
+		}
+		services[i] = s
+	}
+	return services
+}
+
+// share leaves out what would be written as 0%.
+func share(value float64, mark Mark) Figure {
+	if value < 0.00005 {
+		return Figure{}
+	}
+	return Figure{Value: value, Mark: mark}
+}
+
+// work estimates the mean time of an attempt: by Little's law, the mean number in progress over their rate.
+// The broker shows only how many messages are unacknowledged, which includes those that wait in a consumer's prefetch.
+func (t *queueTally) work(groups []group) (_ Figure, isConcurrent bool) {
+	held, consumers := t.unacked.mean(), t.active.mean()
+	if t.seconds == 0 || held == 0 && t.busy.sum == 0 {
+		return Figure{Mark: unseenWork}, false
+	}
+	prefetch := 0.0
+	for _, g := range groups {
+		if g.mark == polling {
+			consumers = 1
+		}
+		if !g.autoAck {
+			prefetch = max(prefetch, float64(g.prefetch))
+		}
+		if !g.autoAck && g.prefetch == 0 {
+			prefetch = math.Inf(1)
+		}
+	}
+	seesChannels := t.busy.n > t.unacked.n/2 && t.active.sum > 0
+	working := Figure{Value: consumers * fittedLoad(ratio(held, consumers), max(consumers, 1), prefetch), Mark: fittedWork}
+	switch {
+	case t.backlogged.mean() > 0.9 && t.unacked.mean() > 0.9*consumers:
+		working = Figure{Value: consumers, Mark: fullWork}
+	case t.looksConcurrent(seesChannels):
+		working, isConcurrent = Figure{held, t.unacked.margin(), heldWork}, true
+	case seesChannels && held <= 1.2*working.Value:
+		// Next to none wait, so the queue's gauge is a second sample of what the channels' show.
+		working = Figure{(working.Value + t.busy.mean()) / 2, math.Hypot(t.busy.margin(), t.unacked.margin()) / 2, busyWork}
+	case seesChannels:
+		working = Figure{t.busy.mean(), t.busy.margin(), busyWork}
+	case prefetch == 1:
+		working.Margin, working.Mark = t.unacked.margin(), heldWork
+	}
+	if !isConcurrent && working.Mark != fullWork && !t.fellBehind() {
+		working.Value = min(working.Value, 0.95*consumers) // they kept up, so they must in the scenario too
+	}
+	if working.Value == 0 {
+		return Figure{Mark: unseenWork}, false
+	}
+	working.Value = min(working.Value/t.rate(max(t.attempts(), 1)), scenario.MaxWork.Seconds()/100)
+	return working, isConcurrent
+}
+
+// looksConcurrent reports whether the consumers held several messages each, steadily, with none left waiting. Random arrivals
+// that are all worked on at once give a number whose variance is its mean; behind busy serial consumers it swings far more.
+func (t *queueTally) looksConcurrent(seesChannels bool) bool {
+	held, consumers := t.unacked.mean(), t.active.mean()
+	return t.unacked.n >= 10 && t.backlogged.mean() < 0.05 && !t.fellBehind() && held >= 2*consumers && t.unacked.variance() <= 1.6*held &&
+		(!seesChannels || t.busy.mean() >= 0.9*consumers)
+}
+
+// fittedLoad returns the share of the time that a serial consumer works, if it holds so many messages in the mean.
+//
+// Dealt random arrivals in turn, and with exponential work, it is an Erlang/M/1 queue: it holds at least k messages
+// with the probability load × decay^(k-1), up to its prefetch.
+func fittedLoad(held, consumers, prefetch float64) (load float64) {
+	if held == 0 || prefetch == 1 {
+		return min(held, 1)
+	}
+	for low, high := -50*consumers, 0.0; high-low > 1e-9; { // the logarithm of the decay
+		middle := (low + high) / 2
+		load = -math.Expm1(middle) / (consumers * math.Expm1(-middle/consumers))
+		if load*math.Expm1(middle*prefetch)/math.Expm1(middle) < held {
+			low = middle
+		} else {
+			high = middle
+		}
+	}
+	return load
+}
