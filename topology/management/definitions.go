@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/core/definitions"
 	"github.com/mqbench/mqbench/internal/input"
 	"github.com/mqbench/mqbench/internal/text"
@@ -26,6 +27,14 @@ var privateCopy = regexp.MustCompile(`^mqbench-[a-z2-7]{10}[.-]`)
 
 // IsPrivateCopy reports whether a queue or exchange belongs to a run of mqbench. Exports leave those out.
 func IsPrivateCopy(name string) bool { return privateCopy.MatchString(name) }
+
+// ExportedName returns a queue's name in an export. Only the broker may declare one that starts with "amq.", so that becomes "amq-".
+func ExportedName(queue string) string {
+	if rest, reserved := strings.CutPrefix(queue, "amq."); reserved {
+		return "amq-" + rest
+	}
+	return queue
+}
 
 // A declaration is an exchange or a queue. Tables stay JSON, as decoding would lose the difference between 1 and 1.0.
 type declaration struct {
@@ -41,6 +50,18 @@ type listedQueue struct {
 	declaration
 	OperatorPolicy string          `json:"operator_policy"`
 	Effective      json.RawMessage `json:"effective_policy_definition"`
+}
+
+// typed returns the declaration with the queue's type among its arguments, which lack it if it is the vhost's default.
+func (q listedQueue) typed() declaration {
+	if q.Type == string(core.Quorum) || q.Type == string(core.Stream) {
+		var declared map[string]json.RawMessage
+		_ = json.Unmarshal(q.Arguments, &declared) // none may be written as []
+		arguments := map[string]json.RawMessage{"x-queue-type": json.RawMessage(strconv.Quote(q.Type))}
+		maps.Copy(arguments, declared)
+		q.Arguments, _ = json.Marshal(arguments) // all are valid JSON
+	}
+	return q.declaration
 }
 
 type binding struct {
@@ -109,11 +130,17 @@ func (c *Client) Export(ctx context.Context, leaveOut map[string]bool) (Export, 
 	var plain []declaration
 	byEffect := map[string][]string{} // the queues whose settings the listed policies do not explain
 	for _, q := range queues {
-		if IsPrivateCopy(q.Name) || leaveOut[q.Name] {
+		unexplained := refused || q.OperatorPolicy != "" || ExportedName(q.Name) != q.Name
+		if q.Name = ExportedName(q.Name); IsPrivateCopy(q.Name) || leaveOut[q.Name] {
 			continue
 		}
-		if plain = append(plain, q.declaration); (refused || q.OperatorPolicy != "") && len(q.Effective) > len("{}") {
+		if plain = append(plain, q.typed()); unexplained && len(q.Effective) > len("{}") {
 			byEffect[string(q.Effective)] = append(byEffect[string(q.Effective)], q.Name)
+		}
+	}
+	for i, b := range bindings {
+		if b.DestinationType == "queue" {
+			bindings[i].Destination = ExportedName(b.Destination)
 		}
 	}
 	out := bytes.NewBufferString(ExportStart)

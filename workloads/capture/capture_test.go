@@ -303,6 +303,27 @@ func TestWithoutTrafficTheRateIsAMarkedPlaceholder(t *testing.T) {
 	}
 }
 
+func TestQueuesThatAreNotTheUsersOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		api := steady(3, func(seconds int, q mock.Object) {
+			q["name"] = map[any]string{
+				"tenant.queue.1": "amq.gen-a", "tenant.queue.2": "mqbench-abcdefg234.q", "tenant.queue.3": fmt.Sprint("reply-", seconds/30),
+			}[q["name"]]
+		})
+		s := watch(t.Context(), t, api, 50*time.Second)
+		var got []string
+		for _, flow := range s.Flows {
+			got = append(got, fmt.Sprint(flow.Queues, flow.Rate.Value))
+		}
+		if !slices.Equal(got, []string{"[reply-1] 3", "[amq-gen-a] 1"}) || !noted(s, gone+`: "reply-0"`) || !noted(s, partlySeen+`: "reply-1"`) {
+			t.Errorf("got %q; the notes are %q", got, s.Notes)
+		}
+		if _, err := tryWatch(t.Context(), steady(0, nil), DefaultDuration); err == nil || !strings.Contains(err.Error(), "has no queues") {
+			t.Error(err)
+		}
+	})
+}
+
 func TestTheQuietestQueuesGiveWay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := watch(t.Context(), t, steady(scenario.MaxMembers+1, nil), interval)

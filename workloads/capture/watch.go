@@ -2,8 +2,8 @@ package capture
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/mqbench/mqbench/internal/units"
@@ -37,6 +37,8 @@ func Watch(ctx context.Context, client *management.Client, duration time.Duratio
 	var err error
 	if s.Topology, err = client.Export(ctx, nil); err != nil {
 		return nil, err
+	} else if len(s.Topology.Topology.Queues) == 0 {
+		return nil, fmt.Errorf("%s: %s", s.Address, strings.Join(append(s.Topology.Notes, fmt.Sprintf("vhost %q has no queues", s.Vhost)), "; "))
 	}
 	w := watcher{client: client, queues: map[string]*queueTally{}, exchanges: map[string]*exchangeTally{}}
 	switch {
@@ -55,24 +57,13 @@ func Watch(ctx context.Context, client *management.Client, duration time.Duratio
 	// The topology is read again for the queues that were declared meanwhile, also after an interrupt.
 	leftOut := w.quietest()
 	if !client.DisableStats {
-		if latest, err := client.Export(context.WithoutCancel(ctx), leftOut); err == nil {
-			s.Topology = latest
-		} else {
+		if latest, err := client.Export(context.WithoutCancel(ctx), leftOut); err != nil {
 			s.note("The topology is that of the start, as it could not be read again: %v.", err)
+		} else if len(latest.Topology.Queues) > 0 {
+			s.Topology = latest
 		}
 	}
-	if len(s.Topology.Topology.Queues) == 0 {
-		return nil, errors.New(noQueues(s))
-	}
 	return s, s.describe(&w, leftOut)
-}
-
-func noQueues(s *System) string {
-	message := fmt.Sprintf("%s: vhost %q has no queues", s.Address, s.Vhost)
-	for _, note := range s.Topology.Notes {
-		message += "; " + note
-	}
-	return message
 }
 
 // A watcher adds up samples.
@@ -153,7 +144,7 @@ func (w *watcher) sample(ctx context.Context, at float64) (p Progress, err error
 		if q.Ready == nil || management.IsPrivateCopy(q.Name) {
 			continue
 		}
-		t, listed := tallyOf(w.queues, q.Name), byQueue[q.Name]
+		t, listed := tallyOf(w.queues, management.ExportedName(q.Name)), byQueue[q.Name]
 		if len(listed) < q.Consumers {
 			listed = w.lookUp(ctx, q, t)
 		}

@@ -33,7 +33,10 @@ type API struct {
 func (a *API) RoundTrip(r *http.Request) (*http.Response, error) {
 	recorder := httptest.NewRecorder()
 	a.ServeHTTP(recorder, r)
-	return recorder.Result(), r.Context().Err()
+	if err := r.Context().Err(); err != nil {
+		return nil, err
+	}
+	return recorder.Result(), nil
 }
 
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
