@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -24,6 +25,7 @@ type broker struct {
 	layout *layout
 	events target.Events
 	size   int
+	notes  []string
 
 	repairing chan struct{} // a lock on repaired and damaged
 	repaired  time.Time     // when the last repair began
@@ -42,18 +44,25 @@ func (o Options) Open(ctx context.Context, setup target.Setup) (target.Target, e
 	if err := o.Admit(setup.Topology); err != nil {
 		return nil, err
 	}
+	if o.QueueType != "" {
+		setup.Topology.Queues = slices.Clone(setup.Topology.Queues)
+		for i, q := range setup.Topology.Queues {
+			setup.Topology.Queues[i].Arguments = core.Table{}
+			maps.Copy(setup.Topology.Queues[i].Arguments, q.Arguments)
+			setup.Topology.Queues[i].Arguments["x-queue-type"] = o.QueueType
+		}
+	}
 	c, nodes, err := o.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
 	b := &broker{client: c, events: setup.Events, size: setup.Size, repairing: make(chan struct{}, 1)}
 	c.repair = b.redeclare
-	if b.layout, err = newLayout(c.prefix, setup, o.QueueType, c.server); err != nil {
+	if b.layout, err = newLayout(c.prefix, setup, c.server); err != nil {
 		closeAll(ctx, nodes)
 		c.halt(ctx)
 		return nil, err
 	}
-	c.faults.notes = b.layout.notes
 	if err := b.start(ctx, nodes); err != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abandonTimeout)
 		defer cancel()
@@ -79,9 +88,7 @@ func (b *broker) start(ctx context.Context, nodes []*session) error {
 	if err != nil {
 		return err
 	}
-	if note := b.layout.leaders(nodes); note != "" {
-		b.faults.notes = append(b.faults.notes, note)
-	}
+	b.notes = b.layout.notes(nodes)
 	if err := b.control.keep(ctx, channelUser{lifetime: b.running, attach: (&sink{broker: b}).attach}); err != nil {
 		return fmt.Errorf("cannot consume: %w", err)
 	}
@@ -133,12 +140,13 @@ func (b *broker) change(ctx context.Context, binding core.Binding, apply func(*a
 
 func (b *broker) Close(ctx context.Context) (target.Report, error) {
 	report := b.halt(ctx)
+	report.Notes = b.notes
 	answered, err := b.cleanUp(ctx)
 	if err == nil {
 		return report, nil
 	}
 	remains := fmt.Sprintf("what remains of %s* expires by itself", b.layout.prefix)
-	if slices.ContainsFunc(b.layout.queues, func(q queue) bool { return q.kind == stream }) {
+	if b.layout.hasStreams() {
 		remains += ", but its streams and their exchanges stay until you delete them"
 	}
 	if !answered {

@@ -21,7 +21,8 @@ func TestDeliverAcknowledgeAndCleanUp(t *testing.T) {
 	for _, queueType := range []string{classic, quorum} {
 		t.Run(queueType, func(t *testing.T) {
 			t.Parallel()
-			r := open(t, Options{URLs: []string{brokertest.URL(t)}, QueueType: queueType, Confirm: 2}, queues(nil, nil))
+			typed := core.Table{"x-queue-type": queueType}
+			r := open(t, Options{URLs: []string{brokertest.URL(t)}, Confirm: 2}, queues(typed, typed))
 			s := r.subscribe(3)
 			r.publish(r.publisher(), 2, 1, 0, 0, 0, 0, 0)
 			r.expectFates("confirmed, returned", "confirmed", "confirmed")
@@ -244,7 +245,7 @@ func TestRefusedMessageEndsPublishing(t *testing.T) {
 
 func TestLeaseRenewalKeepsMessagesInPlace(t *testing.T) {
 	t.Parallel()
-	r := open(t, Options{URLs: []string{brokertest.URL(t)}, QueueType: quorum, Confirm: 2}, queues(core.Table{"x-delivery-limit": 5}))
+	r := open(t, Options{URLs: []string{brokertest.URL(t)}, Confirm: 2}, queues(core.Table{"x-queue-type": quorum, "x-delivery-limit": 5}))
 	r.publish(r.publisher(), 0, 0)
 	r.settle()
 	r.check(r.control.live().call(r.layout.queues[0].renew))
@@ -269,11 +270,11 @@ func TestOpenFailsInOneClearLine(t *testing.T) {
 		urls      []string
 		arguments core.Table
 	}{
-		"refused":                {urls: []string{gone.URL}},
-		`login as "nobody"`:      {urls: changed(func(u *url.URL) { u.User = url.UserPassword("nobody", "s3cret") })},
-		"no-such-vhost":          {urls: changed(func(u *url.URL) { u.Path = "/no-such-vhost" })},
-		"does not speak TLS":     {urls: changed(func(u *url.URL) { u.Scheme = "amqps" })},
-		"cannot declare a queue": {urls: []string{brokertest.URL(t)}, arguments: core.Table{"x-queue-type": stream, "x-max-age": "soon"}},
+		"refused":            {urls: []string{gone.URL}},
+		`login as "nobody"`:  {urls: changed(func(u *url.URL) { u.User = url.UserPassword("nobody", "s3cret") })},
+		"no-such-vhost":      {urls: changed(func(u *url.URL) { u.Path = "/no-such-vhost" })},
+		"does not speak TLS": {urls: changed(func(u *url.URL) { u.Scheme = "amqps" })},
+		"x-max-age":          {urls: []string{brokertest.URL(t)}, arguments: core.Table{"x-queue-type": stream, "x-max-age": "soon"}},
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
@@ -302,4 +303,35 @@ func TestDelayedExchangeWorksOrNamesThePlugin(t *testing.T) {
 	r.check(brokertest.Channel(t, o.URLs[0]).ExchangeDelete("mqbench-test-delayed", false, false))
 	r.publish(r.publisher(), 0)
 	r.waitFor("the delayed message", func() bool { return r.settle().Ready[0] == 1 })
+}
+
+func TestHashRingIsBoundInOrderOrNamesThePlugin(t *testing.T) {
+	t.Parallel()
+	setup := queues(make([]core.Table, 40)...)
+	setup.Topology.Exchanges = []core.Exchange{{Name: "x", Type: core.ConsistentHash, Arguments: core.Table{"hash-header": "id"}}}
+	setup.Messages = nil
+	for i, q := range setup.Topology.Queues {
+		setup.Topology.Bindings = append(setup.Topology.Bindings, core.Binding{Source: "x", Destination: q.Name, RoutingKey: fmt.Sprint(1 + i%3)})
+	}
+	slices.Reverse(setup.Topology.Bindings)
+	model, want, all := declared(t, setup.Topology), map[string]int{}, []uint32{}
+	for i := range uint32(300) {
+		setup.Messages, all = append(setup.Messages, core.Message{Exchange: "x", Headers: core.Table{"id": fmt.Sprint(i)}}), append(all, i)
+		want[route(t, model, &setup.Messages[i])[0]]++
+	}
+	o, ch := direct(t), brokertest.Channel(t, brokertest.URL(t))
+	if ch.ExchangeDeclare("mqbench-test-hash", string(core.ConsistentHash), false, true, false, false, nil) != nil {
+		if _, err := o.Open(t.Context(), setup); err == nil || !strings.Contains(err.Error(), "rabbitmq_consistent_hash_exchange") {
+			t.Errorf("got %v", err)
+		}
+		return
+	}
+	r := open(t, o, setup)
+	r.check(ch.ExchangeDelete("mqbench-test-hash", false, false))
+	r.publish(r.publisher(), all...)
+	for i, ready := range r.settle().Ready {
+		if name := setup.Topology.Queues[i].Name; ready != want[name] {
+			t.Errorf("%s holds %d, want %d", name, ready, want[name])
+		}
+	}
 }

@@ -24,9 +24,8 @@ var errClosed = errors.New("the run is over")
 type client struct {
 	options Options
 	prefix  string // unique to the run; it starts the names of connections
-	// endpoints[:answered] answered at the start. The others serve only after a failure.
+	// endpoints[:server.nodes] answered at the start. The others serve only after a failure.
 	endpoints []endpoint
-	answered  int
 	server    server
 	// repair, if set, is called before each attempt to replace a channel that failed at the given time.
 	repair func(ctx context.Context, failed time.Time) error
@@ -96,7 +95,8 @@ func (o Options) connect(ctx context.Context) (*client, []*session, error) {
 		closeAll(ctx, sessions)
 		return nil, nil, err
 	}
-	c.answered, c.endpoints, c.server = len(sessions), append(c.endpoints, down...), sessions[0].server()
+	c.endpoints, c.server = append(c.endpoints, down...), sessions[0].server()
+	c.server.nodes = len(sessions)
 	c.running, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 	c.control = c.link(&pool{role: "control"}, 0)
 	return c, sessions, nil
@@ -181,7 +181,7 @@ func (c *client) link(p *pool, user int) *link {
 		p.links = map[int]*link{}
 	}
 	if p.links[user] == nil {
-		p.links[user] = &link{client: c, name: fmt.Sprint(p.role, " ", user), dialling: make(chan struct{}, 1), next: len(c.links) % c.answered}
+		p.links[user] = &link{client: c, name: fmt.Sprint(p.role, " ", user), dialling: make(chan struct{}, 1), next: len(c.links) % c.server.nodes}
 		c.links = append(c.links, p.links[user])
 	}
 	return p.links[user]

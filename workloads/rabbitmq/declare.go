@@ -1,7 +1,6 @@
 package rabbitmq
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,7 +70,7 @@ func (l *layout) placement(nodes int) [][]queue {
 	placed, next := make([][]queue, nodes), 0
 	for _, q := range l.queues {
 		node := 0
-		if q.kind != classic {
+		if q.kind != core.Classic {
 			node, next = next%nodes, next+1
 		}
 		placed[node] = append(placed[node], q)
@@ -79,13 +78,20 @@ func (l *layout) placement(nodes int) [][]queue {
 	return placed
 }
 
-// leaders says where placement has put the queues, if there was a choice.
-func (l *layout) leaders(nodes []*session) string {
+func (l *layout) hasStreams() bool {
+	return slices.ContainsFunc(l.queues, func(q queue) bool { return q.kind == core.Stream })
+}
+
+// notes says where placement has put the queues, if there was a choice, and how the copy differs from its original.
+func (l *layout) notes(nodes []*session) (notes []string) {
+	if slices.ContainsFunc(l.queues, func(q queue) bool { return q.arguments["x-max-length-bytes"] == streamRetention }) {
+		notes = append(notes, "a stream without a limit of its own keeps its last 2 GB on the broker")
+	}
 	var parts []string
 	for i, queues := range l.placement(len(nodes)) {
 		var names []string
 		for _, q := range queues {
-			if q.name != l.sink() && q.locator() == clientLocal {
+			if q.local {
 				names = append(names, q.original)
 			}
 		}
@@ -93,23 +99,16 @@ func (l *layout) leaders(nodes []*session) string {
 			parts = append(parts, text.Some(names, strconv.Quote)+" on "+nodes[i].address)
 		}
 	}
-	if parts == nil {
-		return ""
+	if parts != nil {
+		notes = append(notes, "queue leaders started with "+strings.Join(parts, "; "))
 	}
-	return "queue leaders started with " + strings.Join(parts, "; ")
-}
-
-const clientLocal = "client-local"
-
-// locator returns the rule by which the broker places the queue.
-func (q queue) locator() any {
-	return cmp.Or[any](q.arguments["x-queue-leader-locator"], q.arguments["x-queue-master-locator"], clientLocal)
+	return notes
 }
 
 // plugins says where the exchange types that are not built in come from.
 var plugins = map[core.ExchangeType]string{
-	core.Delayed:   "rabbitmq_delayed_message_exchange plugin, or try --workload delay-ttl",
-	consistentHash: "rabbitmq_consistent_hash_exchange plugin",
+	core.Delayed:        "rabbitmq_delayed_message_exchange plugin, or try --workload delay-ttl",
+	core.ConsistentHash: "rabbitmq_consistent_hash_exchange plugin",
 }
 
 // bindingGroups splits the bindings into groups that can be made side by side, each in its order.
@@ -257,7 +256,7 @@ func (b *broker) renewLeases() {
 
 func (q queue) renew(ch *amqp.Channel) error {
 	state, err := q.inspect(ch)
-	if err != nil || q.kind != quorum || state.Consumers > 0 {
+	if err != nil || q.kind != core.Quorum || state.Consumers > 0 {
 		return err
 	}
 	d, got, err := ch.Get(q.name, false)

@@ -17,15 +17,15 @@ const maxOutages = 1000
 
 // faults keeps the account of what went wrong in a run.
 type faults struct {
-	mu              sync.Mutex
-	down            int // how many publishers, subscriptions and the like are without a channel
-	outages         []target.Outage
-	blocks          int // how many connections are blocked
-	since           time.Time
-	blocked         time.Duration
-	alarms          []string
-	notes, warnings []string
-	unverified      string
+	mu         sync.Mutex
+	down       int // how many publishers, subscriptions and the like are without a channel
+	outages    []target.Outage
+	blocks     int // how many connections are blocked
+	since      time.Time
+	blocked    time.Duration
+	alarms     []string
+	warnings   []string
+	unverified string
 }
 
 // lost records that someone has been without a channel since start. Each call
@@ -104,7 +104,7 @@ func (f *faults) report() target.Report {
 	defer f.mu.Unlock()
 	report := target.Report{
 		Outages: slices.Clone(f.outages), Blocked: f.blocked,
-		Notes: slices.Clone(f.notes), Warnings: slices.Clone(f.warnings), Unverified: f.unverified,
+		Warnings: slices.Clone(f.warnings), Unverified: f.unverified,
 	}
 	if len(f.alarms) > 0 {
 		report.Warnings = append(report.Warnings, fmt.Sprintf("a resource alarm on the broker (%s) blocked publishers for %.1f s",

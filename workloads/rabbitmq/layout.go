@@ -2,6 +2,7 @@ package rabbitmq
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,24 +16,6 @@ import (
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/workloads/target"
 )
-
-const (
-	// lease is how long a queue outlives a run that was killed.
-	lease = time.Minute
-	// longLease is for quorum queues that never have a consumer. Only taking a
-	// message renews their lease, and that would change the order of the rest.
-	longLease = 24 * time.Hour
-	// streamRetention is how many bytes a stream keeps if its original has no limit, so that a run cannot fill a disk.
-	streamRetention int64 = 2e9
-)
-
-// harmlessArguments are those that core does not model, but that change only
-// how a queue stores and deals its messages. All others are left out.
-var harmlessArguments = map[string][]string{
-	classic: {"x-single-active-consumer", "x-max-priority", "x-queue-mode", "x-queue-version", "x-queue-master-locator", "x-queue-leader-locator"},
-	quorum:  {"x-single-active-consumer", "x-delivery-limit", "x-quorum-initial-group-size", "x-queue-leader-locator", "x-dead-letter-strategy"},
-	stream:  {"x-max-age", "x-max-length-bytes", "x-stream-max-segment-size-bytes", "x-initial-cluster-size", "x-queue-leader-locator"},
-}
 
 // A layout is a run's private copy of a topology, as the broker will see it.
 //
@@ -52,7 +35,6 @@ type layout struct {
 	// keepsDeadLetterKeys says that dead letters will be routed by their original keys.
 	keepsDeadLetterKeys bool
 	discards            bool // some queue is expected to drop messages
-	notes               []string
 
 	uncopied     map[string]core.Exchange // the topology's and the built-in ones, until first used
 	exchangeName map[string]string        // from the original's name to the copy's
@@ -72,7 +54,8 @@ type exchange struct {
 type queue struct {
 	name      string
 	original  string
-	kind      string
+	kind      core.QueueType
+	local     bool // its leader starts on the node that declares it
 	lease     time.Duration
 	discards  bool
 	arguments amqp.Table
@@ -86,7 +69,7 @@ type message struct {
 	mandatory     bool
 }
 
-func newLayout(prefix string, setup target.Setup, queueType string, server server) (*layout, error) {
+func newLayout(prefix string, setup target.Setup, server server) (*layout, error) {
 	t := setup.Topology
 	l := &layout{
 		prefix:       prefix,
@@ -102,14 +85,11 @@ func newLayout(prefix string, setup target.Setup, queueType string, server serve
 		l.uncopied[x.Name], l.exchangeName[x.Name] = x, l.private(x.Name, i)
 	}
 	l.exchangeName[""] = prefix + "-default"
-	sinkType := classic
+	sinkType := core.Classic
 	for i, q := range t.Queues {
-		copied := queue{name: l.private(q.Name, i), original: q.Name, kind: cmp.Or(queueType, classic), lease: lease}
-		if kind, _ := q.Arguments["x-queue-type"].(string); queueType == "" && (kind == quorum || kind == stream) {
-			copied.kind = kind
-		}
-		if copied.kind != classic {
-			sinkType = quorum // a run that survives the loss of a node needs a sink that does
+		copied := queue{name: l.private(q.Name, i), original: q.Name, kind: q.Type(), lease: lease}
+		if copied.kind != core.Classic {
+			sinkType = core.Quorum // a run that survives the loss of a node needs a sink that does
 		}
 		l.queues = append(l.queues, copied)
 		l.queueName[q.Name], l.queueIndex[copied.name] = copied.name, i
@@ -118,7 +98,7 @@ func newLayout(prefix string, setup target.Setup, queueType string, server serve
 		l.queues[i].discards, l.discards = true, true
 	}
 	for _, i := range setup.Unconsumed {
-		if l.queues[i].kind == quorum {
+		if l.queues[i].kind == core.Quorum {
 			l.queues[i].lease = longLease
 		}
 	}
@@ -145,9 +125,12 @@ func newLayout(prefix string, setup target.Setup, queueType string, server serve
 			return nil, err
 		}
 	}
+	if server.product == lavinMQ && len(l.ordered) > 0 {
+		return nil, errors.New("LavinMQ's consistent-hash exchange places keys otherwise than RabbitMQ's, so its routes cannot be audited")
+	}
 
 	l.addFanout(l.sink())
-	l.queues = append(l.queues, l.helperQueue(l.sink(), sinkType, l.nowhere()))
+	l.queues = append(l.queues, queue{name: l.sink(), kind: sinkType, lease: lease, arguments: queueArguments(sinkType, lease, l.nowhere())})
 	l.anchorExchanges()
 	return l, nil
 }
@@ -184,8 +167,12 @@ func (l *layout) copyExchange(original string) string {
 	if x.Type == core.Delayed {
 		arguments["x-delayed-type"] = string(x.Routing())
 	}
-	if x.Routing() == consistentHash {
-		keep(arguments, x.Arguments, "hash-header", "hash-property")
+	if x.Routing() == core.ConsistentHash {
+		for _, key := range [...]string{"hash-header", "hash-property"} {
+			if value, set := x.Arguments[key]; set {
+				arguments[key] = value
+			}
+		}
 		l.ordered[name] = true
 	}
 	l.exchanges = append(l.exchanges, exchange{name: name, kind: x.Type, internal: x.Internal, arguments: arguments})
@@ -252,76 +239,6 @@ func (l *layout) copyMessages(setup target.Setup) error {
 		l.messages[i] = copied
 	}
 	return nil
-}
-
-// copyArguments gives a copy its original's limits, and a way for every dead
-// letter to be seen.
-func (l *layout) copyArguments(copied *queue, q core.Queue) error {
-	if copied.kind == stream {
-		copied.arguments = amqp.Table{"x-queue-type": stream, "x-max-length-bytes": streamRetention}
-		keep(copied.arguments, q.Arguments, harmlessArguments[stream]...)
-		return nil
-	}
-	limits, err := q.Limits()
-	if err != nil {
-		return err
-	}
-	deadLetters := l.nowhere()
-	if limits.HasDeadLetterExchange {
-		deadLetters = l.copyExchange(limits.DeadLetterExchange)
-	}
-	onward := deadLetters != l.nowhere()
-	switch {
-	case !onward:
-		deadLetters = l.sink()
-	case copied.discards:
-		deadLetters = l.tap(deadLetters)
-	}
-	if onward && !limits.HasDeadLetterKey {
-		l.keepsDeadLetterKeys = true
-	}
-
-	arguments := queueArguments(copied.kind, copied.lease, deadLetters)
-	switch {
-	case limits.Overflow == core.DropHead:
-	case copied.kind == quorum && limits.Overflow == core.RejectPublishDLX: // which it treats as drop-head
-	case limits.Overflow == core.RejectPublish && (onward || copied.kind == quorum):
-		arguments["x-overflow"] = "reject-publish"
-	default: // also for reject-publish: no nack tells of a refused dead letter, but the sink does
-		arguments["x-overflow"] = "reject-publish-dlx"
-	}
-	if limits.HasDeadLetterKey && onward {
-		arguments["x-dead-letter-routing-key"] = limits.DeadLetterKey
-	}
-	keep(arguments, q.Arguments, append([]string{"x-message-ttl", "x-max-length", "x-max-length-bytes"}, harmlessArguments[copied.kind]...)...)
-	if !limits.HasDeadLetterExchange {
-		delete(arguments, "x-dead-letter-strategy") // it has no effect on the original
-	}
-	copied.arguments = arguments
-	return nil
-}
-
-// keep gives a copy those of the keys that its original has.
-func keep(copied amqp.Table, original core.Table, keys ...string) {
-	for _, key := range keys {
-		if value, set := original[key]; set {
-			copied[key] = convertValue[amqp.Table, core.Table](value)
-		}
-	}
-}
-
-// queueArguments are those of every queue. Each overrides a default or a policy of the broker's.
-func queueArguments(kind string, lease time.Duration, deadLetters string) amqp.Table {
-	return amqp.Table{
-		"x-queue-type":           kind,
-		"x-expires":              lease.Milliseconds(),
-		"x-overflow":             "drop-head",
-		"x-dead-letter-exchange": deadLetters,
-	}
-}
-
-func (l *layout) helperQueue(name, kind, deadLetters string) queue {
-	return queue{name: name, kind: kind, lease: lease, arguments: queueArguments(kind, lease, deadLetters)}
 }
 
 // tap returns an exchange that passes each message to both onward and the sink.

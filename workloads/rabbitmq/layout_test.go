@@ -2,13 +2,10 @@ package rabbitmq
 
 import (
 	"math/rand/v2"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
 	"time"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/workloads/target"
@@ -16,17 +13,17 @@ import (
 
 const testPrefix = "mqbench-test"
 
-func mustLayout(t *testing.T, setup target.Setup, queueType string) *layout {
+func mustLayout(t *testing.T, setup target.Setup) *layout {
 	t.Helper()
-	l, err := newLayout(testPrefix, setup, queueType, server{})
+	l, err := newLayout(testPrefix, setup, server{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return l
 }
 
-// tangle returns a random setup that uses every way of naming a queue or an exchange.
-func tangle(seed uint64) target.Setup {
+// randomSetup returns a random setup that uses every way of naming a queue or an exchange.
+func randomSetup(seed uint64) target.Setup {
 	random := rand.New(rand.NewPCG(seed, 0))
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	queues := []string{"a", "b", "a.b", "sink", strings.Repeat("q", 255), strings.Repeat("q", 254) + "r"}
@@ -118,8 +115,8 @@ func route(t *testing.T, b *core.Broker, m *core.Message) []string {
 func TestCopyRoutesLikeItsOriginalAndNothingLeavesIt(t *testing.T) {
 	deadLetters := 0
 	for seed := range uint64(200) {
-		setup := tangle(seed)
-		l := mustLayout(t, setup, "")
+		setup := randomSetup(seed)
+		l := mustLayout(t, setup)
 		original, copied := declared(t, setup.Topology), declared(t, onSharedBroker(l))
 		expect := func(what string, got, originals []string, sink bool) {
 			t.Helper()
@@ -155,7 +152,7 @@ func TestCopyRoutesLikeItsOriginalAndNothingLeavesIt(t *testing.T) {
 
 func TestEveryObjectIsPrivateAndGoesByItself(t *testing.T) {
 	for seed := range uint64(200) {
-		l := mustLayout(t, tangle(seed), "")
+		l := mustLayout(t, randomSetup(seed))
 		private := func(names ...any) {
 			t.Helper()
 			for _, value := range names {
@@ -179,50 +176,11 @@ func TestEveryObjectIsPrivateAndGoesByItself(t *testing.T) {
 	}
 }
 
-func TestQueueArguments(t *testing.T) {
-	const dlx = "x-dead-letter-exchange"
-	for name, c := range map[string]struct {
-		given     core.Table
-		queueType string
-		want      amqp.Table // beyond those of every classic queue
-	}{
-		"limits stay": {
-			given: core.Table{"x-message-ttl": 5, "x-max-length": int64(1) << 40, "x-max-priority": 3},
-			want:  amqp.Table{"x-message-ttl": int64(5), "x-max-length": int64(1) << 40, "x-max-priority": int64(3)},
-		},
-		"expiry and unknown arguments go": {given: core.Table{"x-expires": 1, "x-message-deduplication": true}},
-		"quorum refuses priorities": {
-			given: core.Table{"x-max-priority": 3, "x-queue-mode": "lazy"}, queueType: quorum, want: amqp.Table{"x-queue-type": quorum},
-		},
-		"classic refuses a delivery limit": {given: core.Table{"x-queue-type": quorum, "x-delivery-limit": 3}, queueType: classic},
-		"the declared type stays":          {given: core.Table{"x-queue-type": quorum}, want: amqp.Table{"x-queue-type": quorum}},
-		"refusals reach the sink":          {given: core.Table{"x-overflow": "reject-publish"}, want: amqp.Table{"x-overflow": "reject-publish-dlx"}},
-		"refusals never reach a real dead-letter exchange": {
-			given: core.Table{"x-overflow": "reject-publish", dlx: "amq.direct"},
-			want:  amqp.Table{"x-overflow": "reject-publish", dlx: testPrefix + ".amq.direct"},
-		},
-		"quorum has no reject-publish-dlx": {
-			given: core.Table{"x-overflow": "reject-publish-dlx"}, queueType: quorum, want: amqp.Table{"x-queue-type": quorum},
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			l := mustLayout(t, target.Setup{Topology: core.Topology{Queues: []core.Queue{{Name: "q", Durable: true, Arguments: c.given}}}}, c.queueType)
-			want := queueArguments(classic, lease, l.sink())
-			for key, value := range c.want {
-				want[key] = value
-			}
-			if got := l.queues[0].arguments; !reflect.DeepEqual(got, want) {
-				t.Errorf("got %v, want %v", got, want)
-			}
-		})
-	}
-}
-
 func TestDelayedMessagesAreNotMandatory(t *testing.T) {
 	l := mustLayout(t, target.Setup{
 		Topology: core.Topology{Exchanges: []core.Exchange{{Name: "x", Type: core.Delayed, Arguments: core.Table{"x-delayed-type": "direct"}}}},
 		Messages: []core.Message{{Exchange: "x"}, {Exchange: "x", Headers: core.Table{"x-delay": int64(250)}}},
-	}, "")
+	})
 	if !l.messages[0].mandatory || l.messages[1].mandatory || l.maxDelay != 250*time.Millisecond {
 		t.Errorf("got %+v and a longest delay of %v", l.messages, l.maxDelay)
 	}
@@ -231,7 +189,7 @@ func TestDelayedMessagesAreNotMandatory(t *testing.T) {
 func TestMessagesThatAMQPCannotCarryAreRefused(t *testing.T) {
 	long := strings.Repeat("k", maxName+1)
 	for _, m := range []core.Message{{RoutingKey: long}, {Headers: core.Table{"h": []any{core.Table{long: 1}}}}, {Exchange: "missing"}} {
-		if _, err := newLayout(testPrefix, target.Setup{Messages: []core.Message{m}}, "", server{}); err == nil {
+		if _, err := newLayout(testPrefix, target.Setup{Messages: []core.Message{m}}, server{}); err == nil {
 			t.Errorf("accepted %.60v", m)
 		}
 	}

@@ -23,14 +23,6 @@ const (
 	MaxBindings = 10_000
 )
 
-const (
-	classic = "classic"
-	quorum  = "quorum"
-	stream  = "stream"
-
-	consistentHash core.ExchangeType = "x-consistent-hash"
-)
-
 // Options say where the broker is and how to use it.
 type Options struct {
 	// URLs are nodes of one cluster. Connections take them in turn.
@@ -65,8 +57,6 @@ func (o Options) endpoints() ([]endpoint, error) {
 	switch {
 	case len(o.URLs) == 0:
 		return nil, errors.New("no broker: give --url")
-	case o.QueueType != "" && o.QueueType != classic && o.QueueType != quorum:
-		return nil, fmt.Errorf("--queue-type is %q; it must be classic or quorum", o.QueueType)
 	case o.Confirm < 0 || o.Connections < 0:
 		return nil, errors.New("--confirm and --connections cannot be negative")
 	}
@@ -95,7 +85,7 @@ func (o Options) Admit(t core.Topology) error {
 	}
 	for _, x := range t.Exchanges {
 		switch x.Routing() {
-		case core.Direct, core.Fanout, core.Topic, core.Headers, consistentHash:
+		case core.Direct, core.Fanout, core.Topic, core.Headers, core.ConsistentHash:
 		default:
 			return fmt.Errorf("exchange %q routes as %q, so a copy of it could send messages anywhere", x.Name, x.Routing())
 		}

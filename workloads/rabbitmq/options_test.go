@@ -32,7 +32,6 @@ func TestValidateNamesTheCauseAndNoPassword(t *testing.T) {
 		{urls("amqp://ann:x@y#s3cret@host"), "percent-encoded"},
 		{urls("amqp://ann:s3cret@host?auth_mechanism=magic"), "auth_mechanism"},
 		{urls("amqp://ann:s3cret@a/one", "amqp://ann:s3cret@b/two"), "same virtual host"},
-		{Options{URLs: secure, QueueType: "stream"}, "classic or quorum"},
 		{Options{URLs: []string{"amqp://ann:s3cret@host"}, Insecure: true}, "amqps://"},
 		{Options{URLs: secure, CAFile: notPEM + ".missing"}, "--ca-file"},
 		{Options{URLs: secure, CAFile: notPEM}, "no PEM certificate"},

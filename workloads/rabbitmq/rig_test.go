@@ -18,6 +18,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
+const classic, quorum, stream = "classic", "quorum", "stream"
+
 // testTimeout only ends a test that has failed, so it is generous.
 const testTimeout = 30 * time.Second
 

@@ -154,15 +154,8 @@ func (s *session) explain(err error) error {
 	return plain(err)
 }
 
-// A server is what a broker says that it is.
-type server struct{ product, version string }
-
-const lavinMQ = "LavinMQ"
-
-func (s server) String() string { return text.Printable(s.product + " " + s.version) }
-
 func (s *session) server() server {
-	return server{fmt.Sprint(s.conn.Properties["product"]), fmt.Sprint(s.conn.Properties["version"])}
+	return server{product: fmt.Sprint(s.conn.Properties["product"]), version: fmt.Sprint(s.conn.Properties["version"])}
 }
 
 // channel opens a channel. Past a user's or a node's limit, the broker closes the connection instead.

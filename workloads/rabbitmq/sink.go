@@ -95,7 +95,7 @@ func (b *broker) probeDeadLetterKey(ctx context.Context) error {
 	_ = s.call(func(ch *amqp.Channel) error {
 		dying, dead := b.layout.prefix+"-probe", b.layout.prefix+"-probed"
 		for name, deadLetters := range map[string]string{dying: dead, dead: b.layout.nowhere()} {
-			_, err := ch.QueueDeclare(name, false, false, true, false, queueArguments(classic, lease, deadLetters))
+			_, err := ch.QueueDeclare(name, false, false, true, false, queueArguments(core.Classic, lease, deadLetters))
 			if err := errors.Join(err,
 				ch.ExchangeDeclare(name, amqp.ExchangeFanout, false, true, false, false, amqp.Table{"alternate-exchange": b.layout.nowhere()}),
 				ch.QueueBind(name, "", name, false, nil),

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/workloads/target"
 )
 
@@ -34,17 +34,11 @@ func (b *broker) poll(ctx context.Context) (target.Status, error) {
 	if s == nil {
 		return target.Status{}, errors.New("the broker is away")
 	}
-	began, queues := time.Now(), b.layout.queues
-	ready, sink := make([]int, len(queues)), len(queues)-1
-	var consumers atomic.Int64
 	slow := time.AfterFunc(pingTimeout/2, func() { b.spawn(func() { b.replaceIfSilent(s) }) })
 	defer slow.Stop()
-	err := s.callEach(ctx, len(queues), func(ch *amqp.Channel, i int) error {
-		state, err := queues[i].inspect(ch)
-		ready[i] = state.Messages
-		if queues[i].kind != stream && (i < sink || b.layout.discards) {
-			consumers.Add(int64(state.Consumers))
-		}
+	began, states := time.Now(), make([]amqp.Queue, len(b.layout.queues))
+	err := s.callEach(ctx, len(states), func(ch *amqp.Channel, i int) (err error) {
+		states[i], err = b.layout.queues[i].inspect(ch)
 		return err
 	})
 	if missing(err) {
@@ -54,39 +48,51 @@ func (b *broker) poll(ctx context.Context) (target.Status, error) {
 		return target.Status{}, err
 	}
 
-	status := target.Status{Ready: ready[:sink]}
+	sink := states[len(states)-1]
+	status, strangers := b.tally(states[:len(states)-1])
+	if b.layout.discards { // else nothing that the audit awaits goes to the sink
+		strangers += sink.Consumers - 1
+	}
 	b.mu.Lock()
 	publishers := b.publishers
 	b.mu.Unlock()
-	subscriptions := b.liveSubscriptions()
-	// A stream's length says nothing of what waits in it; its slowest consumer's lag does.
-	length := slices.Clone(ready)
-	for i, q := range queues {
-		if q.kind == stream {
-			ready[i] = 0
+	status.InTransit = b.unflushed(began) || status.InTransit || sink.Messages > 0 || b.faults.ongoing() ||
+		strangers > 0 && began.UnixNano() < b.transit.halfOpenUntil.Load() ||
+		began.UnixNano() < b.transit.delayedUntil.Load() ||
+		slices.ContainsFunc(publishers, func(p *publisher) bool { return p.unconfirmed.Load() > 0 })
+	return status, nil
+}
+
+// tally joins the broker's counts with the subscriptions'. strangers is how many more consumers
+// the broker counts than there are: those have left or lost their connection, and still hold deliveries.
+func (b *broker) tally(states []amqp.Queue) (status target.Status, strangers int) {
+	status.Ready = make([]int, len(states))
+	for i, state := range states {
+		if b.layout.queues[i].kind != core.Stream {
+			status.Ready[i] = state.Messages
+			strangers += state.Consumers
 		}
 	}
-	expected, leaving := 0, false
-	if b.layout.discards { // else nothing that the audit awaits goes to the sink
-		expected++
-	}
-	for _, s := range subscriptions {
+	slowest := map[int]int{} // the lowest offset in each stream
+	for _, s := range b.liveSubscriptions() {
 		if s.lifetime.Err() != nil {
-			leaving = true
+			status.InTransit = true
 			continue
 		}
 		unacked, offset := s.progress()
 		status.Unacked += unacked
-		if queues[s.queue].kind == stream {
-			ready[s.queue] = max(ready[s.queue], length[s.queue]-int(offset))
-		} else {
-			expected++
+		if b.layout.queues[s.queue].kind != core.Stream {
+			strangers--
+			continue
 		}
+		if lowest, seen := slowest[s.queue]; !seen || offset < lowest {
+			slowest[s.queue] = offset
+		}
+		// The broker's count leaves out what retention has removed, and before 4.0 it is late.
+		states[s.queue].Messages = max(states[s.queue].Messages, offset)
 	}
-	status.InTransit = b.unflushed(began) || ready[sink] > 0 || leaving || b.faults.ongoing() ||
-		// A consumer beyond ours and the sink's has left or lost its connection, and still holds its deliveries.
-		int(consumers.Load()) > expected && began.UnixNano() < b.transit.halfOpenUntil.Load() ||
-		began.UnixNano() < b.transit.delayedUntil.Load() ||
-		slices.ContainsFunc(publishers, func(p *publisher) bool { return p.unconfirmed.Load() > 0 })
-	return status, nil
+	for queue, offset := range slowest {
+		status.Ready[queue] = states[queue].Messages - offset
+	}
+	return status, strangers
 }

@@ -8,6 +8,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/workloads/target"
 )
 
@@ -63,7 +64,7 @@ func (t *tagSet) add(tag uint64, multiple bool) bool {
 }
 
 func (b *broker) Subscribe(ctx context.Context, queue int, options target.SubscribeOptions) (target.Subscription, error) {
-	if q := b.layout.queues[queue]; q.kind == stream && (options.AutoAck || options.Prefetch == 0) {
+	if q := b.layout.queues[queue]; q.kind == core.Stream && (options.AutoAck || options.Prefetch == 0) {
 		return nil, fmt.Errorf("%q is a stream, whose consumers must acknowledge and have a prefetch above 0", q.original)
 	}
 	s := &subscription{broker: b, queue: queue, options: options, arrived: make(chan struct{}, 1)}
@@ -109,7 +110,7 @@ func (s *subscription) attach(_ *session, ch *amqp.Channel) (func(), error) {
 	b := s.broker
 	q := &b.layout.queues[s.queue]
 	var arguments amqp.Table
-	if q.kind == stream { // after an outage, it reads on from where it was
+	if q.kind == core.Stream { // after an outage, it reads on from where it was
 		arguments = amqp.Table{streamOffset: s.offset}
 	}
 	deliveries, err := consume(ch, q.name, s.options, arguments)
@@ -136,7 +137,7 @@ func (s *subscription) store(q *queue, d *amqp.Delivery) {
 	}
 	b.transit.moves.Add(1)
 	s.mu.Lock()
-	if q.kind == stream {
+	if q.kind == core.Stream {
 		offset, _ := d.Headers[streamOffset].(int64)
 		if offset > s.offset {
 			b.faults.doubt(fmt.Sprintf("the retention of stream %q removed messages before a consumer had read them", q.original))
@@ -217,11 +218,11 @@ func (s *subscription) settle(tag uint64, multiple bool) (*amqp.Channel, uint64)
 func (s *subscription) Close() { s.leave() }
 
 // progress returns how many deliveries await an acknowledgement, and a stream's next offset.
-func (s *subscription) progress() (unacked int, offset int64) {
+func (s *subscription) progress() (unacked, offset int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.options.AutoAck {
-		return 0, s.offset
+		return 0, 0
 	}
-	return int(s.last-s.settled.floor) - len(s.settled.above), s.offset
+	return int(s.last-s.settled.floor) - len(s.settled.above), int(s.offset)
 }

@@ -132,8 +132,10 @@ func TestEachConsumerOfAStreamGetsEveryMessageOnce(t *testing.T) {
 		core.Table{"x-message-ttl": 0, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "q0"})
 	r, proxy := proxied(t, Options{Confirm: 10}, "", setup)
 	fast, p := r.subscribe(10), r.publisher()
-	r.publish(p, 0, 0, 0)
-	r.receive(fast, 3)
+	for range 3 { // one by one, as releases before 4.0 deliver a stored batch whole, whatever the prefetch
+		r.publish(p, 0)
+		r.receive(fast, 1)
+	}
 	slow := r.subscribe(1)
 	r.receive(slow, 1)
 	r.waitFor("the slow consumer's lag", func() bool { return r.settle().Ready[0] == 2 })
