@@ -189,7 +189,8 @@ func each[T any](b *testing.B, setting string, values []T, build func(T) load) {
 
 func BenchmarkExchange(b *testing.B) {
 	b.Run("type=default", byName(1).run)
-	each(b, "type", []core.ExchangeType{core.Direct, core.Topic, core.Headers}, func(kind core.ExchangeType) load { return bound(kind, 64, 1) })
+	kinds := []core.ExchangeType{core.Direct, core.Topic, core.Headers}
+	each(b, "type", kinds, func(kind core.ExchangeType) load { return bound(kind, 64, 1) })
 	b.Run("type=fanout", bound(core.Fanout, 1, 1).run)
 }
 
@@ -280,7 +281,8 @@ func BenchmarkDeadLetter(b *testing.B) {
 	limits := map[string]core.Table{"expired": {"x-message-ttl": 1}, "maxlen": {"x-max-length": 0}}
 	for _, reason := range []string{"expired", "maxlen"} {
 		each(b, "reason="+reason+"/messages", []int{1, 10_000}, func(distinct int) load {
-			l := load{topology: core.Topology{Queues: append(queues(1), core.Queue{Name: "hold", Arguments: deadLetterTo("q0", limits[reason])})}}
+			hold := core.Queue{Name: "hold", Arguments: deadLetterTo("q0", limits[reason])}
+			l := load{topology: core.Topology{Queues: append(queues(1), hold)}}
 			for range distinct {
 				l.messages = append(l.messages, &core.Message{RoutingKey: "hold"})
 			}

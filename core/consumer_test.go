@@ -80,11 +80,13 @@ func TestReceiveWaits(t *testing.T) {
 		n     int
 		err   error
 	}{
-		"for a message":     {func(f fixture, _ *core.Consumer) { f.fill("q", 1, 1) }, 1, nil},
-		"for its context":   {func(fixture, *core.Consumer) {}, 0, context.DeadlineExceeded},
-		"for a cancel":      {func(_ fixture, c *core.Consumer) { c.Cancel() }, 0, core.ErrCancelled},
-		"for a close":       {func(_ fixture, c *core.Consumer) { c.Close() }, 0, core.ErrClosed},
-		"for a deletion":    {func(f fixture, _ *core.Consumer) { f.ok(second(f.DeleteQueue("q", core.DeleteOptions{}))) }, 0, core.ErrCancelled},
+		"for a message":   {func(f fixture, _ *core.Consumer) { f.fill("q", 1, 1) }, 1, nil},
+		"for its context": {func(fixture, *core.Consumer) {}, 0, context.DeadlineExceeded},
+		"for a cancel":    {func(_ fixture, c *core.Consumer) { c.Cancel() }, 0, core.ErrCancelled},
+		"for a close":     {func(_ fixture, c *core.Consumer) { c.Close() }, 0, core.ErrClosed},
+		"for a deletion": {func(f fixture, _ *core.Consumer) {
+			f.ok(second(f.DeleteQueue("q", core.DeleteOptions{})))
+		}, 0, core.ErrCancelled},
 		"for a broker stop": {func(f fixture, _ *core.Consumer) { f.Close() }, 0, core.ErrClosed},
 		"alone": {func(f fixture, c *core.Consumer) {
 			f.refused(-1, second(c.Receive(f.t.Context(), make([]core.Delivery, 1))))

@@ -108,7 +108,7 @@ func (m *Message) deadLetter(from *source, reason Reason, date time.Time) Messag
 	h[headerDeath] = tables
 	h["x-last-death-queue"], h["x-last-death-reason"], h["x-last-death-exchange"] = newest["queue"], newest["reason"], m.Exchange
 	if !m.dead() {
-		h["x-first-death-queue"], h["x-first-death-reason"], h["x-first-death-exchange"] = newest["queue"], newest["reason"], newest["exchange"]
+		h["x-first-death-queue"], h["x-first-death-reason"], h["x-first-death-exchange"] = newest["queue"], newest["reason"], m.Exchange
 	}
 	return letter
 }

@@ -91,7 +91,9 @@ func TestDeadLetterForetellsTheRoute(t *testing.T) {
 
 func TestDelayHeader(t *testing.T) {
 	most := core.MaxDelay.Milliseconds()
-	for value, want := range map[any]int64{5: 5, uint8(5): 5, "5": 5, 5.9: 5, most: most, most + 1: 0, -5: 0, "soon": 0, true: 0, nil: 0, 1e30: 0} {
+	for value, want := range map[any]int64{
+		5: 5, uint8(5): 5, "5": 5, 5.9: 5, most: most, most + 1: 0, -5: 0, "soon": 0, true: 0, nil: 0, 1e30: 0,
+	} {
 		fixture{t: t}.equal((&core.Message{Headers: core.Table{"x-delay": value}}).Delay().Milliseconds(), want)
 	}
 }
@@ -178,5 +180,22 @@ func TestDeadLettersOfLikeMessagesStayApart(t *testing.T) {
 			}
 			want[queue] = nil
 		}
+	}
+}
+
+func TestMoreQueuesAndDeadLettersThanAreCached(t *testing.T) {
+	f := newFixture(t, core.Options{Shards: 1})
+	f.queue("dead", nil)
+	var batch []core.Publishing
+	for i := range 1100 {
+		f.queue(numbered("q", i), deadLetterTo("dead", core.Table{"x-max-length": 0}))
+		batch = append(batch, core.Publishing{Message: &core.Message{RoutingKey: numbered("q", i)}})
+	}
+	f.consume("q0", 0)
+	f.ok(second(f.NewPublisher().PublishBatch(batch[:1000])))
+	deliveries := dispatched(f.consume("dead", 0))
+	f.equal(len(deliveries), 999)
+	for i, d := range deliveries {
+		f.equal(core.DeathPath(d.Message.Headers), []string{numbered("q", i+1)})
 	}
 }

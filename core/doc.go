@@ -1,5 +1,6 @@
 // Package core is an in-process message broker that routes, dispatches and
-// refuses as RabbitMQ does with classic queues. It has no network and no disk.
+// refuses as RabbitMQ 4.2 does with classic queues, quorum queues and streams.
+// It has no network and no disk.
 //
 // Make a [Broker] with [New], and give it exchanges, queues and bindings, one by
 // one or as a whole [Topology]. Send with [Broker.Publish], or in batches with a
@@ -9,6 +10,10 @@
 //
 // The broker keeps the messages and argument tables that it is given, and hands
 // the same ones back. Neither side may change them afterwards.
+//
+// The broker starts no goroutine. With an [Options].Clock, and consumers that use
+// [Consumer.Poll], one goroutine can drive it, and the same calls always give the
+// same deliveries.
 //
 // # Locks
 //

@@ -8,10 +8,11 @@ type entry struct {
 	ordinal ordinal
 }
 
-// An ordinal orders the entries of a queue by arrival, and has two flags in its low
-// bits. The ordinal of an entry that can expire is also its time of arrival, so no
-// entry needs room for a deadline: the bits above the flags count nanoseconds on
-// the broker's clock, and those of one microsecond serve to break ties.
+// An ordinal orders the entries of a queue by arrival. Its two low bits are flags.
+//
+// For an entry that can expire it is also the time of arrival, which saves a field for
+// the deadline. The bits above the flags then count nanoseconds on the broker's clock.
+// Only whole microseconds are time; the rest tells apart entries that arrive together.
 type ordinal uint64
 
 const (

@@ -93,9 +93,9 @@ type letterKey struct {
 	from    *source
 	reason  Reason
 	history *history
-	// These are left out for a message that has died before, as its history implies them.
-	headers                          unsafe.Pointer
-	exchange, routingKey, expiration string
+	headers unsafe.Pointer // identifies the map
+
+	exchange, routingKey, expiration string // left out after an earlier death, whose history implies them
 }
 
 // appendFor appends the dead letters of the copies that are to have one.
@@ -121,9 +121,8 @@ func (c *letterCache) appendFor(letters []Publishing, copies []dropped, clock Cl
 
 func (c *letterCache) letterFor(d dropped) *Message {
 	m := d.Message
-	key := letterKey{from: d.from, reason: d.reason, history: m.history}
+	key := letterKey{from: d.from, reason: d.reason, history: m.history, headers: reflect.ValueOf(m.Headers).UnsafePointer()}
 	if !m.dead() {
-		key.headers = reflect.ValueOf(m.Headers).UnsafePointer()
 		key.exchange, key.routingKey, key.expiration = m.Exchange, m.RoutingKey, m.Expiration
 	}
 	letter, found := c.letters[key]

@@ -11,12 +11,13 @@ import (
 func TestLimitsOfEachType(t *testing.T) {
 	f := fixture{t: t}
 	for want, arguments := range map[string]core.Table{
-		"classic 0 false -1 drop-head 0 true":         nil,
-		"classic 9 true -1 reject-publish-dlx 0 true": {"x-max-priority": 9, "x-single-active-consumer": true, "x-overflow": "reject-publish-dlx"},
-		"quorum 0 false 20 drop-head 2000 true":       quorum(core.Table{"x-overflow": "reject-publish-dlx", "x-delivery-limit": "5"}),
-		"quorum 0 false 0 drop-head 2000 true":        quorum(core.Table{"x-delivery-limit": 0}),
-		"quorum 0 false -1 reject-publish 2000 true":  quorum(core.Table{"x-delivery-limit": -1, "x-overflow": "reject-publish"}),
-		"stream 0 false -1 drop-head 0 false":         streamType,
+		"classic 0 false -1 drop-head 0 true":          nil,
+		"classic 9 true -1 drop-head 0 true":           {"x-max-priority": 9, "x-single-active-consumer": true},
+		"classic 0 false -1 reject-publish-dlx 0 true": {"x-overflow": "reject-publish-dlx"},
+		"quorum 0 false 20 drop-head 2000 true":        quorum(core.Table{"x-overflow": "reject-publish-dlx", "x-delivery-limit": "5"}),
+		"quorum 0 false 0 drop-head 2000 true":         quorum(core.Table{"x-delivery-limit": 0}),
+		"quorum 0 false -1 reject-publish 2000 true":   quorum(core.Table{"x-delivery-limit": -1, "x-overflow": "reject-publish"}),
+		"stream 0 false -1 drop-head 0 false":          streamType,
 	} {
 		l, err := core.Queue{Arguments: arguments}.Limits()
 		f.ok(err)
