@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/reports/regression"
@@ -38,20 +39,42 @@ func describeComparison(c *regression.Comparison) document {
 		section{Title: "Verdict", Text: []string{conclusion(c)}}, list(failed, c.Failures), list("Untested", c.Obstacles),
 		testTable(c, "delivered/s", func(p regression.Pair) regression.Test { return p.Rate }, units.Number),
 		testTable(c, "p99", func(p regression.Pair) regression.Test { return p.P99 }, units.Nanoseconds),
-		list("Notes", c.Remarks),
+		list("Notes", comparisonNotes(c)),
 	)
 	return d
+}
+
+func comparisonNotes(c *regression.Comparison) []string {
+	notes := slices.Clone(c.Remarks)
+	if slices.ContainsFunc(c.Pairs, func(p regression.Pair) bool { return p.Rate.Adjusted != nil }) {
+		notes = append(notes, "The processor set the rate, so the test is on the change adjusted for the machine. p99 only follows that rate.")
+	}
+	if c.Simulated {
+		notes = append(notes, simulatedRemark)
+	}
+	return notes
 }
 
 func testTable(c *regression.Comparison, name string, of func(regression.Pair) regression.Test, write func(float64) string) section {
 	type pair = regression.Pair
 	return section{Table: newTable(append(settingColumns(c.Swept, c.Pairs, func(p pair) result.Params { return p.New.Params }),
 		figures(fmt.Sprintf("%15s", "old "+name), c.Pairs, func(p pair) string { return median(of(p).Old, write) }),
-		figures("     ", c.Pairs, func(p pair) string { return plusMinus(of(p).Old) }),
+		figures("    ", c.Pairs, func(p pair) string { return plusMinus(of(p).Old) }),
 		figures(fmt.Sprintf("%15s", "new "+name), c.Pairs, func(p pair) string { return median(of(p).New, write) }),
-		figures("     ", c.Pairs, func(p pair) string { return plusMinus(of(p).New) }),
-		figures(" change", c.Pairs, func(p pair) string { return fmt.Sprintf("%+.1f%%", 100*of(p).Change) }),
-		figures("p", c.Pairs, func(p pair) string { return fmt.Sprintf("%.3f", of(p).P) }),
+		figures("    ", c.Pairs, func(p pair) string { return plusMinus(of(p).New) }),
+		figures("change", c.Pairs, func(p pair) string { return fmt.Sprintf("%+.1f%%", 100*of(p).Change) }),
+		figures("adjusted", c.Pairs, func(p pair) string {
+			if of(p).Adjusted == nil {
+				return absent
+			}
+			return fmt.Sprintf("%+.1f%%", 100**of(p).Adjusted)
+		}),
+		figures("p", c.Pairs, func(p pair) string {
+			if len(of(p).Old.Values) < 2 {
+				return absent
+			}
+			return fmt.Sprintf("%.3f", of(p).P)
+		}),
 		words("", c.Pairs, func(p pair) string {
 			if of(p).Outcome == regression.Regressed {
 				return "REGRESSED"
@@ -86,18 +109,21 @@ func conclusion(c *regression.Comparison) string {
 
 func writeComparisonJSON(out *bytes.Buffer, c *regression.Comparison) error {
 	type test struct {
-		Old     float64            `json:"old"`
-		New     float64            `json:"new"`
-		Change  float64            `json:"change"`
-		P       float64            `json:"p"`
-		Outcome regression.Outcome `json:"outcome"`
+		Old      float64            `json:"old"`
+		New      float64            `json:"new"`
+		Change   float64            `json:"change"`
+		Adjusted *float64           `json:"adjusted,omitempty"`
+		P        float64            `json:"p"`
+		Outcome  regression.Outcome `json:"outcome"`
 	}
 	type cell struct {
 		Params result.Params `json:"params"`
 		Rate   test          `json:"deliver_rate"`
 		P99    test          `json:"p99_ns"`
 	}
-	medians := func(t regression.Test) test { return test{t.Old.Median, t.New.Median, t.Change, t.P, t.Outcome} }
+	medians := func(t regression.Test) test {
+		return test{t.Old.Median, t.New.Median, t.Change, t.Adjusted, t.P, t.Outcome}
+	}
 	cells := make([]cell, len(c.Pairs))
 	for i, p := range c.Pairs {
 		cells[i] = cell{p.New.Params, medians(p.Rate), medians(p.P99)}
@@ -109,5 +135,5 @@ func writeComparisonJSON(out *bytes.Buffer, c *regression.Comparison) error {
 		Failures  []string `json:"failures,omitempty"`
 		Untested  []string `json:"untested,omitempty"`
 		Notes     []string `json:"notes,omitempty"`
-	}{conclusion(c), c.Tolerance, cells, c.Failures, c.Obstacles, c.Remarks})
+	}{conclusion(c), c.Tolerance, cells, c.Failures, c.Obstacles, comparisonNotes(c)})
 }

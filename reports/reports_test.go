@@ -218,7 +218,7 @@ func TestGoldenComparison(t *testing.T) {
 	after.Environment.Cores = 8
 	after.Runs = after.Runs[:18]
 	for i := range 6 {
-		after.Runs[i].DeliverRate *= 0.8
+		after.Runs[i].DeliverRate *= 0.6
 		after.Runs[12+i].DeliverRate *= 1.5
 	}
 	for _, format := range []string{"text", "markdown"} {

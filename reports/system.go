@@ -16,7 +16,7 @@ import (
 // maxRows bounds a table of queues, services, flows or steps in text. A page shows maxPageRows.
 const (
 	maxRows     = 12
-	maxPageRows = result.MaxQueueSeries
+	maxPageRows = 1000
 )
 
 // firstOf returns the first few items, and a sentence that counts the rest if there are any.
@@ -171,7 +171,12 @@ func flowTable(run *result.Run, rows int) section {
 		figures("published/s", flows, func(f flow) string { return units.Number(f.PublishRate) }),
 		figures("wait p50", flows, func(f flow) string { return sampled(f.Latency, f.Latency.P50) }),
 		figures("wait p99", flows, func(f flow) string { return sampled(f.Latency, f.Latency.P99) + doubtMark(f.Latency.Doubt) }),
-		words("to queues", flows, func(f flow) string { return clip(verdict.Enumerate(f.Queues), maxNameWidth) }),
+		words("to", flows, func(f flow) string {
+			if len(f.Queues) > 3 {
+				return units.Count(len(f.Queues)) + " queues"
+			}
+			return clip(strings.Join(f.Queues, ", "), pageWidth/2)
+		}),
 	)}
 }
 

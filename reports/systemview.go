@@ -49,7 +49,7 @@ func newSystemView(c *result.Cell) *systemView {
 		v.Note = "Every other step is shaded. "
 	}
 	for _, q := range queues {
-		if len(q.Series) == 0 || len(v.Figures)+len(v.Cards) == maxPageRows {
+		if len(q.Series) == 0 || len(v.Figures)+len(v.Cards) == result.MaxQueueSeries {
 			continue
 		}
 		var depths, tails []chart.Point

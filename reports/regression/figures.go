@@ -16,8 +16,12 @@ const (
 	timerNoise     = 50 * time.Microsecond
 )
 
-// steadySpread is the widest scatter of delivery rates on a machine that is otherwise idle.
-const steadySpread = 0.15
+// A tester holds what all the tests of one comparison share.
+type tester struct {
+	tolerance float64
+	alpha     float64 // the chance of a false alarm that each test may take
+	embedded  bool
+}
 
 // leastP returns the one-sided p-value of two samples that do not overlap.
 func leastP(n, m int) float64 {
@@ -28,82 +32,126 @@ func leastP(n, m int) float64 {
 	return p
 }
 
-// test compares a figure for which a change with the sign of worse is a loss.
-func test(before, after result.Estimate, worse, tolerance, alpha float64) Test {
-	t := Test{Old: before, New: after, P: 1, Outcome: Untestable}
-	if len(before.Values) == 0 || len(after.Values) == 0 || before.Median == 0 {
-		return t
+// testable reports whether so many repeats can show a significant change.
+func (t tester) testable(n, m int) bool { return leastP(n, m) <= t.alpha }
+
+// A figure is one quantity of both cells, and what is known of its noise.
+type figure struct {
+	before, after result.Estimate
+	// worse is the sign of a change that is a loss.
+	worse float64
+	// drift is the factor, beyond the tolerance, by which two files differ with nothing changed.
+	drift float64
+	// exact says that drift and the intervals are all the noise there is, so that no repeats are needed.
+	exact bool
+}
+
+func (t tester) test(f figure) Test {
+	x, y := f.before, f.after
+	out := Test{Old: x, New: y, P: 1, Outcome: Untestable}
+	if len(x.Values) == 0 || len(y.Values) == 0 {
+		return out
 	}
-	t.Change, t.P = after.Median/before.Median-1, before.P(after)/2
+	const least = 1e-9 // a simulated message may not wait at all
+	ratio := max(y.Median, least) / max(x.Median, least)
+	out.Change, out.P = min(ratio-1, result.MaxFigure), x.P(y)/2
+	repeated := t.testable(len(x.Values), len(y.Values))
 	switch {
-	case leastP(len(before.Values), len(after.Values)) > alpha:
-	case math.Abs(t.Change) <= tolerance:
-		t.Outcome = Same
-	case t.P > alpha:
-		t.Outcome = Noise
-	case t.Change*worse > 0:
-		t.Outcome = Regressed
+	case !repeated && !f.exact:
+	case math.Abs(out.Change) <= t.tolerance:
+		out.Outcome = Same
+	case ratio/f.drift <= 1+t.tolerance && ratio*f.drift >= 1-t.tolerance,
+		repeated && out.P > t.alpha, !repeated && x.Low <= y.High && y.Low <= x.High:
+		out.Outcome = Noise
+	case out.Change*f.worse > 0:
+		out.Outcome = Regressed
 	default:
-		t.Outcome = Improved
+		out.Outcome = Improved
 	}
-	return t
+	return out
 }
 
-// apart reports whether two estimates' intervals lie farther apart than either is wide.
-func apart(x, y result.Estimate) bool {
-	return max(y.Low-x.High, x.Low-y.High) > max(x.High-x.Low, y.High-y.Low)
+// flatOut reports whether the processor, and no schedule or simulated work, set a cell's rate.
+func flatOut(c *result.Cell) bool { return !c.Paced() && (!c.OpenLoop() || c.Overloaded()) }
+
+// random reports whether a cell's load depends on its seed.
+func random(c *result.Cell) bool {
+	return c.Params["arrival"].Text == "poisson" || c.Typical.Forms != nil || c.Typical.Flows != nil
 }
 
-// testRate tests the delivery rate. Where the embedded broker ran flat out, that
-// rate follows the share of the processor that other programs left it. Unless the
-// change is plain, the test is then on deliveries per second of processor time.
-func testRate(before, after *result.Cell, embedded bool, tolerance, alpha float64) Test {
-	t := test(before.DeliverRate, after.DeliverRate, -1, tolerance, alpha)
-	unpaced := embedded && !slices.ContainsFunc(slices.Concat(before.Counted, after.Counted), func(r *result.Run) bool {
-		return r.PredictedRate > 0 || r.Generator.Cores == 0
-	})
-	steady := max(t.Old.Spread(), t.New.Spread()) <= steadySpread
-	plain := t.Outcome != Noise && (steady || apart(t.Old, t.New) || t.Change <= -0.5 || t.Change >= 1)
-	if !unpaced || plain || t.Outcome == Same || t.Outcome == Untestable {
-		return t
-	}
-	perCore := func(r *result.Run) float64 { return r.DeliverRate / r.Generator.Cores }
-	efficiency := test(result.Estimated(before.Counted, perCore), result.Estimated(after.Counted, perCore), -1, tolerance, alpha)
-	t.P, t.Outcome = efficiency.P, Noise
-	if efficiency.Outcome == Regressed && t.Change < 0 || efficiency.Outcome == Improved && t.Change > 0 {
-		t.Outcome = efficiency.Outcome
-	}
-	return t
+// oneDraw reports whether the cells saw different random loads, and one of them the same in all
+// its repeats. Their scatter then hides what another seed would change.
+func oneDraw(a, b *result.Cell) bool {
+	// The first release, whose runs name no clock, gave every repeat the same arrivals.
+	alike := func(c *result.Cell) bool { return c.Typical.Clock == "" || len(c.Counted) == 1 }
+	sameLoad := a.Params["seed"] == b.Params["seed"] && a.Typical.Clock == b.Typical.Clock
+	return random(a) && !sameLoad && (alike(a) || alike(b))
 }
 
-func testP99(before, after *result.Cell, tolerance, alpha float64) Test {
-	x, y := before.Latency.P99.Estimate, after.Latency.P99.Estimate
-	t := test(x, y, +1, tolerance, alpha)
-	if t.Outcome == Regressed && !stands(before, after, alpha) || t.Outcome == Improved && !stands(after, before, alpha) {
-		t.Outcome = Noise
+// rate tests the delivery rate.
+func (t tester) rate(before, after *result.Cell) Test {
+	f := figure{before: before.DeliverRate, after: after.DeliverRate, worse: -1, drift: 1, exact: after.Typical.Simulated()}
+	if oneDraw(before, after) {
+		f.drift += 4 / math.Sqrt(max(f.before.Median*before.Typical.Measured, 1))
 	}
-	// A lower bound can prove only that its own side is the higher.
+	out := t.test(f)
 	switch {
-	case t.Outcome == Untestable:
-	case x.LowerBound && y.LowerBound:
-		t.Outcome = Skipped
-	case y.LowerBound && t.Outcome != Regressed, x.LowerBound && t.Change > tolerance:
-		t.Outcome = Untestable
+	case f.before.Median == 0:
+		out.Change, out.Outcome = 0, Untestable
+	case out.Outcome != Untestable && flatOut(before) && flatOut(after):
+		out = t.throughDrift(out, before, after)
 	}
-	return t
+	if out.Outcome != Same && (f.before.Doubt != "" || f.after.Doubt != "") {
+		out.Outcome = Untestable
+	}
+	return out
 }
 
-// stands reports whether a significant rise in p99 is more than scheduling. A
-// small one is if the two samples are apart, or if
-// at a fixed load the median rose too, which brief stalls leave alone.
-func stands(low, high *result.Cell, alpha float64) bool {
-	x, y := low.Latency.P99.Estimate, high.Latency.P99.Estimate
+func (t tester) p99(before, after *result.Cell) Test {
+	x, y := before.Latency.P99, after.Latency.P99
+	f := figure{before: x.Estimate, after: y.Estimate, worse: +1, drift: 1}
+	switch simulated := after.Typical.Simulated(); {
+	case simulated:
+		f.exact = x.Confident && y.Confident || !oneDraw(before, after)
+	case oneDraw(before, after):
+		f.drift = 2
+	}
+	out := t.test(f)
+	if !after.Typical.Simulated() && (out.Outcome == Regressed && !t.stands(before, after) || out.Outcome == Improved && !t.stands(after, before)) {
+		out.Outcome = Noise
+	}
+	switch {
+	case y.Doubt == result.Survivors && x.Doubt != result.Survivors && len(x.Values) > 0 && after.OpenLoop():
+		out.Outcome = Regressed
+	case out.Outcome == Untestable && (x.Doubt == "" || y.Doubt == ""):
+	case x.LowerBound && y.LowerBound, x.Doubt == result.Survivors, t.embedded && flatOut(before) && flatOut(after):
+		out.Outcome = Skipped
+	case y.LowerBound && x.Doubt == "" && out.Outcome == Regressed: // a lower bound proves that its own side is the higher
+	case y.LowerBound, (x.Doubt != "" || y.Doubt != "") && out.Outcome == Regressed:
+		out.Outcome = Untestable
+	case x.Doubt != "" || y.Doubt != "":
+		out.Outcome = Skipped
+	}
+	return out
+}
+
+// stands reports whether a significant rise in p99 is more than scheduling. A small one is if the intervals
+// lie farther apart than either is wide, or if at a fixed load the median rose too, which brief stalls leave alone.
+func (t tester) stands(low, high *result.Cell) bool {
+	x, y := low.Latency.P99, high.Latency.P99
 	if rise := y.Median - x.Median; rise < float64(timerNoise) || rise >= float64(schedulerNoise) {
 		return rise >= float64(schedulerNoise)
 	}
-	if apart(x, y) {
+	if y.Low-x.High > max(x.High-x.Low, y.High-y.Low) {
 		return true
 	}
-	x, y = low.Latency.P50, high.Latency.P50
-	return high.OpenLoop() && y.Median-x.Median > float64(2*timerNoise) && test(x, y, +1, DefaultTolerance, alpha).Outcome == Regressed
+	t.tolerance = DefaultTolerance
+	p50 := figure{before: low.Latency.P50, after: high.Latency.P50, worse: +1, drift: 1}
+	return high.OpenLoop() && p50.after.Median-p50.before.Median > float64(2*timerNoise) && t.test(p50).Outcome == Regressed
+}
+
+func all(cells []*result.Cell, test func(*result.Run) bool) bool {
+	return !slices.ContainsFunc(cells, func(c *result.Cell) bool {
+		return slices.ContainsFunc(c.Counted, func(r *result.Run) bool { return !test(r) })
+	})
 }

@@ -3,10 +3,12 @@
 // Cells are paired by their settings. In each pair, the delivery rate and p99
 // regress if their medians worsened by more than a tolerance and a one-sided
 // Mann-Whitney U test finds the change significant. The accepted chance of a
-// false alarm is shared among all the tests of a comparison.
+// false alarm is shared among all the tests of a comparison. A rate that the
+// processor set is first adjusted for how fast and how busy the machine was.
 package regression
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -14,7 +16,7 @@ import (
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
-// DefaultTolerance is the worsening that is put down to drift between two processes.
+// DefaultTolerance is the worsening that does not count.
 const DefaultTolerance = 0.10
 
 // An Outcome is what a test found.
@@ -26,7 +28,7 @@ const (
 	Noise      Outcome = "noise"      // beyond the tolerance, but not significant
 	Improved   Outcome = "improved"   // significantly, and beyond the tolerance
 	Regressed  Outcome = "regressed"  // likewise
-	Skipped    Outcome = "skipped"    // neither file has an exact figure, so the rate decides
+	Skipped    Outcome = "skipped"    // p99 is doubted or only follows the rate, so the rate decides
 	Untestable Outcome = "untestable" // a regression could not have been found
 )
 
@@ -35,6 +37,8 @@ type Test struct {
 	Old, New result.Estimate
 	// Change is that of the median, as a fraction of the old one.
 	Change float64
+	// Adjusted is the change without that in the machine. Where it is set, it was tested in place of Change.
+	Adjusted *float64
 	// P is the one-sided chance of such a change from noise alone.
 	P       float64
 	Outcome Outcome
@@ -51,6 +55,8 @@ type Pair struct {
 // A Comparison is the outcome for two files. Its lists hold whole sentences.
 type Comparison struct {
 	Tolerance float64
+	// Simulated says that both files were made on the virtual clock.
+	Simulated bool
 	// Swept names the settings that either file swept.
 	Swept []string
 	Pairs []Pair
@@ -64,7 +70,11 @@ type Comparison struct {
 
 // Compare tests after against before. The tolerance is a fraction.
 func Compare(before, after *result.File, tolerance float64) *Comparison {
-	c := &Comparison{Tolerance: tolerance}
+	c := &Comparison{Tolerance: tolerance, Simulated: before.Simulated() && after.Simulated()}
+	if before.Simulated() != after.Simulated() {
+		c.Obstacles = append(c.Obstacles, "one file was simulated and the other measured, and the two clocks are not compared")
+		return c
+	}
 	newCells := after.Cells()
 	c.Remarks = environments(before, after)
 	c.pair(before, after, newCells)
@@ -81,29 +91,28 @@ func Compare(before, after *result.File, tolerance float64) *Comparison {
 	if reason := after.EndedEarly(); reason != "" && !slices.ContainsFunc(c.Pairs, func(p Pair) bool { return p.New.Incomplete != "" }) {
 		c.Obstacles = append(c.Obstacles, "the new measurement ended early: "+reason)
 	}
-	alpha := result.Significance / float64(2*len(c.Pairs))
-	embedded := before.Environment.Embedded() && after.Environment.Embedded()
+	t := tester{tolerance, result.Significance / float64(2*len(c.Pairs)), before.Environment.Embedded() && after.Environment.Embedded()}
 	var short *Pair
 	scatter := 0.0
 	for i := range c.Pairs {
 		p := &c.Pairs[i]
-		p.Rate = testRate(p.Old, p.New, embedded, tolerance, alpha)
-		p.P99 = testP99(p.Old, p.New, tolerance, alpha)
-		enough := leastP(len(p.Old.Counted), len(p.New.Counted)) <= alpha
+		p.Rate, p.P99 = t.rate(p.Old, p.New), t.p99(p.Old, p.New)
+		enough := t.testable(len(p.Old.Counted), len(p.New.Counted)) || after.Simulated() && p.P99.Outcome != Untestable
 		if !enough {
 			short = p
-		} else if p.Rate.Outcome != Regressed {
+		} else if p.Rate.Outcome != Regressed && p.Rate.Adjusted == nil {
 			scatter = max(scatter, p.Rate.Old.Spread(), p.Rate.New.Spread())
 		}
 		c.judge(p, enough)
 	}
 	if scatter > max(tolerance, DefaultTolerance) {
 		c.Remarks = append(c.Remarks, fmt.Sprintf(
-			"Delivery rates scatter by up to ±%s, so a fall of that size could go unseen. Longer runs or a quieter machine narrow that.", units.Percent(scatter)))
+			"Delivery rates scatter by up to ±%s, so a fall of that size could go unseen. Longer runs or a quieter machine narrow that.",
+			units.Percent(scatter)))
 	}
 	if short != nil {
 		needed := result.RepeatsForInterval
-		for leastP(needed, needed) > alpha/4 { // with room for one stray repeat
+		for leastP(needed, needed) > t.alpha/4 { // with room for one stray repeat
 			needed++
 		}
 		c.Obstacles = append(c.Obstacles, fmt.Sprintf("%d and %d repeats are too few to tell a change from noise; run both sides with --repeat %d",
@@ -120,17 +129,25 @@ func (c *Comparison) judge(p *Pair, enoughRepeats bool) {
 		}
 		*list = append(*list, sentence)
 	}
-	if t := p.Rate; t.Outcome == Regressed {
-		say(&c.Failures, fmt.Sprintf("deliveries fell by %s, from %s to %s", units.Percent(-t.Change), units.Number(t.Old.Median), units.Rate(t.New.Median)))
+	switch t := p.Rate; {
+	case t.Outcome == Regressed && t.Adjusted != nil:
+		say(&c.Failures, fmt.Sprintf("deliveries fell by %s on an equal machine; as measured, they went from %s to %s",
+			units.Percent(-*t.Adjusted), units.Number(t.Old.Median), units.Rate(t.New.Median)))
+	case t.Outcome == Regressed:
+		say(&c.Failures, fmt.Sprintf("deliveries fell by %s, from %s to %s",
+			units.Percent(-t.Change), units.Number(t.Old.Median), units.Rate(t.New.Median)))
+	case t.Outcome == Noise && *cmp.Or(t.Adjusted, &t.Change) < 0:
+		say(&c.Remarks, fmt.Sprintf("Deliveries fell by %s, which noise or drift between processes can explain.",
+			units.Percent(-*cmp.Or(t.Adjusted, &t.Change))))
 	}
-	if t := p.P99; t.Outcome == Regressed {
-		say(&c.Failures, fmt.Sprintf("p99 rose by %s, from %s to %s", units.Percent(t.Change), units.Nanoseconds(t.Old.Median), units.Nanoseconds(t.New.Median)))
-	}
-	if t := p.Rate; t.Outcome == Noise && t.Change < 0 {
-		say(&c.Remarks, fmt.Sprintf("Deliveries fell by %s, but the repeats scatter too widely to be sure.", units.Percent(-t.Change)))
-	}
-	if p.P99.Outcome == Skipped {
-		say(&c.Remarks, "Both files have only a lower bound for p99, so the delivery rate alone was tested.")
+	doubt := cmp.Or(p.P99.New.Doubt, p.P99.Old.Doubt)
+	switch t := p.P99; {
+	case t.Outcome == Regressed && t.New.Doubt == result.Survivors:
+		say(&c.Failures, "the new runs are overloaded, and the old ones were not")
+	case t.Outcome == Regressed:
+		say(&c.Failures, fmt.Sprintf("p99 rose from %s to %s", units.Nanoseconds(t.Old.Median), units.Nanoseconds(t.New.Median)))
+	case t.Outcome == Skipped && doubt != "":
+		say(&c.Remarks, fmt.Sprintf("p99 is doubted (%s), so the delivery rate alone was tested.", doubt))
 	}
 	if p.Old.Audit.Faults() > 0 {
 		say(&c.Remarks, fmt.Sprintf("The old file's audit found faults: %s.", p.Old.Audit.FaultList()))
@@ -144,10 +161,12 @@ func (c *Comparison) judge(p *Pair, enoughRepeats bool) {
 	case p.Old.Typical.Incomplete != "":
 		say(&c.Obstacles, "every old run ended early")
 	case !enoughRepeats:
-	case p.Rate.Outcome == Untestable:
+	case p.Rate.Outcome == Untestable && p.Rate.Old.Median == 0:
 		say(&c.Obstacles, "the old runs delivered nothing")
-	case p.P99.Outcome == Untestable && (p.P99.Old.LowerBound || p.P99.New.LowerBound):
-		say(&c.Obstacles, "p99 is only a lower bound in one file, as messages were still waiting at the end")
+	case p.Rate.Outcome == Untestable:
+		say(&c.Obstacles, fmt.Sprintf("the rate changed, but is doubted (%s)", cmp.Or(p.Rate.New.Doubt, p.Rate.Old.Doubt)))
+	case p.P99.Outcome == Untestable && doubt != "":
+		say(&c.Obstacles, fmt.Sprintf("p99 may have risen, but is doubted (%s)", doubt))
 	case p.P99.Outcome == Untestable:
 		say(&c.Obstacles, "too few runs measured a latency")
 	}

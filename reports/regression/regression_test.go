@@ -17,12 +17,13 @@ const (
 	µs = time.Microsecond
 )
 
-// six returns six repeats whose rate and p99 each scatter by 1%.
+// six returns six repeats, paced by simulated work, whose rate and p99 each scatter by 1%.
 func six(settings string, rate float64, p99 time.Duration, changes ...func(*result.Run)) []result.Run {
 	var runs []result.Run
 	for i := range 6 {
 		factor := 1 + float64(i)/500
 		runs = append(runs, rt.Run(settings, rate*factor, time.Duration(float64(p99)*factor), changes...))
+		runs[i].PredictedRate = rate
 	}
 	return runs
 }
@@ -36,13 +37,27 @@ func stalled(p99s ...time.Duration) []result.Run {
 	return runs
 }
 
-// contended returns repeats that got the given cores, and delivered perCore on each.
+// contended returns repeats that ran flat out on the given cores, and delivered perCore on each.
 func contended(perCore float64, cores ...float64) []result.Run {
 	runs := six("q=1", perCore, ms)
 	for i, share := range cores {
-		runs[i].DeliverRate, runs[i].Generator.Cores = runs[i].DeliverRate*share, share
+		runs[i].DeliverRate, runs[i].Generator.Cores, runs[i].PredictedRate = runs[i].DeliverRate*share, share, 0
 	}
 	return runs
+}
+
+// timed returns runs beside which the reference load took so long.
+func timed(wall, cpu time.Duration, runs []result.Run) []result.Run {
+	runs = slices.Clone(runs)
+	for i := range runs {
+		runs[i].Reference = result.Reference{Wall: wall, CPU: cpu}
+	}
+	return runs
+}
+
+// once returns one simulated run of a Poisson load.
+func once(seed int, p99 time.Duration, changes ...func(*result.Run)) []result.Run {
+	return []result.Run{rt.Run(fmt.Sprint("rate=1000 arrival=poisson seed=", seed), 1000, p99, append(changes, rt.Simulated)...)}
 }
 
 func TestMissingCellsCouldHideARegression(t *testing.T) {
@@ -55,7 +70,14 @@ func TestMissingCellsCouldHideARegression(t *testing.T) {
 
 func TestCompare(t *testing.T) {
 	base, open := six("q=1", 1000, 50*ms), six("rate=1000", 1000, 50*ms)
-	calm := contended(1000, 0.9, 1, 1.05, 1.1, 1.2, 1.3)
+	idle := func(perCore float64) []result.Run { return contended(perCore, 1, 1, 1, 1, 1, 1) }
+	busy := func(perCore float64) []result.Run { return contended(perCore, 0.3, 0.4, 0.45, 0.5, 0.6, 0.7) }
+	calm := timed(20*ms, 30*ms, idle(1000))
+	slow := func(r *result.Run) { r.Latency.Doubt = result.SlowQueue }
+	capped := func(r *result.Run) { r.Load.Overloaded = true }
+	poisson := func(seed int, p99 time.Duration) []result.Run {
+		return six(fmt.Sprint("rate=360 arrival=poisson seed=", seed), 360, p99)
+	}
 	jittery := stalled(300*µs, 500*µs, 2*ms, 2400*µs, 3*ms, 7*ms)
 	shifted := slices.Clone(jittery)
 	for i := range shifted {
@@ -70,26 +92,39 @@ func TestCompare(t *testing.T) {
 		"within the tolerance":  {before: base, after: six("q=1", 920, 54*ms), rate: Same, p99: Same},
 		"slower":                {before: base, after: six("q=1", 800, 50*ms), rate: Regressed, p99: Same, failure: "deliveries fell by 20%"},
 		"faster":                {before: base, after: six("q=1", 1300, 30*ms), rate: Improved, p99: Improved},
-		"longer p99":            {before: open, after: six("rate=1000", 1000, 60*ms), rate: Same, p99: Regressed, failure: "p99 rose by 20%"},
+		"longer p99":            {before: open, after: six("rate=1000", 1000, 60*ms), rate: Same, p99: Regressed, failure: "p99 rose from 50.3 ms to 60.3 ms"},
 		"steady and longer p99": {before: six("q=1", 1, ms), after: six("q=1", 1, 1200*µs), rate: Same, p99: Regressed, failure: "p99 rose"},
 		"timer noise":           {before: six("q=1", 1, 50*µs), after: six("q=1", 1, 70*µs), rate: Same, p99: Noise},
 		"scheduler noise":       {before: stalled(), after: jittery, rate: Same, p99: Noise},
 		"the median rose too":   {before: stalled(), after: shifted, rate: Same, p99: Regressed, failure: "p99 rose"},
-		"a busier machine": {
-			before: calm, after: contended(1000, 0.6, 0.7, 0.75, 0.8, 0.85, 0.88), rate: Noise, p99: Same, remark: "scatter too widely",
-		},
-		"dearer messages amid noise": {
-			before: calm, after: contended(800, 0.8, 1, 1.05, 1.1, 1.4, 1.5), rate: Regressed, p99: Same, failure: "deliveries fell",
+		"a busier machine":      {before: calm, after: timed(60*ms, 30*ms, busy(1000)), rate: Same, p99: Skipped},
+		"a slower machine":      {before: calm, after: timed(30*ms, 45*ms, idle(667)), rate: Same, p99: Skipped},
+		"dearer on a busy one":  {before: calm, after: timed(60*ms, 30*ms, busy(750)), rate: Regressed, p99: Skipped, failure: "fell by 25%"},
+		"a faster one hides nothing": {
+			before: calm, after: timed(15*ms, 22500*µs, idle(1000)), rate: Regressed, p99: Skipped, failure: "fell by 25%",
 		},
 		"more waiting on an idle machine": {
-			before: contended(1000, 0.9, 1, 1, 1, 1, 1.1), after: contended(1000, 0.7, 0.8, 0.8, 0.8, 0.8, 0.85), rate: Regressed, p99: Same, failure: "fell",
+			before: calm, after: timed(20*ms, 30*ms, contended(1000, 0.7, 0.7, 0.7, 0.7, 0.7, 0.7)), rate: Regressed, p99: Skipped, failure: "fell",
 		},
-		"halved by waiting amid noise": {
-			before: calm, after: contended(1000, 0.3, 0.4, 0.45, 0.5, 0.6, 0.7), rate: Regressed, p99: Same, failure: "deliveries fell",
+		"an older file is allowed its drift":         {before: idle(1000), after: timed(ms, ms, idle(770)), rate: Noise, p99: Skipped, remark: "drift"},
+		"but no more":                                {before: idle(1000), after: busy(600), rate: Regressed, p99: Skipped, failure: "fell by 40%"},
+		"an older file has one draw of its arrivals": {before: poisson(1, 22*ms), after: poisson(2, 39*ms), rate: Same, p99: Noise},
+		"which the same seed repeats":                {before: poisson(1, 22*ms), after: poisson(1, 39*ms), rate: Same, p99: Regressed, failure: "p99 rose"},
+		"simulated intervals overlap":                {before: once(1, 50*ms, rt.Within(0.1)), after: once(2, 58*ms, rt.Within(0.1)), rate: Same, p99: Noise},
+		"or do not": {
+			before: once(1, 50*ms, rt.Within(0.1)), after: once(2, 70*ms, rt.Within(0.1)), rate: Same, p99: Regressed, failure: "p99 rose",
 		},
-		"wide scatter is admitted": {before: calm, after: calm, rate: Same, p99: Same, remark: "could go unseen"},
-		"too few repeats":          {before: base[:3], after: six("q=1", 10, ms)[:3], rate: Untestable, p99: Untestable, obstacle: "--repeat 6"},
-		"faults":                   {before: base, after: six("q=1", 1000, 50*ms, rt.Lossy), rate: Same, p99: Same, failure: "18 lost"},
+		"one simulated load needs no interval": {before: once(1, 50*ms), after: once(1, 58*ms), rate: Same, p99: Regressed, failure: "p99 rose"},
+		"two do":                               {before: once(1, 50*ms), after: once(2, 58*ms), rate: Same, p99: Untestable, obstacle: "--repeat"},
+		"two clocks":                           {before: once(1, 50*ms), after: open, obstacle: "simulated and the other measured"},
+		"a doubted p99 proves no rise": {
+			before: open, after: six("rate=1000", 1000, 90*ms, slow), rate: Same, p99: Untestable, obstacle: "too short for its queue",
+		},
+		"overload is a regression, whatever p99 says": {
+			before: open, after: six("rate=1000", 1000, ms, capped), rate: Same, p99: Regressed, failure: "overloaded",
+		},
+		"too few repeats": {before: base[:3], after: six("q=1", 10, ms)[:3], rate: Untestable, p99: Untestable, obstacle: "--repeat 6"},
+		"faults":          {before: base, after: six("q=1", 1000, 50*ms, rt.Lossy), rate: Same, p99: Same, failure: "18 lost"},
 		"ended early": {
 			before: base, after: append(base[:5:5], rt.Run("q=1", 1, ms, rt.Interrupted)), rate: Same, p99: Same, obstacle: "ended early",
 		},
@@ -142,7 +177,7 @@ func TestFalseAlarmsStayRareInAMatrix(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	var template []result.Run
 	for cell := range 10 {
-		template = append(template, six(fmt.Sprint("q=", cell), 1, ms)...)
+		template = append(template, six(fmt.Sprint("q=", cell), 1100, ms)...)
 	}
 	noise := func() *result.File {
 		runs := slices.Clone(template)
@@ -167,7 +202,7 @@ func TestFalseAlarmsStayRareInAMatrix(t *testing.T) {
 func TestLargeMatrixAsksForMoreRepeats(t *testing.T) {
 	var runs []result.Run
 	for cell := range 30 {
-		runs = append(runs, six(fmt.Sprint("q=", cell), 1, ms)...)
+		runs = append(runs, six(fmt.Sprint("q=", cell), 1100, ms)...)
 	}
 	if c := Compare(rt.File(runs...), rt.File(runs...), DefaultTolerance); len(c.Obstacles) != 1 || !strings.Contains(c.Obstacles[0], "--repeat 8") {
 		t.Errorf("obstacles %q", c.Obstacles)

@@ -38,19 +38,13 @@ const (
 	runFactor     = 2
 )
 
-// paced reports whether simulated work or a round trip set the cell's rate, which then repeats closely.
-func paced(c *result.Cell) bool {
-	predicted := c.Typical.PredictedRate
-	return c.Typical.Simulated() || predicted > 0 && c.DeliverRate.Median > 0.9*predicted
-}
-
 // faster reports whether a clearly delivers more than b.
 func faster(a, b *result.Cell) bool {
 	x, y := a.DeliverRate, b.DeliverRate
 	switch {
 	case x.Doubt != "" || y.Doubt != "" || sameJob(a, b):
 		return false
-	case paced(a) && paced(b):
+	case a.Paced() && b.Paced():
 		untested := margin{factor: tieFactor}
 		if b.Typical.Forms != nil { // work that varies averages out slowly
 			untested.factor += 4 / math.Sqrt(y.Median*b.Typical.Measured)
@@ -59,7 +53,7 @@ func faster(a, b *result.Cell) bool {
 	}
 	untested := margin{factor: runFactor}
 	// A lead that vanishes for each second of processor time may only mean that other programs took less of it.
-	if !paced(b) && x.Median*b.Typical.Generator.Cores < processFactor*y.Median*a.Typical.Generator.Cores {
+	if !b.Paced() && x.Median*b.Typical.Generator.Cores < processFactor*y.Median*a.Typical.Generator.Cores {
 		untested.factor *= runFactor
 	}
 	return exceeds(x, y, margin{factor: processFactor}, untested)
@@ -68,7 +62,7 @@ func faster(a, b *result.Cell) bool {
 // level reports whether two rates are known to be about equal, which is more than that neither is faster.
 func level(a, b *result.Cell) bool {
 	x, y := a.DeliverRate, b.DeliverRate
-	return paced(a) && paced(b) || repeated(x, y) && max(x.Median, y.Median) < processFactor*min(x.Median, y.Median)
+	return a.Paced() && b.Paced() || repeated(x, y) && max(x.Median, y.Median) < processFactor*min(x.Median, y.Median)
 }
 
 // quicker reports whether a clearly has a lower p99 than b.

@@ -81,6 +81,12 @@ func (c *Cell) FanOut() float64 {
 // OpenLoop reports whether the cell's messages followed a schedule.
 func (c *Cell) OpenLoop() bool { return c.Typical.Load != nil }
 
+// Paced reports whether simulated work or a round trip set the cell's rate, which then repeats closely.
+func (c *Cell) Paced() bool {
+	predicted := c.Typical.PredictedRate
+	return c.Typical.Simulated() || predicted > 0 && c.DeliverRate.Median > 0.8*predicted
+}
+
 // Overloaded reports whether at least half of the repeats were overloaded.
 func (c *Cell) Overloaded() bool { return 2*len(c.Overloads) >= len(c.Counted) }
 

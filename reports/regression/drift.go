@@ -1,0 +1,76 @@
+package regression
+
+import (
+	"math"
+
+	"github.com/mqbench/mqbench/workloads/result"
+)
+
+// How far two processes still differ in a rate that the processor sets, beyond the default
+// tolerance: where both timed the reference load, and where one did not.
+const (
+	referencedDrift = 1.06
+	unknownDrift    = 1.25
+)
+
+// steadySpread is the widest scatter in the use of the processor on a machine that is otherwise idle.
+const steadySpread = 0.1
+
+// throughDrift tests a rate that the processor set, of which raw is the plain test. Such a rate
+// follows the machine's speed, and the share of it that other programs leave.
+func (t tester) throughDrift(raw Test, before, after *result.Cell) Test {
+	both := []*result.Cell{before, after}
+	referenced := all(both, func(r *result.Run) bool { return min(r.Reference.CPU, r.Reference.Wall) > 0 })
+	f := figure{before: raw.Old, after: raw.New, worse: -1, drift: 1}
+	switch {
+	case !t.embedded && referenced: // the broker may be on this machine, and as slow as it
+		slower := level(after, referenceWall) / level(before, referenceWall)
+		f.drift = max(slower, 1/slower)
+		return t.test(f)
+	case !t.embedded || !all(both, func(r *result.Run) bool { return r.Generator.Cores > 0 }):
+		return raw
+	}
+	// Where both had the machine to themselves, time that was spent waiting counts too.
+	undisturbed := referenced && steady(before) && steady(after) &&
+		math.Abs(level(after, referenceCores)/level(before, referenceCores)-1) < steadySpread
+	adjusted := func(c *result.Cell) result.Estimate {
+		slowness := 1.0
+		if referenced {
+			slowness = level(c, func(r *result.Run) float64 { return r.Reference.CPU.Seconds() })
+		}
+		return result.Estimated(c.Counted, func(r *result.Run) float64 {
+			if undisturbed {
+				return r.DeliverRate * slowness
+			}
+			return r.DeliverRate * slowness / r.Generator.Cores
+		})
+	}
+	f.before, f.after, f.drift = adjusted(before), adjusted(after), unknownDrift
+	if referenced {
+		f.drift = referencedDrift
+	}
+	out := t.test(f)
+	out.Old, out.New, out.Change, out.Adjusted = raw.Old, raw.New, raw.Change, new(out.Change)
+	// Another setting may buy its rate with more processor time, or save some at a cost in rate.
+	if (out.Outcome == Regressed || out.Outcome == Improved) && raw.Change**out.Adjusted < 0 && before.Params.Key() != after.Params.Key() {
+		out.Outcome = Noise
+	}
+	return out
+}
+
+func referenceWall(r *result.Run) float64 { return r.Reference.Wall.Seconds() }
+
+func referenceCores(r *result.Run) float64 { return r.Reference.CPU.Seconds() / referenceWall(r) }
+
+// level returns the geometric mean of a figure over a cell's repeats.
+func level(c *result.Cell, of func(*result.Run) float64) float64 {
+	sum := 0.0
+	for _, r := range c.Counted {
+		sum += math.Log(of(r))
+	}
+	return math.Exp(sum / float64(len(c.Counted)))
+}
+
+func steady(c *result.Cell) bool {
+	return result.Estimated(c.Counted, func(r *result.Run) float64 { return r.Generator.Cores }).Spread() <= steadySpread
+}
