@@ -48,14 +48,6 @@ func loadTopology(std streams, s scenario.Scenario) (*definitions.File, error) {
 	return file, err
 }
 
-func loadModel(std streams, s scenario.Scenario) (*definitions.Model, error) {
-	file, err := loadTopology(std, s)
-	if err != nil {
-		return nil, err
-	}
-	return definitions.NewModel(file.Topology)
-}
-
 // loadTraffic reads the --traffic file, if one is given.
 func (f *offlineFlags) loadTraffic(std streams, s scenario.Scenario, model *definitions.Model) ([]traffic.Line, error) {
 	if s.Traffic == "" {

@@ -51,7 +51,11 @@ func (r *router) run(std streams, s scenario.Scenario, keys []string) error {
 	case s.Traffic == "" && !onCommandLine:
 		return errors.New(`give one or more routing keys ("" is the empty key), --header, or --traffic FILE`)
 	}
-	model, err := loadModel(std, s)
+	file, err := loadTopology(std, s)
+	if err != nil {
+		return err
+	}
+	model, err := file.Model()
 	if err != nil {
 		return err
 	}
@@ -59,7 +63,7 @@ func (r *router) run(std streams, s scenario.Scenario, keys []string) error {
 	if err != nil {
 		return err
 	}
-	printNotes(std, model.RoutingNotes())
+	printNotes(std, append(model.RoutingNotes(), model.HashNotes()...))
 	newMatcher, err := matchers.Factory(s.Matcher)
 	if err != nil {
 		return err

@@ -44,9 +44,37 @@ type File struct {
 	Topology core.Topology
 	// Notes tell of things in the file that Topology does not cover. They are safe to print.
 	Notes []string
-	// Faults are those of the way it is written, which Topology does not show.
+	// Faults are those of the way it is written, which Topology does not show. Load
+	// gives a note instead.
 	Faults []Fault
+	// Default tells whether this is the vhost that Load takes.
+	Default bool
 }
+
+// Model is NewModel for explaining a file, not for running it. It adds the file's Faults, and
+// a queue in place of each shovel that takes from an exchange, named by [ShovelQueue].
+func (f *File) Model() (*Model, error) {
+	t := f.Topology
+	t.Queues, t.Bindings = slices.Clip(t.Queues), slices.Clip(t.Bindings)
+	types := map[string]core.ExchangeType{}
+	for _, x := range slices.Concat(t.Exchanges, core.BuiltinExchanges()[1:]) {
+		types[x.Name] = x.Type
+	}
+	for _, s := range t.Shovels {
+		if types[s.From.Exchange] != "" { // any other is on another broker
+			t.Queues = append(t.Queues, core.Queue{Name: ShovelQueue(s), Durable: true})
+			t.Bindings = append(t.Bindings, core.Binding{Source: s.From.Exchange, Destination: ShovelQueue(s), RoutingKey: s.From.Key})
+		}
+	}
+	m, err := NewModel(t)
+	if err == nil {
+		m.Faults = slices.Concat(f.Faults, m.Faults)
+	}
+	return m, err
+}
+
+// ShovelQueue names the queue that a shovel binds to its source exchange. RabbitMQ makes up the real name.
+func ShovelQueue(s core.Shovel) string { return fmt.Sprintf("(shovel:%.60s)", s.Name) }
 
 // Load reads one vhost from the file at path, or from stdin if path is "-". An empty
 // vhost means the only one that has queues, or else DefaultVhost, or else the only one.
@@ -63,10 +91,11 @@ func Load(path, vhost string, stdin io.Reader) (*File, error) {
 	if note := faultNote(file.Faults); note != "" {
 		file.Notes = append(file.Notes, note)
 	}
+	file.Faults = nil
 	return file, nil
 }
 
-// LoadAll is like Load, but an empty vhost means each one, and no note repeats the Faults.
+// LoadAll is like Load, but an empty vhost means each one.
 // If target is not nil, it replaces the file's own version.
 func LoadAll(path, vhost string, target *core.Version, stdin io.Reader) ([]*File, error) {
 	doc, err := readDocument(path, stdin)
@@ -107,28 +136,25 @@ func (d *document) files(asked string, each bool, version core.Version) (files [
 	unassigned := d.vhost("", 0)
 	delete(d.vhosts, "")
 	all := slices.Sorted(maps.Keys(d.vhosts))
-	names := all
-	if !each || asked != "" || len(all) == 0 {
-		name, err := d.chooseVhost(asked, all)
-		if names = []string{name}; err != nil {
-			return nil, err
-		}
+	chosen, err := d.chooseVhost(asked, all)
+	names := []string{chosen}
+	if each && asked == "" && len(all) > 0 {
+		names = all
+	} else if err != nil {
+		return nil, err
 	}
-	owner := names[0] // of the entries that name no vhost
-	if slices.Contains(names, DefaultVhost) {
-		owner = DefaultVhost
-	}
-	d.vhost(owner, 0).adopt(unassigned)
+	d.vhost(cmp.Or(chosen, names[0]), 0).adopt(unassigned)
 	for _, name := range names {
 		file, err := d.file(name, version)
 		if err != nil {
 			return nil, err
 		}
+		file.Default = name == chosen
 		files = append(files, file)
 	}
 	first := files[0]
-	first.Notes, first.Faults = append(first.Notes, d.notes...), append(faults, first.Faults...)
-	if others := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return name == first.Vhost }); !each && asked == "" && len(others) > 0 {
+	first.Faults = append(faults, first.Faults...)
+	if others := slices.DeleteFunc(all, func(name string) bool { return name == chosen }); !each && asked == "" && len(others) > 0 {
 		note := fmt.Sprintf("reading vhost %q; the file also has %s (use --vhost)", first.Vhost, quoteSome(others))
 		first.Notes = slices.Insert(first.Notes, 0, note)
 	}
@@ -142,7 +168,7 @@ func (v *vhost) adopt(other *vhost) {
 	v.Exchanges, v.Queues = append(v.Exchanges, other.Exchanges...), append(v.Queues, other.Queues...)
 	v.Bindings, v.Policies = append(v.Bindings, other.Bindings...), append(v.Policies, other.Policies...)
 	v.Shovels, v.parameters = append(v.Shovels, other.Shovels...), append(v.parameters, other.parameters...)
-	v.defaultType = cmp.Or(v.defaultType, other.defaultType)
+	v.defaultType, v.maxQueues = cmp.Or(v.defaultType, other.defaultType), max(v.maxQueues, other.maxQueues)
 	maps.Copy(v.typeFields, other.typeFields)
 }
 

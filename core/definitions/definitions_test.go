@@ -90,7 +90,7 @@ func TestBadFiles(t *testing.T) {
 	for written, want := range map[string]string{
 		"\n":                                    "the file is empty",
 		`{"runs":[]}`:                           "not a RabbitMQ definitions file",
-		`[{"name":"q"}]`:                        ":1: a definitions file must be an object, not an array",
+		`[1]`:                                   ":1: a definitions file must be an object, not an array",
 		"{\"queues\":[]}\n{}":                   ":2: invalid JSON: text follows the closing brace",
 		`{"queues":{}}`:                         `:1: "queues" must be an array, not an object`,
 		"{\"queues\":[\n\n{\n\"name\":null}]}":  `:3: a queue has no "name"`,

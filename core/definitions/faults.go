@@ -104,7 +104,7 @@ func (v *vhost) faults() (faults []Fault) {
 		faults = append(faults, newFault(Refused, "raise the limit", "the vhost has %d queues, and its max-queues is %d", len(v.Queues), v.maxQueues))
 	}
 	for _, q := range v.Queues {
-		if field := v.typeFields[q.Name]; field != "" && field != string(q.Type()) {
+		if field := v.typeFields[q.Name]; slices.Contains(queueTypes, core.QueueType(field)) && field != string(q.Type()) {
 			faults = append(faults, newFault(Ignored, fmt.Sprintf("set the argument %q to %q", queueTypeArgument, field),
 				`queue %q has "type": %q, which an import ignores, so it becomes a %s queue`, q.Name, field, q.Type()))
 		}

@@ -1,6 +1,7 @@
 package definitions_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -115,5 +116,33 @@ func TestASlowPatternLeavesOutOnlyItsPolicy(t *testing.T) {
 	}
 	if len(model.Caveats) != 1 || !strings.Contains(model.Caveats[0], `policy "slow" is left out`) {
 		t.Errorf("caveats %q", model.Caveats)
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	const (
+		once   = `"x-queue-type":"quorum","x-dead-letter-exchange":"","x-dead-letter-routing-key":"r","x-overflow":"reject-publish",`
+		shovel = `"parameters":[{"component":"shovel","name":"s","value":{"src-uri":"amqp://","src-queue":"q","dest-queue":"r","dest-uri":`
+	)
+	for _, c := range []struct{ q, r, more, want string }{
+		{`"x-expires":5,"x-max-priority":5,"x-single-active-consumer":true,"x-consumer-timeout":1800000`, "", "", ""},
+		{`"x-queue-type":"stream","x-max-age":"1h"`, "", "", ""},
+		{`"x-consumer-timeout":60000`, "", "", "consumer-timeout"},
+		{"", "", `"policies":[{"name":"p","pattern":"q","definition":{"consumer-timeout":60000}}]`, "consumer-timeout"},
+		{once + `"x-dead-letter-strategy":"at-least-once"`, `"x-max-length":1`, "", ""},
+		{once + `"x-dead-letter-strategy":"at-most-once"`, `"x-max-length":1,"x-overflow":"reject-publish"`, "", ""},
+		{once + `"x-dead-letter-strategy":"at-least-once"`, `"x-max-length":1,"x-overflow":"reject-publish"`, "", `while "r" is full`},
+		{"", "", shovel + `"amqp://elsewhere"}}]`, ""},
+		{"", "", shovel + `"amqp://localhost/%2f"}}]`, `shovel "s"`},
+		{"", "", `"policies":[{"name":"a","pattern":"q","definition":{"max-length":1}},{"name":"b","pattern":"q","definition":{"max-length":2}}]`,
+			"same priority"},
+		{"", "", `"exchanges":[{"name":"x","type":"x-consistent-hash","arguments":{"hash-property":"message_id"}}],
+			"bindings":[{"source":"x","destination":"q","routing_key":"1"}]`, "message_id"},
+	} {
+		model, _ := modelOf(t, fmt.Sprintf(`{"queues":[{"name":"q","arguments":{%s}},{"name":"r","arguments":{%s}}],%s}`,
+			c.q, c.r, cmp.Or(c.more, `"policies":[]`)))
+		if err := model.Refusal("q"); (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) || model.Refusal("r") != nil {
+			t.Errorf("%v: got %v and %v", c, err, model.Refusal("r"))
+		}
 	}
 }

@@ -32,6 +32,28 @@ func (b *builder) writeNotes() {
 	b.Notes = b.RoutingNotes()
 }
 
+// HashNotes say what cannot be known of the topology's consistent-hash exchanges, if it has any.
+// A run binds in file order, and so does not need them.
+func (m *Model) HashNotes() (notes []string) {
+	byOrder, byProperty := nameSet{}, nameSet{}
+	for _, x := range m.Topology.Exchanges {
+		if x.Routing() == core.ConsistentHash {
+			if _, property := x.HashedBy(); property != "" {
+				byProperty[x.Name] = true
+			}
+			byOrder[x.Name] = true
+		}
+	}
+	if len(byOrder) > 0 {
+		notes = append(notes, fmt.Sprintf("where consistent hashing (%v) puts a key depends on the order of binding: the file's order is "+
+			"taken here, which an export or import need not keep; the shares hold in any order", byOrder))
+	}
+	if len(byProperty) > 0 {
+		notes = append(notes, fmt.Sprintf("messages are routed here as if they lacked the property that is hashed by %v", byProperty))
+	}
+	return notes
+}
+
 // RoutingNotes returns the Notes that bear on which queues get a message: the
 // Caveats, and one each for Dangling and Faults.
 func (m *Model) RoutingNotes() []string {

@@ -16,7 +16,6 @@ type document struct {
 	users     map[string]bool
 	permitted map[string]int
 	slips     []*slip
-	notes     []string
 
 	hasDefinitions bool
 	// An export by rabbitmqctl has the first and lacks the second.
@@ -216,7 +215,7 @@ func (p *parser) queue(line int) {
 	}
 	v := p.vhost(vhost, line)
 	v.Queues = append(v.Queues, q)
-	if slices.Contains(queueTypes, core.QueueType(kind)) {
+	if kind != "" {
 		v.typeFields[q.Name] = kind
 	}
 }

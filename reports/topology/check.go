@@ -2,6 +2,7 @@ package topology
 
 import (
 	"io"
+	"strconv"
 
 	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/topology/inspect"
@@ -10,7 +11,7 @@ import (
 // findingsShown is how many findings of one rule the text shows.
 const findingsShown = 100
 
-// WriteFindings writes findings, which are grouped by rule. JSON is one array.
+// WriteFindings writes findings, which are grouped by vhost and rule. JSON is one array.
 func WriteFindings(w io.Writer, format string, findings []inspect.Finding) error {
 	p := newPrinter(w)
 	if format == JSON {
@@ -20,11 +21,17 @@ func WriteFindings(w io.Writer, format string, findings []inspect.Finding) error
 	}
 	for rest := findings; len(rest) > 0; {
 		rule, count := rest[0].Rule, 1
-		for count < len(rest) && rest[count].Rule == rule {
+		for count < len(rest) && rest[count].Rule == rule && rest[count].Vhost == rest[0].Vhost {
 			count++
 		}
 		for _, finding := range rest[:min(count, findingsShown)] {
-			p.print(string(rule), ": ", finding.Problem, "\n")
+			if finding.Warning {
+				p.print("warning: ")
+			}
+			if p.print(string(rule), ": "); finding.Vhost != "" {
+				p.print("in vhost ", strconv.Quote(finding.Vhost), ", ")
+			}
+			p.print(finding.Problem, "\n")
 			if finding.Nearest != "" {
 				p.print("  nearest: ", finding.Nearest, "\n")
 			}
@@ -36,10 +43,13 @@ func WriteFindings(w io.Writer, format string, findings []inspect.Finding) error
 		p.print("\n")
 		rest = rest[count:]
 	}
-	if len(findings) == 0 {
-		p.print("No findings.\n")
-	} else {
-		p.print(units.Plural(len(findings), "finding", "findings"), ".\n")
+	faults, summary := inspect.CountFaults(findings), "No findings"
+	if faults > 0 {
+		summary = units.Plural(faults, "finding", "findings")
 	}
+	if warnings := len(findings) - faults; warnings > 0 {
+		summary += "; " + units.Plural(warnings, "warning", "warnings")
+	}
+	p.print(summary, ".\n")
 	return p.finish()
 }

@@ -110,24 +110,53 @@ type queueJSON struct {
 	Arguments  amqpjson.Table `json:"arguments"`
 }
 
-var queueListing = listing[core.Queue, queueJSON]{
-	only:     func(t core.Topology) core.Topology { return core.Topology{Queues: t.Queues} },
-	items:    func(t core.Topology) []core.Queue { return t.Queues },
-	defaults: []string{"name", "messages", "consumers"},
-	columns: map[string]func(core.Queue) string{
-		"name": func(q core.Queue) string { return q.Name },
-		// A file declares no messages or consumers, so these are as just after an import.
-		"messages":  func(core.Queue) string { return "0" },
-		"consumers": func(core.Queue) string { return "0" },
-		"type": func(q core.Queue) string {
-			kind, _ := q.Arguments["x-queue-type"].(string)
-			return cmp.Or(kind, "classic")
-		},
-		"durable":     func(q core.Queue) string { return strconv.FormatBool(q.Durable) },
-		"auto_delete": func(q core.Queue) string { return strconv.FormatBool(q.AutoDelete) },
-		"arguments":   func(q core.Queue) string { return erlang(q.Arguments) },
+// A listedQueue is a queue as declared, with the policies that it gets.
+type listedQueue struct {
+	core.Queue
+	policies core.PolicyChoice
+}
+
+func listedQueues(t core.Topology) []listedQueue {
+	choices := map[string]core.PolicyChoice{}
+	if len(t.Policies) > 0 {
+		if model, err := definitions.NewModel(t); err == nil {
+			for _, choice := range model.Policies {
+				if choice.Type != "" {
+					choices[choice.Name] = choice
+				}
+			}
+		}
+	}
+	queues := make([]listedQueue, len(t.Queues))
+	for i, q := range t.Queues {
+		queues[i] = listedQueue{q, choices[q.Name]}
+	}
+	return queues
+}
+
+func policyName(p *core.Policy) string { return cmp.Or(p, &core.Policy{}).Name }
+
+var queueListing = listing[listedQueue, queueJSON]{
+	only: func(t core.Topology) core.Topology {
+		return core.Topology{Queues: t.Queues, Policies: t.Policies, Version: t.Version}
 	},
-	json: func(q core.Queue, vhost string) queueJSON {
+	items:    listedQueues,
+	defaults: []string{"name", "messages", "consumers"},
+	columns: map[string]func(listedQueue) string{
+		"name": func(q listedQueue) string { return q.Name },
+		// A file declares no messages or consumers, so these are as just after an import.
+		"messages":    func(listedQueue) string { return "0" },
+		"consumers":   func(listedQueue) string { return "0" },
+		"type":        func(q listedQueue) string { return string(q.Type()) },
+		"durable":     func(q listedQueue) string { return strconv.FormatBool(q.Durable) },
+		"auto_delete": func(q listedQueue) string { return strconv.FormatBool(q.AutoDelete) },
+		"arguments":   func(q listedQueue) string { return erlang(q.Arguments) },
+
+		"policy":                      func(q listedQueue) string { return policyName(q.policies.Policy) },
+		"operator_policy":             func(q listedQueue) string { return policyName(q.policies.Operator) },
+		"effective_policy_definition": func(q listedQueue) string { return erlang(q.policies.Definition()) },
+	},
+	json: func(q listedQueue, vhost string) queueJSON {
 		return queueJSON{q.Name, vhost, q.Durable, q.AutoDelete, amqpjson.Table(q.Arguments)}
 	},
 }

@@ -105,11 +105,18 @@ func (p *printer) expiry(e *inspect.Expiry) {
 }
 
 func (p *printer) step(indent string, s *inspect.Step) {
-	p.print(indent, exchangeName(s.Exchange.Name), " (", text.Printable(typeName(s.Exchange)), ")\n")
+	p.print(indent, exchangeName(s.Exchange.Name), " (", text.Printable(typeName(s.Exchange)), ")")
+	if s.Held {
+		p.print(" holds it for its x-delay")
+	}
+	p.print("\n")
 	for _, b := range s.Matched {
 		p.print(indent, "  ", arrow(s.Exchange, b), "\n")
 	}
 	alternate, _ := s.Exchange.Alternate()
+	if s.Held && alternate != "" && s.MissingAlternate == "" {
+		p.print(indent, "  every held message, at once -> alternate exchange ", name(alternate), "\n")
+	}
 	switch {
 	case len(s.Matched) > 0:
 	case s.Unmodelled:
@@ -140,6 +147,8 @@ func arrow(x core.Exchange, b core.Binding) string {
 	switch x.Routing() {
 	case core.Fanout:
 		condition = "every message"
+	case core.ConsistentHash:
+		condition = "its hash falls in the share of weight " + b.RoutingKey + ", if bound in this order"
 	case core.Headers:
 		condition = table(b.Arguments)
 	}

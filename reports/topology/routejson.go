@@ -36,6 +36,7 @@ type stepJSON struct {
 	Exchange         string            `json:"exchange"`
 	Type             core.ExchangeType `json:"type"`
 	AsAlternate      bool              `json:"as_alternate,omitzero"`
+	Held             bool              `json:"held,omitzero"`
 	MissingAlternate string            `json:"missing_alternate,omitzero"`
 	Matched          []bindingJSON     `json:"matched"`
 	Nearest          []missJSON        `json:"nearest,omitzero"`
@@ -68,7 +69,7 @@ func newPathJSON(steps []inspect.Step) []stepJSON {
 	for i, s := range steps {
 		step := stepJSON{
 			Exchange: s.Exchange.Name, Type: s.Exchange.Type, AsAlternate: s.Alternate, MissingAlternate: s.MissingAlternate,
-			Matched: make([]bindingJSON, len(s.Matched)),
+			Held: s.Held, Matched: make([]bindingJSON, len(s.Matched)),
 		}
 		for j, b := range s.Matched {
 			step.Matched[j] = newBindingJSON(b, "")

@@ -3,12 +3,10 @@ package inspect
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/core/definitions"
 	"github.com/mqbench/mqbench/topology/internal/paths"
-	"github.com/mqbench/mqbench/topology/internal/pattern"
 	"github.com/mqbench/mqbench/topology/traffic"
 )
 
@@ -19,12 +17,18 @@ type Rule string
 const (
 	DanglingBinding           Rule = "dangling-binding"
 	InvalidDeclaration        Rule = "invalid-declaration"
+	IgnoredSetting            Rule = "ignored-setting"
+	PolicyTie                 Rule = "policy-tie"
+	SkippedPolicy             Rule = "skipped-policy"
+	HiddenPolicy              Rule = "hidden-policy"
 	DeadEndExchange           Rule = "dead-end-exchange"
 	MissingAlternateExchange  Rule = "missing-alternate-exchange"
 	MissingDeadLetterExchange Rule = "missing-dead-letter-exchange"
 	LostDeadLetters           Rule = "lost-dead-letters"
 	LiteralWildcard           Rule = "literal-wildcard"
 	ImpossibleHeaders         Rule = "impossible-headers"
+	IgnoredCondition          Rule = "ignored-condition"
+	DelayedAlternate          Rule = "delayed-alternate"
 	RefusedMessage            Rule = "refused-message"
 	UnroutableMessage         Rule = "unroutable-message"
 	VanishingMessage          Rule = "vanishing-message"
@@ -32,16 +36,30 @@ const (
 )
 
 var rules = []Rule{
-	DanglingBinding, InvalidDeclaration, DeadEndExchange, MissingAlternateExchange, MissingDeadLetterExchange,
-	LostDeadLetters, LiteralWildcard, ImpossibleHeaders, RefusedMessage, UnroutableMessage, VanishingMessage, UnusedBinding,
+	DanglingBinding, InvalidDeclaration, IgnoredSetting, PolicyTie, SkippedPolicy, HiddenPolicy,
+	DeadEndExchange, MissingAlternateExchange, MissingDeadLetterExchange, LostDeadLetters,
+	LiteralWildcard, ImpossibleHeaders, IgnoredCondition, DelayedAlternate,
+	RefusedMessage, UnroutableMessage, VanishingMessage, UnusedBinding,
 }
 
-// A Finding is something that would drop messages.
+// A Finding is something that would fail an import, or lose or misdeliver messages.
 type Finding struct {
 	Rule    Rule   `json:"rule"`
 	Problem string `json:"problem"`
 	Fix     string `json:"fix"`
 	Nearest string `json:"nearest,omitzero"` // the binding that came closest, and why it missed
+	Warning bool   `json:"warning,omitzero"` // it is only suspicious
+	Vhost   string `json:"vhost,omitzero"`   // set by the caller, where there are several
+}
+
+// CountFaults counts the findings that are more than warnings.
+func CountFaults(findings []Finding) (count int) {
+	for _, f := range findings {
+		if !f.Warning {
+			count++
+		}
+	}
+	return count
 }
 
 type checker struct {
@@ -64,8 +82,14 @@ func (in *Inspector) Check(lines []traffic.Line) (findings []Finding) {
 	}
 	c.danglingBindings()
 	for _, fault := range in.model.Faults {
-		c.report(InvalidDeclaration, fault.Fix, "%s", fault.Problem)
+		finding := Finding{Rule: InvalidDeclaration, Problem: fault.Problem, Fix: fault.Fix, Warning: fault.Kind == definitions.Doubtful}
+		if fault.Kind == definitions.Ignored {
+			finding.Rule = IgnoredSetting
+		}
+		c.add(finding)
 	}
+	c.quorumSettings()
+	c.policies()
 	c.exchanges()
 	c.bindings()
 	c.deadLetters()
@@ -73,7 +97,13 @@ func (in *Inspector) Check(lines []traffic.Line) (findings []Finding) {
 		c.traffic(lines)
 	}
 	for _, rule := range rules {
-		findings = append(findings, c.findings[rule]...)
+		for _, warnings := range []bool{false, true} {
+			for _, f := range c.findings[rule] {
+				if f.Warning == warnings {
+					findings = append(findings, f)
+				}
+			}
+		}
 	}
 	return findings
 }
@@ -82,6 +112,10 @@ func (c *checker) add(f Finding) { c.findings[f.Rule] = append(c.findings[f.Rule
 
 func (c *checker) report(rule Rule, fix, format string, args ...any) {
 	c.add(Finding{Rule: rule, Problem: fmt.Sprintf(format, args...), Fix: fix})
+}
+
+func (c *checker) warn(rule Rule, fix, format string, args ...any) {
+	c.add(Finding{Rule: rule, Problem: fmt.Sprintf(format, args...), Fix: fix, Warning: true})
 }
 
 // reportBinding gives a binding its one finding.
@@ -141,6 +175,10 @@ func (c *checker) exchanges() {
 			c.report(MissingAlternateExchange, c.declareExchange(alternate),
 				"exchange %q sends unroutable messages to %q, which is not declared", x.Name, alternate)
 		} else if alternate != "" {
+			if x.Type == core.Delayed {
+				c.warn(DelayedAlternate, "route to a second exchange after the delay, and give the alternate to that one",
+					"exchange %q also sends every message that it holds to its alternate %q, at once", x.Name, alternate)
+			}
 			feeders[alternate], hasWayOut[x.Name] = append(feeders[alternate], x.Name), true
 		}
 	}
@@ -168,49 +206,4 @@ func (c *checker) exchanges() {
 
 func (c *checker) declareExchange(name string) string {
 	return fmt.Sprintf("declare exchange %q and bind a queue to it%s", name, c.exchangeNames.suggest(name))
-}
-
-// bindings reports those that cannot match what they seem to ask for.
-func (c *checker) bindings() {
-	for _, b := range c.model.Topology.Bindings {
-		hasWildcard := strings.ContainsAny(b.RoutingKey, "*#")
-		if !hasWildcard && len(b.Arguments) == 0 {
-			continue
-		}
-		switch source, _ := c.model.Exchange(b.Source); {
-		case source.Routing() == core.Headers:
-			c.headersBinding(b)
-		case source.Routing() == core.Direct && hasWildcard:
-			c.reportBinding(LiteralWildcard, b, ": a direct exchange takes * and # literally",
-				fmt.Sprintf("make %q a topic exchange, or bind each key in full", b.Source))
-		case source.Routing() == core.Topic && hasWildcard:
-			if word, found := gluedWildcard(pattern.Topic(b.RoutingKey)); found {
-				c.reportBinding(LiteralWildcard, b, fmt.Sprintf(": %q is a literal word", word),
-					"put * or # alone between dots, as in order.* or order.#")
-			}
-		}
-	}
-}
-
-func (c *checker) headersBinding(b core.Binding) {
-	names, all, _ := b.HeaderConditions() // a model's bindings are valid
-	impossible := 0
-	var cause, fix string
-	for _, name := range names {
-		value := b.Arguments[name]
-		if _, isArray := value.([]any); name == "CC" && !isArray && value != nil {
-			impossible, cause, fix = impossible+1, `the broker refuses a "CC" header that is not an array`, "match on another header"
-		} else if name == "BCC" {
-			impossible, cause, fix = impossible+1, `the "BCC" header is removed before routing`, "match on another header"
-		}
-	}
-	switch {
-	case !all && len(names) == 0 && len(b.Arguments) > 1:
-		cause, fix = `"any" skips headers that start with "x-"`, `set "x-match" to "any-with-x"`
-	case !all && len(names) == 0:
-		cause, fix = "there is no header to compare", `add a header, or set "x-match" to "all" to take every message`
-	case impossible == 0 || !all && impossible < len(names):
-		return
-	}
-	c.reportBinding(ImpossibleHeaders, b, " can never match: "+cause, fix)
 }

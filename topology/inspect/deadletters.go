@@ -89,9 +89,8 @@ func (c *checker) followDeadLetters(queue string, limits core.Limits, keys patte
 		}
 		return fmt.Sprintf("dead letters of queue %q go to exchange %q with %s", queue, exchange, key)
 	}
-	dropsItself := limits.HasTTL || limits.Overflow == core.DropHead && max(limits.MaxLength, limits.MaxBytes) >= 0
 	switch {
-	case answer.Outcome == Routed && len(answer.Queues) == 1 && answer.Queues[0] == queue && dropsItself:
+	case answer.Outcome == Routed && len(answer.Queues) == 1 && answer.Queues[0] == queue && dropsByItself(limits):
 		c.lossy[queue] = true
 		c.report(LostDeadLetters, "send them to another queue, with another dead-letter exchange or key",
 			"%s and lead only back to it, so the broker drops those that expire or overflow", subject())

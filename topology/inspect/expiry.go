@@ -3,7 +3,6 @@ package inspect
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/mqbench/mqbench/core"
@@ -27,41 +26,30 @@ type Expiry struct {
 
 func (e *Expiry) vanishes() bool { return e.Letter.Outcome == Unroutable }
 
-// expiresAfter returns how long m may wait in queue, if it is then dead-lettered.
-func (in *Inspector) expiresAfter(queue string, m *core.Message) (ttl time.Duration, expires bool) {
-	limits, deadLetters := in.deadLettering[queue]
-	if !deadLetters || m.Expiration == "" {
-		return limits.TTL, limits.HasTTL
-	}
-	milliseconds, _ := strconv.ParseInt(m.Expiration, 10, 64) // the broker has accepted m
-	if ttl = time.Duration(milliseconds) * time.Millisecond; limits.HasTTL {
-		ttl = min(ttl, limits.TTL)
-	}
-	return ttl, true
-}
-
-// expiries follows m from each of queues in which it can expire, and on from the
-// queues that its dead letters reach, depth first. more is set if it stopped at MaxExpiries.
+// expiries follows m from each of queues in which it can expire, and on from the queues
+// that its dead letters reach, nearest first. more is set if it stopped at MaxExpiries.
 func (in *Inspector) expiries(m *core.Message, queues []string) (all []Expiry, more bool) {
-	var follow func(m *core.Message, queues []string)
-	follow = func(m *core.Message, queues []string) {
-		for _, queue := range queues {
-			ttl, expires := in.expiresAfter(queue, m)
-			if !expires {
-				continue
-			}
-			if more = len(all) == MaxExpiries; more {
-				return
-			}
-			letter := in.broker.DeadLetter(queue, core.Expired, m)
-			e := Expiry{Queue: queue, TTL: ttl, Letter: in.trace(traffic.Line{Message: *letter})}
-			e.barred = barredQueues(&e.Letter)
-			e.explain()
-			all = append(all, e)
-			follow(letter, e.Letter.Queues)
-		}
+	if !slices.ContainsFunc(queues, func(queue string) bool { return in.deadLettering[queue].HasDeadLetterExchange }) {
+		return nil, false
 	}
-	follow(m, queues)
+	stays := in.broker.Follow(m, queues, func(queue string, m *core.Message) []core.Reason {
+		limits, deadLetters := in.deadLettering[queue]
+		ttl, expires := limits.Lifetime(m)
+		if !deadLetters || !expires {
+			return nil
+		}
+		if more = len(all) == MaxExpiries; more {
+			return nil
+		}
+		all = append(all, Expiry{Queue: queue, TTL: ttl})
+		return []core.Reason{core.Expired}
+	})
+	for i, stay := range slices.DeleteFunc(stays, func(s core.Stay) bool { return s.Exits == nil }) {
+		e := &all[i]
+		e.Letter = in.trace(traffic.Line{Message: *stay.Exits[0].Letter})
+		e.barred = barredQueues(&e.Letter)
+		e.explain()
+	}
 	return all, more
 }
 

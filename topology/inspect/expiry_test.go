@@ -35,10 +35,10 @@ func TestRouteFollowsExpiries(t *testing.T) {
 	}
 }
 
-// Twenty queues that all expire into one another have 20! orders to do it in.
+// These queues all expire into one another.
 func TestExpiriesAreBounded(t *testing.T) {
 	lines := "fanout x"
-	for i := range 20 {
+	for i := range 50 {
 		lines += fmt.Sprintf("; queue q%d%s%sx; x -> q%d", i, ttl, dlx, i)
 	}
 	answer := inspector(t, sketch(lines)).Route(traffic.Line{Message: core.Message{Exchange: "x"}})

@@ -20,6 +20,7 @@ type Inspector struct {
 	near   nearby
 
 	deadLettering             map[string]core.Limits // of the queues that have a dead-letter exchange
+	shovels                   map[string]bool        // the queues that stand for shovels
 	exchangeNames, queueNames speller
 }
 
@@ -30,6 +31,10 @@ func New(model *definitions.Model, options core.Options) (*Inspector, error) {
 		return nil, err
 	}
 	in := &Inspector{model: model, broker: broker, near: nearby{model: model}, deadLettering: map[string]core.Limits{}}
+	in.shovels = map[string]bool{}
+	for _, s := range model.Topology.Shovels {
+		in.shovels[definitions.ShovelQueue(s)] = true
+	}
 	for _, x := range slices.Concat(model.Topology.Exchanges, core.BuiltinExchanges()) {
 		if x.Name != "" {
 			in.exchangeNames.names = append(in.exchangeNames.names, x.Name)

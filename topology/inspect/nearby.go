@@ -72,7 +72,7 @@ func (n *nearby) misses(x core.Exchange, m *core.Message, count int) []Miss {
 }
 
 func (n *nearby) nearest(c *candidates, x core.Exchange, m *core.Message, count int) []Miss {
-	if c == nil {
+	if c == nil || x.Routing() == core.ConsistentHash {
 		return nil
 	}
 	if len(c.bindings) <= count+spare {
@@ -127,8 +127,8 @@ func (n *nearby) nearest(c *candidates, x core.Exchange, m *core.Message, count 
 	return diagnose(finalists, x, m, count)
 }
 
-// leadingTo returns the nearest of x's bindings to the first few queues, which m does not reach.
-func (n *nearby) leadingTo(queues []string, x core.Exchange, m *core.Message) (misses []Miss) {
+// between returns the bindings from an exchange to a queue, or nil.
+func (n *nearby) between(exchange, queue string) *candidates {
 	if n.byEnds == nil {
 		n.byEnds = map[[2]string]*candidates{}
 		n.eachBinding(func(b *core.Binding) {
@@ -137,8 +137,13 @@ func (n *nearby) leadingTo(queues []string, x core.Exchange, m *core.Message) (m
 			}
 		})
 	}
+	return n.byEnds[[2]string{exchange, queue}]
+}
+
+// leadingTo returns the nearest of x's bindings to the first few queues, which m does not reach.
+func (n *nearby) leadingTo(queues []string, x core.Exchange, m *core.Message) (misses []Miss) {
 	for _, queue := range queues[:min(len(queues), missesShown)] {
-		misses = append(misses, n.nearest(n.byEnds[[2]string{x.Name, queue}], x, m, 1)...)
+		misses = append(misses, n.nearest(n.between(x.Name, queue), x, m, 1)...)
 	}
 	return misses
 }

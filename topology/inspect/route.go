@@ -32,7 +32,7 @@ type Answer struct {
 	// Missing and Unexpected are how Queues differs from Line.Queues, if that is given.
 	// Nothing is missing from an Unknown route.
 	Missing, Unexpected []string
-	// Expiries follow the message on from Queues, depth first. They have no say in Failed.
+	// Expiries follow the message on from Queues, nearest first. They have no say in Failed.
 	Expiries     []Expiry
 	MoreExpiries bool // there are more than MaxExpiries
 }
@@ -70,7 +70,7 @@ const missesShown = 3
 func (in *Inspector) Route(line traffic.Line) Answer {
 	answer := in.trace(line)
 	if line.Queues != nil {
-		answer.Unexpected = without(answer.Queues, line.Queues)
+		answer.Unexpected = slices.DeleteFunc(without(answer.Queues, line.Queues), func(name string) bool { return in.shovels[name] })
 		if answer.Outcome != Unknown {
 			answer.Missing = without(line.Queues, answer.Queues)
 		}

@@ -164,3 +164,36 @@ func TestFillingsOfAWildcardShareOneBindingsWeight(t *testing.T) {
 		t.Errorf("got %v", weights)
 	}
 }
+
+func TestDerivedTrafficSpreadsOverARingByItsWeights(t *testing.T) {
+	for _, arguments := range []core.Table{nil, {"hash-header": "tenant"}} {
+		topology := core.Topology{
+			Exchanges: []core.Exchange{{Name: "in", Type: core.Fanout}, {Name: "ring", Type: core.ConsistentHash, Arguments: arguments}},
+			Bindings:  []core.Binding{{Source: "in", Destination: "ring", ToExchange: true}},
+		}
+		for i, weight := range []string{"1", "1", "2", "2"} {
+			name := fmt.Sprint("q", i)
+			topology.Queues = append(topology.Queues, core.Queue{Name: name})
+			topology.Bindings = append(topology.Bindings, core.Binding{Source: "ring", Destination: name, RoutingKey: weight})
+		}
+		broker, err := modelOf(t, topology).NewBroker(core.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer broker.Close()
+		for _, keys := range []int{1, 1000} {
+			lines, missed := derive(t, topology, keys)
+			shares := map[string]float64{}
+			for _, line := range lines {
+				queues, _ := broker.Route(&line.Message, nil)
+				if shares[queues[0]] += line.Weight; line.Message.Exchange == "" {
+					t.Errorf("%v goes round the ring", line.Message)
+				}
+			}
+			got := fmt.Sprintf("%.3f %.3f %.3f", shares["q1"]/shares["q0"], shares["q2"]/shares["q0"], shares["q3"]/shares["q0"])
+			if got != "1.000 2.000 2.000" || len(missed) > 0 {
+				t.Errorf("%v, %d keys: shares %v, missed %v", arguments, keys, shares, missed)
+			}
+		}
+	}
+}
