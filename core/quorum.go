@@ -16,7 +16,7 @@ type requeueCount struct {
 }
 
 // requeues returns the zero value unless a quorum queue has got e back.
-func (e entry) requeues() requeueCount {
+func (e *entry) requeues() requeueCount {
 	if e.ordinal&redelivered == 0 || e.Message.history == nil {
 		return requeueCount{}
 	}
@@ -48,15 +48,15 @@ func (q *queue) requeueCounted(e entry, f fate) {
 	}
 	// An entry has no room for the count, so the copy gets a message of its own.
 	own := &struct {
-		Message
-		history
-	}{Message: *e.Message}
+		message Message
+		history history
+	}{message: *e.Message}
 	if e.Message.history != nil {
 		own.history = *e.Message.history
 	}
-	own.history.requeues, own.Message.history = requeues, &own.history
+	own.history.requeues, own.message.history = requeues, &own.history
 	q.last += tick
-	e.Message, e.ordinal = &own.Message, q.last|e.ordinal&mortal|redelivered
+	e.Message, e.ordinal = &own.message, q.last|e.ordinal&mortal|redelivered
 	q.push(e, 0, limit >= 0 || f == abandoned)
 }
 

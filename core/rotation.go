@@ -85,12 +85,12 @@ func (q *queue) leave(c *Consumer) {
 func (q *queue) leaveAfter(previous *Consumer) {
 	c := previous.next
 	previous.next = c.next
-	switch {
-	case c == previous:
+	switch c {
+	case previous:
 		q.turn, q.tail = nil, nil
-	case c == q.turn:
+	case q.turn:
 		q.turn = c.next
-	case c == q.tail:
+	case q.tail:
 		q.tail = previous
 	}
 	c.next = nil
