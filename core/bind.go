@@ -11,8 +11,10 @@ type binding struct {
 	source    *exchange
 	key       string
 	arguments Table
-	serial    uint64 // order of declaration
-	inboundAt int    // its position in dest.inbound
+	serial    uint64   // order of declaration
+	inboundAt int32    // its position in dest.inbound
+	hash      uint32   // of its bindingID
+	next      *binding // in its chain of source.bindings
 }
 
 // A bindingID tells apart the bindings of one exchange.
@@ -71,13 +73,16 @@ func (b *Broker) bind(declared Binding) error {
 		return err
 	}
 	id := newBindingID(dest, declared.RoutingKey, declared.Arguments)
-	if source.bindings[id] != nil {
+	if source.bindings.get(id) != nil {
 		return nil
 	}
 	b.bindingsMade++
-	made := &binding{dest, source, declared.RoutingKey, declared.Arguments, b.bindingsMade, len(dest.inbound)}
+	made := &binding{
+		dest: dest, source: source, key: declared.RoutingKey, arguments: declared.Arguments,
+		serial: b.bindingsMade, inboundAt: int32(len(dest.inbound)), hash: id.hash(),
+	}
 	dest.inbound = append(dest.inbound, made)
-	source.bindings[id] = made
+	source.bindings.add(made)
 	source.index.add(made)
 	return nil
 }
@@ -102,7 +107,7 @@ func (b *Broker) Unbind(declared Binding) error {
 		if err != nil || source == nil || dest == nil {
 			return err
 		}
-		if made := source.bindings[newBindingID(dest, declared.RoutingKey, declared.Arguments)]; made != nil {
+		if made := source.bindings.get(newBindingID(dest, declared.RoutingKey, declared.Arguments)); made != nil {
 			b.unbind(made)
 		}
 		return nil
@@ -112,9 +117,9 @@ func (b *Broker) Unbind(declared Binding) error {
 func (b *Broker) unbind(made *binding) {
 	source := made.source
 	made.leaveDestination()
-	delete(source.bindings, newBindingID(made.dest, made.key, made.arguments))
+	source.bindings.remove(made)
 	source.index.remove(made)
-	if source.declared.AutoDelete && len(source.bindings) == 0 {
+	if source.declared.AutoDelete && source.bindings.count == 0 {
 		b.removeExchange(source)
 	}
 }

@@ -69,8 +69,8 @@ func (b *Broker) reserve(bindings []Binding) {
 		counts[bindings[i].Source]++
 	}
 	for name, count := range counts {
-		if x := b.exchange(name); x != nil && len(x.bindings) == 0 {
-			x.bindings = make(map[bindingID]*binding, count)
+		if x := b.exchange(name); x != nil && x.bindings.count == 0 {
+			x.bindings.reserve(count)
 			if direct, ok := x.index.(*directIndex); ok {
 				direct.byKey.rebuild(count)
 			}

@@ -15,7 +15,7 @@ func (b *Broker) DeleteExchange(name string, options DeleteOptions) error {
 		case name == "" || reserved(name):
 			return reservedName("exchange", name)
 		case x == nil:
-		case options.IfUnused && len(x.bindings) > 0:
+		case options.IfUnused && x.bindings.count > 0:
 			return invalid("exchange %q is in use", name)
 		default:
 			b.removeExchange(x)
@@ -27,10 +27,10 @@ func (b *Broker) DeleteExchange(name string, options DeleteOptions) error {
 func (b *Broker) removeExchange(x *exchange) {
 	b.exchanges.remove(x.node.name)
 	x.delays.stop()
-	for _, made := range x.bindings {
+	for made := range x.bindings.all {
 		made.leaveDestination()
 	}
-	x.bindings = nil
+	x.bindings = bindingSet{}
 	b.removeNode(x.node)
 }
 

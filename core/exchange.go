@@ -92,11 +92,11 @@ type exchange struct {
 
 	// Guarded by Broker.mu.
 	declared Exchange
-	bindings map[bindingID]*binding
+	bindings bindingSet
 }
 
 func (b *Broker) addExchange(declared Exchange) {
-	x := &exchange{declared: declared, internal: declared.Internal, bindings: map[bindingID]*binding{}}
+	x := &exchange{declared: declared, internal: declared.Internal}
 	entry := &named[node]{name: declared.Name, value: node{name: declared.Name, exchange: x}}
 	x.node = &entry.value
 	switch routing := declared.Routing(); {

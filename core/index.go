@@ -73,7 +73,7 @@ func (x *topicIndex) recount(b *binding, change int) int {
 	} else {
 		x.withArguments[id] = count
 	}
-	if x.exchange.bindings[id] != nil {
+	if x.exchange.bindings.get(id) != nil {
 		count++
 	}
 	return count
@@ -83,7 +83,7 @@ func (x *topicIndex) recount(b *binding, change int) int {
 func (x *topicIndex) lookup(key string, _ Table, dst []*binding) []*binding {
 	if x.byPosition == nil {
 		x.byPosition = newTrie()
-		for _, b := range x.exchange.bindings {
+		for b := range x.exchange.bindings.all {
 			x.byPosition.Bind(b.key, uint32(len(x.bindings)))
 			x.bindings = append(x.bindings, b)
 		}

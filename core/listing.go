@@ -1,7 +1,6 @@
 package core
 
 import (
-	"maps"
 	"slices"
 	"strings"
 )
@@ -87,7 +86,7 @@ func (b *Broker) Bindings() []Binding {
 	var all []*binding
 	b.mu.Lock()
 	for _, n := range b.exchanges.all {
-		all = slices.AppendSeq(all, maps.Values(n.exchange.bindings))
+		all = slices.AppendSeq(all, n.exchange.bindings.all)
 	}
 	b.mu.Unlock()
 	return declarations(all)

@@ -55,7 +55,7 @@ func TestTrieGivesMemoryBack(t *testing.T) {
 }
 
 func TestSegmentsSplitAndShrinkUnderReaders(t *testing.T) {
-	const size, kept = 5 * splitNodes, 500
+	const size, kept = 2 * splitSlots, 500
 	m := newTrie().(*trie)
 	keys := make([]string, size)
 	for i := range keys {

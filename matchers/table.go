@@ -45,6 +45,7 @@ func (n *node) storeState(s state) {
 }
 
 func (n *node) isFree() bool { return atomic.LoadUint32(&n.parent) == 0 }
+func (n *node) free()        { atomic.StoreUint32(&n.parent, 0) }
 
 func (n *node) is(parent uint32, p piece) bool {
 	return uint64(atomic.LoadUint32(&n.parent)^parent)|(atomic.LoadUint64(&n.lo)^p.lo)|(atomic.LoadUint64(&n.hi)^p.hi) == 0
@@ -131,16 +132,16 @@ func (s *segment) remove(gap int) {
 			gap = slot
 		}
 	}
-	atomic.StoreUint32(&s.nodes[gap].parent, 0)
+	s.nodes[gap].free()
 	s.count--
 }
 
 const (
-	// A segment that outgrows its slots with splitNodes or more is split in two.
-	splitNodes = 4096
+	// A segment grows to splitSlots, and is then split in two.
+	splitSlots = 8192
 	// maxDepth bounds the directory, even if many nodes have the same path.
 	maxDepth = 16
-	// Segments have spare room until roomyDepth, some 50,000 nodes in all. Collisions
+	// Segments have spare room until roomyDepth, some 20,000 nodes in all. Collisions
 	// cost more than memory does while a trie fits the processor's caches.
 	roomyDepth = 4
 	minSlots   = 8
@@ -156,51 +157,87 @@ func slotsFor(count, depth int) int {
 func (s *segment) isCrowded() bool { return slotsFor(s.count, s.depth) > len(s.nodes)*3/2 }
 func (s *segment) isSparse() bool  { return slotsFor(s.count, s.depth) < len(s.nodes)/4 }
 
-func newSegment(count, depth int) segment {
-	slots := slotsFor(count, depth)
+func newSegment(slots, depth int) segment {
 	return segment{make([]node, slots), &segmentInfo{infos: make([]nodeInfo, slots), depth: depth}}
+}
+
+// freeSlot returns the slot where a new node with path h belongs.
+func (s *segment) freeSlot(h path) int {
+	slot := s.home(h)
+	for !s.nodes[slot].isFree() {
+		slot = s.next(slot)
+	}
+	return slot
+}
+
+// copyIn adds a node to a segment that readers cannot see yet.
+func (s *segment) copyIn(from *segment, slot int) {
+	to := s.freeSlot(from.infos[slot].path)
+	s.nodes[to], s.infos[to] = from.nodes[slot], from.infos[slot]
+	s.count++
+}
+
+// resized returns a copy of s with the given number of slots.
+func (s *segment) resized(slots int) segment {
+	fresh := newSegment(slots, s.depth)
+	// Nodes with many children are visited most, so they go first and get their home slots.
+	for _, busy := range [...]bool{true, false} {
+		for slot, info := range s.infos {
+			if !s.nodes[slot].isFree() && (info.children > 2) == busy {
+				fresh.copyIn(s, slot)
+			}
+		}
+	}
+	return fresh
+}
+
+// split moves the nodes whose paths have bit to a new segment. The others stay,
+// so a growing trie leaves no garbage.
+func (s *segment) split(bit path) segment {
+	s.depth++
+	upper := newSegment(len(s.nodes), s.depth)
+	// From a free slot on, each node comes after all those that it was displaced by.
+	slot := s.freeSlot(0)
+	for range s.nodes {
+		if slot = s.next(slot); s.nodes[slot].isFree() {
+			continue
+		}
+		n, info := s.nodes[slot], s.infos[slot]
+		if info.path&bit != 0 {
+			upper.copyIn(s, slot)
+			s.nodes[slot].free()
+		} else if s.home(info.path) != slot {
+			s.nodes[slot].free()
+			to := s.freeSlot(info.path)
+			s.nodes[to].store(n)
+			s.infos[to] = info
+		}
+	}
+	s.count -= upper.count
+	return upper
 }
 
 // rebuilt returns a directory in which the segment of h is resized to suit its
 // count, or split in two.
 func (d directory) rebuilt(h path) directory {
 	old := d.segment(h)
-	var halves [2]segment
-	var splitBit path
-	if old.count < splitNodes || old.depth == maxDepth {
-		halves[0] = newSegment(old.count, old.depth)
-	} else {
-		splitBit = 1 << old.depth
-		var counts [2]int
-		for slot, info := range old.infos {
-			if !old.nodes[slot].isFree() {
-				counts[min(info.path&splitBit, 1)]++
-			}
-		}
-		halves = [2]segment{newSegment(counts[0], old.depth+1), newSegment(counts[1], old.depth+1)}
+	slots := slotsFor(old.count, old.depth)
+	var fresh segment
+	var bit path // of the paths that go to fresh; 0 for all
+	switch {
+	case old.depth == maxDepth:
+		fresh = old.resized(slots)
+	case slots > splitSlots && len(old.nodes) == splitSlots:
+		bit = 1 << old.depth
+		fresh = old.split(bit)
+	default:
+		fresh = old.resized(min(slots, splitSlots))
 	}
-
-	// Nodes with many children are visited most, so they go first and get their home slots.
-	for _, busy := range [...]bool{true, false} {
-		for from, info := range old.infos {
-			if old.nodes[from].isFree() || (info.children > 2) != busy {
-				continue
-			}
-			s := &halves[min(info.path&splitBit, 1)]
-			to := s.home(info.path)
-			for !s.nodes[to].isFree() {
-				to = s.next(to)
-			}
-			s.nodes[to], s.infos[to] = old.nodes[from], info
-			s.count++
+	d = slices.Repeat(d, max(1, 2*int(bit)/len(d)))
+	for i := range d {
+		if d[i].segmentInfo == old.segmentInfo && path(i)&bit == bit {
+			d[i] = fresh
 		}
 	}
-
-	fresh := slices.Repeat(d, max(1, 2*int(splitBit)/len(d)))
-	for i := range fresh {
-		if fresh[i].segmentInfo == old.segmentInfo {
-			fresh[i] = halves[min(path(i)&splitBit, 1)]
-		}
-	}
-	return fresh
+	return d
 }

@@ -76,7 +76,14 @@ func (t *trie) Bind(pattern string, dest uint32) {
 	t.beginChange()
 	defer t.endChange()
 	if t.directory.Load() == nil {
-		t.directory.Store(&directory{newSegment(0, 0)})
+		t.directory.Store(&directory{newSegment(minSlots, 0)})
+	}
+	// Reading each edge's slot first overlaps the cache misses, which the atomic stores below would not.
+	for i := range edges {
+		s := t.directory.Load().segment(edges[i].path)
+		slot := s.home(edges[i].path)
+		atomic.LoadUint32(&s.nodes[slot].parent)
+		atomic.LoadUint32(&s.infos[slot].children)
 	}
 
 	n, info := &t.root, &t.rootInfo
@@ -89,7 +96,7 @@ func (t *trie) Bind(pattern string, dest uint32) {
 			info.children++
 			if s.isCrowded() {
 				s = t.rebuild(e.path)
-				slot, _ = s.seek(e.path, parent, e.piece)
+				slot = s.freeSlot(e.path)
 			}
 			s.nodes[slot].store(node{piece: e.piece, parent: parent, id: t.nodeIDs.take()})
 			s.infos[slot] = nodeInfo{path: e.path}

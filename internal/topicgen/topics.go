@@ -1,6 +1,7 @@
 package topicgen
 
 import (
+	"hash/maphash"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -156,17 +157,19 @@ func (g *keyMaker) newWord() string {
 // A list holds distinct topics in order of arrival.
 type list struct {
 	items []string
-	seen  map[string]struct{}
+	seen  map[uint64]struct{} // hashes, which the garbage collector need not follow
 }
 
+var hashSeed = maphash.MakeSeed()
+
 func newList(size int) list {
-	return list{make([]string, 0, size), make(map[string]struct{}, size)}
+	return list{make([]string, 0, size), make(map[uint64]struct{}, size)}
 }
 
 // add reports whether the topic was new.
 func (l *list) add(words []string) bool {
 	topic := strings.Join(words, ".")
-	l.seen[topic] = struct{}{}
+	l.seen[maphash.String(hashSeed, topic)] = struct{}{}
 	if len(l.seen) == len(l.items) {
 		return false
 	}
