@@ -2,7 +2,7 @@
 # Takes the measurements of BENCHMARKS.md, and rewrites its tables and charts.
 set -euo pipefail
 
-all=(matchers throughput shards floor accuracy corners rabbitmq)
+all=(matchers throughput shards floor accuracy corners reruns rabbitmq)
 
 usage() {
 	cat <<END

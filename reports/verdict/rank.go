@@ -38,8 +38,8 @@ const (
 	runFactor     = 2
 )
 
-// faster reports whether a clearly delivers more than b.
-func faster(a, b *result.Cell) bool {
+// Faster reports whether a clearly delivers more than b.
+func Faster(a, b *result.Cell) bool {
 	x, y := a.DeliverRate, b.DeliverRate
 	switch {
 	case x.Doubt != "" || y.Doubt != "" || sameJob(a, b):
@@ -98,7 +98,7 @@ type measure[T any] struct {
 }
 
 var (
-	byRate = measure[*result.Cell]{"throughput", func(c *result.Cell) float64 { return c.DeliverRate.Median }, faster, lower, rate}
+	byRate = measure[*result.Cell]{"throughput", func(c *result.Cell) float64 { return c.DeliverRate.Median }, Faster, lower, rate}
 	byP99  = measure[*result.Cell]{"p99", func(c *result.Cell) float64 { return 1 / max(c.Latency.P99.Median, 1) }, quicker, higher, p99}
 )
 

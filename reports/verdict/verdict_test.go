@@ -128,7 +128,7 @@ func TestVerdicts(t *testing.T) {
 			runs: runs{run("matcher=trie", 900, ms, unused), run("matcher=regex", 100, ms, unused)}, marks: ",", says: []string{"No matcher is ranked"},
 		},
 		"each setting's effect": {
-			runs: runs{run("m=a q=1", 100, ms), run("m=a q=9", 400, ms), run("m=b q=1", 102, ms), run("m=b q=9", 408, ms)}, marks: ",tied,,tied",
+			runs: runs{run("m=a q=1", 100, ms), run("m=a q=9", 400, ms), run("m=b q=1", 102, ms), run("m=b q=9", 408, ms)}, marks: ",,,",
 			says: []string{"Against q=9, all else equal, throughput is 75% lower with 1."},
 		},
 		"one cell with faults": {runs: runs{run("q=1", 100, ms, rt.Lossy)}, says: []string{"The audit found faults: 3 lost."}},

@@ -158,6 +158,7 @@ func NewCell(runs []*Run) *Cell {
 	c.DeliverRate.Doubt = middleDoubt(rateDoubts)
 	c.Latency = newPercentiles(measured, func(r *Run) (Latency, bool) { return r.Latency, r.overloaded() })
 	c.Done = newPercentiles(measured, func(r *Run) (Latency, bool) { return r.Done, r.overloaded() })
+	c.Done.P99.Doubt = c.Latency.P99.Doubt // as both cover the same copies
 	c.Confirm = newPercentiles(measured, func(r *Run) (Latency, bool) { return *cmp.Or(r.Confirm, &Latency{}), r.heldBack() })
 	return c
 }

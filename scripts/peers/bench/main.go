@@ -26,6 +26,7 @@ var sections = []section{
 	{"floor", floor},
 	{"accuracy", accuracy},
 	{"corners", corners},
+	{"reruns", reruns},
 	{"rabbitmq", rabbitmq},
 }
 
