@@ -11,6 +11,7 @@ import (
 	"github.com/mqbench/mqbench/core/definitions"
 	"github.com/mqbench/mqbench/reports/topology"
 	"github.com/mqbench/mqbench/topology/inspect"
+	"github.com/mqbench/mqbench/topology/management"
 	"github.com/mqbench/mqbench/topology/traffic"
 	"github.com/mqbench/mqbench/workloads/plan"
 	"github.com/mqbench/mqbench/workloads/scenario"
@@ -78,7 +79,7 @@ func (c *checker) load(std streams, s scenario.Scenario) ([]*definitions.File, e
 			return nil, fmt.Errorf("--rabbitmq: %w", err)
 		}
 	}
-	if s.Definitions != "" {
+	if s.Definitions != "" && !management.IsURL(s.Definitions) {
 		return definitions.LoadAll(s.Definitions, s.Vhost, target, std.in)
 	}
 	file, err := plan.Declared(s, std.in)
