@@ -139,6 +139,8 @@ func (p *publisher) write(batch []target.Send) (n int, room <-chan struct{}, err
 	before := len(p.pending)
 	body := bodies.Get().(*[]byte)
 	defer bodies.Put(body)
+	p.socket.cork()
+	defer p.socket.uncork()
 	for _, send := range batch {
 		if room = p.socket.full(); room != nil {
 			break

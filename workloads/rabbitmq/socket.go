@@ -35,6 +35,7 @@ type socket struct {
 
 	mu    sync.Mutex
 	out   []byte
+	corks int
 	room  chan struct{} // non-nil while someone waits for room; closed when there is some
 	cause error         // why the socket closed
 }
@@ -89,11 +90,26 @@ func (s *socket) Write(p []byte) (int, error) {
 	if s.cause != nil {
 		return 0, net.ErrClosed
 	}
-	if len(s.out) == 0 {
+	if len(s.out) == 0 && s.corks == 0 {
 		signal(s.wake)
 	}
 	s.out = append(s.out, p...)
 	return len(p), nil
+}
+
+// cork keeps writes from waking send until uncork, so that a batch takes one system call.
+func (s *socket) cork() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.corks++
+}
+
+func (s *socket) uncork() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.corks--; len(s.out) > 0 {
+		signal(s.wake)
+	}
 }
 
 // full returns nil if there is room to write, and otherwise a channel that is

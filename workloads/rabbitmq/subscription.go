@@ -32,7 +32,8 @@ type subscription struct {
 
 	mu      sync.Mutex
 	inbox   []target.Delivery
-	head    int           // how much of inbox has been polled
+	head    int // how much of inbox has been polled
+	socket  *socket
 	channel *amqp.Channel // the latest
 	base    uint64        // the last tag of the channels before it
 	last    uint64        // the last tag so far
@@ -106,7 +107,7 @@ func consume(ch *amqp.Channel, queue string, options target.SubscribeOptions, ar
 	return ch.Consume(queue, consumerTag, options.AutoAck, false, false, false, arguments)
 }
 
-func (s *subscription) attach(_ *session, ch *amqp.Channel) (func(), error) {
+func (s *subscription) attach(session *session, ch *amqp.Channel) (func(), error) {
 	b := s.broker
 	q := &b.layout.queues[s.queue]
 	var arguments amqp.Table
@@ -118,7 +119,7 @@ func (s *subscription) attach(_ *session, ch *amqp.Channel) (func(), error) {
 		return nil, err
 	}
 	s.mu.Lock()
-	s.channel, s.base, s.settled = ch, s.last, tagSet{floor: s.last}
+	s.socket, s.channel, s.base, s.settled = session.socket, ch, s.last, tagSet{floor: s.last}
 	s.mu.Unlock()
 	return func() {
 		for d := range deliveries {
@@ -188,6 +189,11 @@ func (s *subscription) Poll(buf []target.Delivery) (int, error) {
 // Ack and Nack only write to the socket's buffer. If that fails, the channel is
 // closed, and the broker will deliver the message again.
 func (s *subscription) Ack(tags []uint64, multiple bool) error {
+	s.mu.Lock()
+	socket := s.socket
+	s.mu.Unlock()
+	socket.cork()
+	defer socket.uncork()
 	for _, tag := range tags {
 		if ch, tag := s.settle(tag, multiple); ch != nil {
 			_ = ch.Ack(tag, multiple)
