@@ -73,6 +73,7 @@ func TestServicesMatchTheApplication(t *testing.T) {
 		{queue: "one at a time", consumers: 8, prefetch: 1, work: 500 * ms, requeue: 0.1},
 		{queue: "deep prefetch", consumers: 8, prefetch: 20, work: 600 * ms, reject: 0.1},
 		{queue: "no prefetch", consumers: 8, work: 600 * ms},
+		{queue: "one consumer", consumers: 1, prefetch: 20, work: 75 * ms},
 		{queue: "overloaded", consumers: 4, prefetch: 5, work: 500 * ms},
 		{queue: "overloaded without prefetch", consumers: 4, work: 500 * ms},
 		{queue: "concurrent", consumers: 2, prefetch: 50, work: 2000 * ms, concurrent: true},
@@ -101,7 +102,11 @@ func TestServicesMatchTheApplication(t *testing.T) {
 					(got.Concurrency > 1) != w.concurrent || s.Services[i].FellBehind != strings.HasPrefix(w.queue, "overloaded") {
 					t.Errorf("%+v became %+v", w, s.Services[i])
 				}
-				near(t, w.queue+"'s work", got.LongestWork().Seconds(), w.work.Seconds(), 0.15)
+				tolerance := 0.15
+				if s.Services[i].Work.Mark == fittedWork {
+					tolerance = 0.25
+				}
+				near(t, w.queue+"'s work", got.LongestWork().Seconds(), w.work.Seconds(), tolerance)
 				near(t, w.queue+"'s rejects", got.Reject, w.reject, 0.2)
 				near(t, w.queue+"'s requeues", got.Requeue, w.requeue, 0.2)
 				if marked := s.Services[i].Work.Basis; marked == Measured || (marked == Unknown) != w.autoAck {
@@ -110,6 +115,28 @@ func TestServicesMatchTheApplication(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestPollingAndASharedPrefetchAreAssumptions(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		api := steady(2, func(seconds int, q mock.Object) {
+			if q["name"] == "tenant.queue.1" {
+				q["name"], q["consumers"], q["message_stats"] = "polled", 0, mock.Object{"publish": seconds, "get": seconds, "ack": seconds}
+			}
+		})
+		list := api.List
+		api.List = func(name string) []mock.Object {
+			if name == "channels" {
+				return []mock.Object{{"name": "tenant.queue.2", "global_prefetch_count": 16}}
+			}
+			return list(name)
+		}
+		s := watch(t.Context(), t, api, DefaultDuration)
+		if shared, polled := s.Services[0], s.Services[1]; shared.Prefetch != (Figure{Value: 16, Mark: globalPrefetch}) ||
+			polled.Consumers != (Figure{Value: 1, Mark: polling}) || math.Abs(polled.Work.Value-0.5) > 0.01 {
+			t.Errorf("%+v", s.Services)
+		}
+	})
 }
 
 func TestFlows(t *testing.T) {

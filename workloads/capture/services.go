@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"math"
 	"strconv"
 
@@ -63,32 +64,19 @@ func (t *queueTally) work(groups []group) (_ Figure, isConcurrent bool) {
 	if t.seconds == 0 || held == 0 && t.busy.sum == 0 {
 		return Figure{Mark: unseenWork}, false
 	}
-	prefetch := 0.0
-	for _, g := range groups {
-		if g.mark == polling {
-			consumers = 1
-		}
-		if !g.autoAck {
-			prefetch = max(prefetch, float64(g.prefetch))
-		}
-		if !g.autoAck && g.prefetch == 0 {
-			prefetch = math.Inf(1)
-		}
-	}
-	seesChannels := t.busy.n > t.unacked.n/2 && t.active.sum > 0
-	working := Figure{Value: consumers * fittedLoad(ratio(held, consumers), max(consumers, 1), prefetch), Mark: fittedWork}
+	working, seesChannels := t.workingByQueue(groups), t.busy.n > t.unacked.n/2 && consumers > 0
 	switch {
-	case t.backlogged.mean() > 0.9 && t.unacked.mean() > 0.9*consumers:
+	case consumers == 0: // clients poll
+		working, consumers = Figure{held, t.unacked.margin(), heldWork}, 1
+	case t.backlogged.mean() > 0.9 && t.occupied.mean() > 0.9*consumers:
 		working = Figure{Value: consumers, Mark: fullWork}
 	case t.looksConcurrent(seesChannels):
 		working, isConcurrent = Figure{held, t.unacked.margin(), heldWork}, true
-	case seesChannels && held <= 1.2*working.Value:
-		// Next to none wait, so the queue's gauge is a second sample of what the channels' show.
-		working = Figure{(working.Value + t.busy.mean()) / 2, math.Hypot(t.busy.margin(), t.unacked.margin()) / 2, busyWork}
+	case seesChannels && (working.Mark == heldWork || held <= 1.2*working.Value):
+		// The queue's gauge needs next to no model, so it is a second sample of what the channels' show.
+		working = Figure{(working.Value + t.busy.mean()) / 2, math.Hypot(t.busy.margin(), t.occupied.margin()) / 2, busyWork}
 	case seesChannels:
 		working = Figure{t.busy.mean(), t.busy.margin(), busyWork}
-	case prefetch == 1:
-		working.Margin, working.Mark = t.unacked.margin(), heldWork
 	}
 	if !isConcurrent && working.Mark != fullWork && !t.fellBehind() {
 		working.Value = min(working.Value, 0.95*consumers) // they kept up, so they must in the scenario too
@@ -98,6 +86,22 @@ func (t *queueTally) work(groups []group) (_ Figure, isConcurrent bool) {
 	}
 	working.Value = min(working.Value/t.rate(max(t.attempts(), 1)), scenario.MaxWork.Seconds()/100)
 	return working, isConcurrent
+}
+
+// workingByQueue estimates from the queue's gauge alone how many serial consumers were at work in the mean.
+func (t *queueTally) workingByQueue(groups []group) Figure {
+	consumers, prefetch := t.active.mean(), 1.0
+	for _, g := range groups {
+		if !g.autoAck {
+			prefetch = max(prefetch, cmp.Or(float64(g.prefetch), math.Inf(1)))
+		}
+	}
+	if prefetch == 1 || consumers <= 1 {
+		return Figure{t.occupied.mean(), t.occupied.margin(), heldWork}
+	}
+	// Constant work keeps the messages spread evenly, and the fit is for exponential work. This mix is about equally far from both.
+	fitted := consumers * fittedLoad(t.unacked.mean()/consumers, consumers, prefetch)
+	return Figure{Value: 0.6*fitted + 0.4*t.occupied.mean(), Mark: fittedWork}
 }
 
 // looksConcurrent reports whether the consumers held several messages each, steadily, with none left waiting. Random arrivals
@@ -113,9 +117,6 @@ func (t *queueTally) looksConcurrent(seesChannels bool) bool {
 // Dealt random arrivals in turn, and with exponential work, it is an Erlang/M/1 queue: it holds at least k messages
 // with the probability load × decay^(k-1), up to its prefetch.
 func fittedLoad(held, consumers, prefetch float64) (load float64) {
-	if held == 0 || prefetch == 1 {
-		return min(held, 1)
-	}
 	for low, high := -50*consumers, 0.0; high-low > 1e-9; { // the logarithm of the decay
 		middle := (low + high) / 2
 		load = -math.Expm1(middle) / (consumers * math.Expm1(-middle/consumers))

@@ -74,6 +74,7 @@ type queueTally struct {
 
 	ready, unacked, backlogged, bytes gauge
 	busy                              gauge // consumers that hold a message, when each has a channel to itself
+	occupied                          gauge // consumers that would hold one, were the unacknowledged spread evenly
 	active                            gauge // consumers that could hold one
 	lineups                           []lineup
 	lookedUp                          []management.Consumer
@@ -164,6 +165,7 @@ func (t *queueTally) addConsumers(count int, listed []management.Consumer, chann
 	if len(listed) == 0 && count > 0 {
 		groups, active = []group{{setup{mark: unseenPrefetch}, count}}, count
 	}
+	t.occupied.add(min(float64(t.last.Unacked), float64(active)))
 	if t.active.add(float64(active)); apart == active {
 		t.busy.add(float64(busy))
 	}
