@@ -100,7 +100,7 @@ func (m *captureMarks) services(services []capture.Service) section {
 	}
 	listed := firstRows(
 		words("service", services, func(s capture.Service) string { return clip(s.Name, maxNameWidth*2/3) }),
-		figures("msg/s", services, func(s capture.Service) string { return units.Number(s.Served) }),
+		figures("msg/s", services, func(s capture.Service) string { return m.cell(capture.Figure{Value: s.Served}, units.Number) }),
 		figure("consumers", func(s capture.Service) capture.Figure { return s.Consumers }, whole),
 		figures("prefetch", services, func(s capture.Service) string {
 			if s.AutoAck {

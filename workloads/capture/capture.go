@@ -99,7 +99,7 @@ var (
 	fullWork     = Mark{Estimated, "work from the rate of consumers that were never idle"}
 	fittedWork   = Mark{Estimated, "work that fits the unacknowledged messages; rough, since no channel shows one consumer"}
 	autoAckWork  = Mark{Unknown, "auto-ack hides the work, so it is left at 0"}
-	unseenWork   = Mark{Unknown, "no consumer was seen holding a message, so the work is left at 0"}
+	unseenWork   = Mark{Unknown, "no work was seen, so it is left at 0"}
 	serial       = Mark{Assumed, "one message at a time"}
 	concurrent   = Mark{Assumed, "many messages at a time, since consumers held several steadily while none waited"}
 	rejectShare  = Mark{Estimated, "deliveries that were neither acknowledged nor delivered again"}

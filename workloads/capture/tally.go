@@ -211,10 +211,14 @@ func (t *queueTally) arrived() float64 { return max(t.published, t.kept()) }
 
 // exceeds reports whether count a is above b by more than chance, and than a counter that lags by one sample, explain.
 func (t *queueTally) exceeds(a, b float64) bool {
-	return a-b > max(3*math.Sqrt(a)+3, a*max(0.02, t.rate(interval.Seconds())))
+	return a-b > max(chance(a), a*t.rate(interval.Seconds()))
 }
 
-func (t *queueTally) fellBehind() bool { return t.exceeds(t.arrived(), t.served()) }
+// chance returns how far a count of random events may be off.
+func chance(count float64) float64 { return max(3*math.Sqrt(count)+3, 0.02*count) }
+
+// fellBehind reports whether the queue grew, or shed messages.
+func (t *queueTally) fellBehind() bool { return t.kept()-t.served() > chance(t.kept()) || t.shed() > 0 }
 
 // shed returns the share of published messages that left without a consumer.
 func (t *queueTally) shed() float64 {
