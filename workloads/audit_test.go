@@ -141,10 +141,10 @@ func TestAuditFollowsExpiryOverflowAndDeadLetters(t *testing.T) {
 		first, b, settings string
 		want               result.Audit
 	}{
-		"delayed and fanned out": {`"x-message-ttl": 200, ` + onward, "", "count=100",
+		"delayed and fanned out": {`"x-message-ttl": 200, ` + onward, "", "count=100 holding=first",
 			result.Audit{Expected: 200, Delivered: 200, DeadLettered: 100}},
-		"delayed past the end": {`"x-message-ttl": 60000, ` + onward, "", "count=100",
-			result.Audit{Expected: 100, Undrained: 100}},
+		"delayed past the end": {`"x-message-ttl": 60000, ` + onward, "", "count=100 holding=first",
+			result.Audit{Expected: 100, Undrained: 100, Held: 100}},
 		"expired while waiting": {`"x-message-ttl": 95`, "", backlog + "work=10ms",
 			result.Audit{Expected: 100, Delivered: 10, Dropped: 90}},
 		"head dropped": {`"x-max-length": 30`, "", backlog,
@@ -167,7 +167,7 @@ func TestAuditFollowsExpiryOverflowAndDeadLetters(t *testing.T) {
 
 func TestAuditSeesADeadLetterThatReachesOnlyOneOfItsQueues(t *testing.T) {
 	unbound := &meddler{setup: func(s *target.Setup) { s.Topology.Bindings = s.Topology.Bindings[:2] }}
-	run := onFakeClock(t, deadLetterTopology(t, `"x-message-ttl": 20, "x-dead-letter-exchange": "out"`, "")+"count=100", unbound.open)
+	run := onFakeClock(t, deadLetterTopology(t, `"x-message-ttl": 20, "x-dead-letter-exchange": "out"`, "")+"count=100 holding=first", unbound.open)
 	wantAudit(t, run, result.Audit{Published: 100, Expected: 200, Delivered: 100, Lost: 100, DeadLettered: 100})
 }
 
@@ -188,8 +188,8 @@ func TestAuditFollowsWhatHeadersDoToARoute(t *testing.T) {
 		`"in", "routing_key": "wait", "headers": {"CC": ["a"], "BCC": ["b"]}`:                        {30, 10},
 		`"in", "routing_key": "a", "headers": {"x-death": [{"queue": "wait", "reason": "expired"}]}`: {10, 0},
 		`"in", "routing_key": "wait", "headers": {"CC": ["b"], "x-death": [{"queue": "elsewhere"}]}`: {10, 10},
-		`"later", "routing_key": "unbound", "headers": {"x-delay": 300}`:                             {10, 0},
-		`"later", "routing_key": "wait", "headers": {"x-delay": 3900, "CC": ["b"]}`:                  {20, 10},
+		`"later", "routing_key": "a", "headers": {"x-delay": 300}`:                                   {20, 0},
+		`"later", "routing_key": "wait", "headers": {"x-delay": 3900, "CC": ["b"]}`:                  {30, 10},
 	} {
 		run := onFakeClock(t, topology+" count=10 traffic="+writeFile(t, "traffic.jsonl", `{"exchange": `+line+`}`), nil)
 		wantAudit(t, run, result.Audit{Published: 10, Expected: want.delivered, Delivered: want.delivered, DeadLettered: want.deadLettered})

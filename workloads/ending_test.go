@@ -41,14 +41,14 @@ func TestCountRunGivesUpOnABrokerThatAnswersButTakesNothing(t *testing.T) {
 }
 
 func TestPauseInTheScheduleIsNoStall(t *testing.T) {
-	run := onFakeClock(t, deadLetterTopology(t, `"x-message-ttl": 200000, "x-dead-letter-exchange": "out"`, "")+"count=20 rate-steps=10:1s,0:30s", nil)
+	run := onFakeClock(t, deadLetterTopology(t, `"x-message-ttl": 200000, "x-dead-letter-exchange": "out"`, "")+"holding=first count=20 rate-steps=10:1s,0:30s", nil)
 	if run.Audit.Published != 20 {
 		t.Errorf("got %+v", run.Audit)
 	}
 }
 
 func TestBrokerIsWatchedThroughAFinalPause(t *testing.T) {
-	run := onFakeClock(t, deadLetterTopology(t, longTTL, "")+"rate-steps=10:1s,0:15s", nil)
+	run := onFakeClock(t, deadLetterTopology(t, longTTL, "")+"holding=first rate-steps=10:1s,0:15s", nil)
 	if depth := run.Series[len(run.Series)-1].Depth; depth != 0 || len(run.Warnings) > 0 {
 		t.Errorf("ended at a depth of %d, with the warnings %q", depth, run.Warnings)
 	}
@@ -84,7 +84,7 @@ func TestInterruptEndsEveryPhaseSoon(t *testing.T) {
 		var start, end time.Time
 		broker := &meddler{setup: func(*target.Setup) { start = time.Now() }, closed: func() { end = time.Now() }}
 		_, err := tryOnFakeClock(t, settings, broker.open, after(2*time.Second))
-		if took := end.Sub(start); !errors.Is(err, context.Canceled) || took > 2*time.Second+hurriedDrain {
+		if took := end.Sub(start); !errors.Is(err, context.Canceled) || took > 4*time.Second {
 			t.Errorf("%s: ended after %v with %v", phase, took, err)
 		}
 	}
@@ -95,10 +95,7 @@ func TestConsumersFailureEndsTheRunWithItsCause(t *testing.T) {
 	for _, settings := range []string{"", "rtt=1ms", "count=100000", "backlog=5", "start-at=2000-01-01T00:05:00Z"} {
 		var start, end time.Time
 		broker := &meddler{setup: func(*target.Setup) { start = time.Now() }, closed: func() { end = time.Now() }}
-		broker.receive = func(context.Context, []target.Delivery, target.Subscription) (int, error) {
-			time.Sleep(time.Second)
-			return 0, cause
-		}
+		broker.receive = func([]target.Delivery, target.Subscription) (int, error) { return 0, cause }
 		_, err := tryOnFakeClock(t, "workload=simple consumers=20 rate=100 "+settings, broker.open, nil)
 		if took := end.Sub(start); !errors.Is(err, cause) || took > 2*time.Second {
 			t.Errorf("%q: ended after %v with %v", settings, took, err)

@@ -141,15 +141,15 @@ func (m *meddler) Subscribe(ctx context.Context, queue int, options target.Subsc
 	return meddledSubscription{next, m.receive}, err
 }
 
-type receiveHook func(ctx context.Context, buf []target.Delivery, next target.Subscription) (int, error)
+type receiveHook func(buf []target.Delivery, next target.Subscription) (int, error)
 
 type meddledSubscription struct {
 	target.Subscription
 	receive receiveHook
 }
 
-func (s meddledSubscription) Receive(ctx context.Context, buf []target.Delivery) (int, error) {
-	return s.receive(ctx, buf, s.Subscription)
+func (s meddledSubscription) Poll(buf []target.Delivery) (int, error) {
+	return s.receive(buf, s.Subscription)
 }
 
 type publishFunc func(context.Context, []target.Send) (int, error)

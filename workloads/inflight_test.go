@@ -6,19 +6,22 @@ import (
 )
 
 func TestDefaultInFlight(t *testing.T) {
-	for settings, want := range map[string]int{
-		"workload=work-queue work=1ms prefetch=100":      600,
-		"workload=work-queue work=1ms prefetch=1":        32,
-		"workload=simple work=4ms rtt=100ms prefetch=0":  52,
-		"workload=pubsub work=1ms prefetch=10":           160,
-		"workload=simple size=1MB":                       64,
-		"workload=simple size=1MB rate=10":               64,
-		"workload=simple rate=10 url=amqp://127.0.0.1:1": 100_000,
-		"workload=simple in-flight=7":                    7,
+	for settings, want := range map[string]int64{
+		"workload=work-queue work=1ms prefetch=100":       600,
+		"workload=work-queue work=1ms prefetch=1":         32,
+		"workload=simple work=4ms rtt=100ms prefetch=0":   52,
+		"workload=pubsub work=1ms prefetch=10":            160,
+		"workload=simple size=1MB url=amqp://127.0.0.1:1": 64,
+		"workload=simple size=1MB rate=10":                1_000_000,
+		"workload=simple rate=10 url=amqp://127.0.0.1:1":  100_000,
+		"workload=simple in-flight=7":                     7,
 	} {
-		s, _, err := new(Runner).prepare(matrixOf(t, settings).Cells[0])
-		if err != nil || s.InFlight != want {
-			t.Errorf("%s: in-flight %d, want %d (%v)", settings, s.InFlight, want, err)
+		j, err := new(Runner).Compile(matrixOf(t, settings).Cells[0])
+		if err != nil {
+			t.Fatal(err)
+		}
+		if j.Window.Copies != want {
+			t.Errorf("%s: in-flight %d, want %d", settings, j.Window.Copies, want)
 		}
 	}
 }
@@ -37,19 +40,5 @@ func TestCheckRefusesWhatCannotWork(t *testing.T) {
 		if err := new(Runner).Check(matrixOf(t, settings)); err == nil || !strings.Contains(err.Error(), reason) {
 			t.Errorf("%s: got %v, want %q", settings, err, reason)
 		}
-	}
-}
-
-func TestRunThatNeedsTooManyTimersIsRefused(t *testing.T) {
-	s, p, err := new(Runner).prepare(matrixOf(t, "workload=pubsub work=0s/1ms rtt=1ms rate=10 producers=3 churn=1").Cells[0])
-	if err != nil {
-		t.Fatal(err)
-	}
-	const needed = 4*(1+2*2) + 3 + 1
-	if err := checkFit(s, p, needed); err != nil {
-		t.Error(err)
-	}
-	if err := checkFit(s, p, needed-1); err == nil || !strings.Contains(err.Error(), "ulimit -n") {
-		t.Errorf("got %v", err)
 	}
 }

@@ -46,7 +46,7 @@ func TestLossIsNeitherGrowthNorShrinkage(t *testing.T) {
 
 func TestLongDelayIsAWarningAndNoOverload(t *testing.T) {
 	for milliseconds, want := range map[string]string{"2000": "Give a --warmup that long", "60000": "wait in a delayed exchange"} {
-		run := onFakeClock(t, delayedTraffic(t, milliseconds), nil)
+		run := onFakeClock(t, delayedTraffic(t, milliseconds)+"warmup=500ms", nil)
 		if run.Load.Overloaded || !strings.Contains(strings.Join(run.Warnings, " "), want) {
 			t.Errorf("%s ms: %+v, warnings %q", milliseconds, run.Load, run.Warnings)
 		}
@@ -78,8 +78,8 @@ func TestQueueThatShedsItsLoadIsOverloaded(t *testing.T) {
 
 func TestOverloadNamesItsCause(t *testing.T) {
 	for settings, want := range map[string]string{
-		"rate-steps=0:1s,3000:300ms work=1ms":      "The consumers were the limit",
-		"size=1MiB rate=1000 rtt=200ms prefetch=0": "window of 61 was the limit: raise --in-flight",
+		"rate-steps=0:1s,3000:300ms work=1ms":         "The consumers were the limit",
+		"in-flight=61 rate=1000 rtt=200ms prefetch=0": "window of 61 was the limit: raise --in-flight",
 	} {
 		if run := onFakeClock(t, "workload=simple "+settings, nil); len(run.Warnings) == 0 || !strings.Contains(run.Warnings[0], want) {
 			t.Errorf("%s: warned %q", settings, run.Warnings)

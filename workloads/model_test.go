@@ -77,8 +77,8 @@ func (w *witness) Subscribe(ctx context.Context, queue int, options target.Subsc
 	consumer := &witnessed{queue: w.setup.Topology.Queues[queue].Name}
 	w.consumers = append(w.consumers, consumer)
 	next, err := w.meddler.Subscribe(ctx, queue, options)
-	return meddledSubscription{next, func(ctx context.Context, buf []target.Delivery, next target.Subscription) (int, error) {
-		n, err := next.Receive(ctx, buf)
+	return meddledSubscription{next, func(buf []target.Delivery, next target.Subscription) (int, error) {
+		n, err := next.Poll(buf)
 		for _, d := range buf[:n] {
 			consumer.received = append(consumer.received, d.Stamp)
 		}

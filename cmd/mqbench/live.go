@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/mqbench/mqbench/reports"
+	"github.com/mqbench/mqbench/workloads"
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
@@ -28,6 +29,16 @@ func newStatusLine(stderr io.Writer, runs int, labelled []string) statusLine {
 		line.terminal = stderr
 	}
 	return line
+}
+
+func (l statusLine) showRun(p workloads.Progress) {
+	if p.Simulated && p.Point.Time > 0 {
+		p.Phase = "simulating"
+		if p.Length > 0 {
+			p.Phase = fmt.Sprintf("simulating (%.0f%%)", min(100*p.Point.Time/p.Length.Seconds(), 100))
+		}
+	}
+	l.show(p.Run, p.Params, p.Phase, p.Point)
 }
 
 func (l statusLine) show(run int, params result.Params, phase string, point result.Point) {

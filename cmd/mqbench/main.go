@@ -23,7 +23,7 @@ import (
 
 func commands() []command {
 	return []command{
-		runCommand,
+		runCommand, simulateCommand,
 		matchCommand,
 		tuneCommand,
 		capacityCommand,

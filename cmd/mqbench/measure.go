@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/spf13/pflag"
@@ -33,6 +34,7 @@ func measurementFlags(flags *pflag.FlagSet, matrix bool, wanted func(*scenario.S
 // measured, even if it failed. cells stands for the scenarios that the job will run.
 func (m *measurement) measure(ctx context.Context, std streams, cells scenario.Matrix, status statusLine, job func(*workloads.Runner) (*result.File, error)) error {
 	runner := &workloads.Runner{Stdin: std.in, Password: os.Getenv(passwordVariable)}
+	runner.Warn = func(warning string) { fmt.Fprintln(std.err, "Warning:", warning) }
 	if err := m.outputs.check(m.files()...); err != nil {
 		return err
 	}
@@ -49,9 +51,9 @@ func (m *measurement) measure(ctx context.Context, std streams, cells scenario.M
 		defer stop() //nolint:errcheck // the result does not depend on it
 	}
 	runner.Progress = func(p workloads.Progress) {
-		status.show(p.Run, p.Params, p.Phase, p.Point)
+		status.showRun(p)
 		if metrics != nil {
-			metrics.Observe(p.Params, p.Point, p.Published, p.Delivered)
+			metrics.Observe(p.Params, p.Point, p.Published, p.Delivered, p.Queues...)
 		}
 	}
 	if !cells.Cells[0].Embedded() {

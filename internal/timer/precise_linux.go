@@ -1,10 +1,10 @@
 package timer
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"os"
+	"sync/atomic"
 	"syscall"
 	"time"
 	"unsafe"
@@ -22,15 +22,14 @@ const (
 
 // Precise returns the most exact Timer that the system has: here, a timerfd
 // watched by Go's poller, which holds no thread while it waits.
-func Precise(ctx context.Context) (Timer, error) {
+func Precise() (Timer, error) {
 	fd, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_NONBLOCK|unix.TFD_CLOEXEC)
 	if err != nil {
-		return nil, fmt.Errorf("creating a timer (each paced producer and simulated consumer needs an open file): %w", err)
+		return nil, fmt.Errorf("creating a timer (each paced producer needs an open file): %w", err)
 	}
-	t := &timerfd{ctx: ctx, file: os.NewFile(uintptr(fd), "timerfd")}
+	t := &timerfd{file: os.NewFile(uintptr(fd), "timerfd")}
 	t.poller, _ = t.file.SyscallConn() // fails only for a nil file
 	t.step = t.armOnce
-	t.unwatch = context.AfterFunc(ctx, func() { _ = t.file.SetReadDeadline(time.Now()) })
 	return t, nil
 }
 
@@ -43,32 +42,39 @@ func Most() int {
 }
 
 type timerfd struct {
-	ctx     context.Context
-	file    *os.File
-	poller  syscall.RawConn
-	step    func(fd uintptr) bool // armOnce, bound once so that a sleep allocates nothing
-	unwatch func() bool
+	file   *os.File
+	poller syscall.RawConn
+	step   func(fd uintptr) bool // armOnce, bound once so that a sleep allocates nothing
+	woken  atomic.Bool
 
 	setting unix.ItimerSpec
 	armed   bool
 }
 
-func (t *timerfd) SleepUntil(deadline time.Time) bool {
+func (t *timerfd) SleepUntil(deadline time.Time) {
 	for {
 		wait := time.Until(deadline)
 		if wait <= 0 {
-			return t.ctx.Err() == nil
+			return
 		}
 		// A process with no idle core polls its files only every 10 ms, but checks
 		// deadlines at each goroutine switch. Whichever comes first ends the wait,
 		// so an error from either only leaves the other to do it.
 		_ = t.file.SetReadDeadline(deadline.Add(backupDelay))
-		if t.ctx.Err() != nil {
-			return false
+		if t.woken.Swap(false) {
+			return
 		}
 		t.setting.Value, t.armed = unix.NsecToTimespec(int64(max(wait, shortestWait))), false
 		_ = t.poller.Read(t.step)
+		if t.woken.Swap(false) {
+			return
+		}
 	}
+}
+
+func (t *timerfd) Wake() {
+	t.woken.Store(true)
+	_ = t.file.SetReadDeadline(time.Unix(1, 0))
 }
 
 // armOnce sets the timer and has the poller wait for it. Setting it clears the
@@ -83,7 +89,4 @@ func (t *timerfd) armOnce(fd uintptr) (done bool) {
 	return false
 }
 
-func (t *timerfd) Close() {
-	t.unwatch()
-	_ = t.file.Close()
-}
+func (t *timerfd) Close() { _ = t.file.Close() }

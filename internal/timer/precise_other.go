@@ -2,13 +2,10 @@
 
 package timer
 
-import (
-	"context"
-	"math"
-)
+import "math"
 
 // Precise returns the most exact Timer that the system has: here, Go's own.
-func Precise(ctx context.Context) (Timer, error) { return Standard(ctx) }
+func Precise() (Timer, error) { return Standard() }
 
 // Most returns how many Precise timers can exist at once: here, any number.
 func Most() int { return math.MaxInt }

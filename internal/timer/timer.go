@@ -4,43 +4,41 @@
 // would ruin pacing and simulated work.
 package timer
 
-import (
-	"context"
-	"time"
-)
+import "time"
 
-// A Timer serves one goroutine, until the context that it was made with ends.
+// A Timer lets one goroutine sleep, and any other wake it.
 type Timer interface {
-	// SleepUntil waits for the deadline. It returns false if the context ended first.
-	SleepUntil(deadline time.Time) bool
+	// SleepUntil waits for the deadline, or for Wake.
+	SleepUntil(deadline time.Time)
+	// Wake ends the sleep that is under way, or else the next one.
+	Wake()
 	// Close frees the timer.
 	Close()
 }
 
 // A Factory makes timers: Precise or Standard.
-type Factory func(ctx context.Context) (Timer, error)
+type Factory func() (Timer, error)
 
 // Standard returns a Timer on Go's own timers, which follows testing/synctest's clock.
-func Standard(ctx context.Context) (Timer, error) {
-	return standard{ctx, time.NewTimer(0)}, nil
-}
+func Standard() (Timer, error) { return standard{time.NewTimer(0), make(chan struct{}, 1)}, nil }
 
 type standard struct {
-	ctx   context.Context
 	timer *time.Timer
+	woken chan struct{}
 }
 
-func (s standard) SleepUntil(deadline time.Time) bool {
-	wait := time.Until(deadline)
-	if wait <= 0 {
-		return s.ctx.Err() == nil
-	}
-	s.timer.Reset(wait)
+func (s standard) SleepUntil(deadline time.Time) {
+	s.timer.Reset(time.Until(deadline))
 	select {
 	case <-s.timer.C:
-		return true
-	case <-s.ctx.Done():
-		return false
+	case <-s.woken:
+	}
+}
+
+func (s standard) Wake() {
+	select {
+	case s.woken <- struct{}{}:
+	default:
 	}
 }
 

@@ -1,50 +1,48 @@
 package timer
 
 import (
-	"context"
 	"testing"
 	"time"
 )
 
-func eachKind(t *testing.T, test func(t *testing.T, timer Timer, cancel func())) {
+func eachKind(t *testing.T, test func(t *testing.T, timer Timer)) {
 	for name, factory := range map[string]Factory{"precise": Precise, "standard": Standard} {
 		t.Run(name, func(t *testing.T) {
-			ctx, cancel := context.WithCancel(t.Context())
-			defer cancel()
-			timer, err := factory(ctx)
+			timer, err := factory()
 			if err != nil {
 				t.Fatal(err)
 			}
 			defer timer.Close()
-			test(t, timer, cancel)
+			test(t, timer)
 		})
 	}
 }
 
 func TestNeverWakesEarly(t *testing.T) {
-	eachKind(t, func(t *testing.T, timer Timer, _ func()) {
+	eachKind(t, func(t *testing.T, timer Timer) {
 		for wait := -time.Millisecond; wait < time.Millisecond; wait += 50 * time.Microsecond {
 			deadline := time.Now().Add(wait)
-			if !timer.SleepUntil(deadline) || time.Now().Before(deadline) {
+			if timer.SleepUntil(deadline); time.Now().Before(deadline) {
 				t.Fatalf("a sleep of %v ended early", wait)
 			}
 		}
 	})
 }
 
-func TestEndOfContextCutsEverySleepShort(t *testing.T) {
-	eachKind(t, func(t *testing.T, timer Timer, cancel func()) {
-		time.AfterFunc(time.Millisecond, cancel)
-		for range 2 {
-			if timer.SleepUntil(time.Now().Add(time.Hour)) {
-				t.Fatal("an interrupted sleep reported its deadline")
-			}
+func TestWakeEndsThisSleepOrTheNext(t *testing.T) {
+	eachKind(t, func(t *testing.T, timer Timer) {
+		deadline := time.Now().Add(time.Minute)
+		timer.Wake()
+		timer.SleepUntil(deadline)
+		time.AfterFunc(time.Millisecond, timer.Wake)
+		if timer.SleepUntil(deadline); time.Now().After(deadline) {
+			t.Fatal("a woken sleep ran to its deadline")
 		}
 	})
 }
 
 func BenchmarkOvershoot(b *testing.B) {
-	timer, err := Precise(b.Context())
+	timer, err := Precise()
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -1,83 +1,104 @@
 package audit
 
 import (
-	"cmp"
-	"slices"
-
-	"github.com/mqbench/mqbench/workloads/plan"
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
-// Balance closes the books, once nothing else uses the ledger. It leaves Unsent
-// to the caller. empty says whether a queue is known to have ended empty; a
-// missing copy is lost only if every queue that it could still be in has.
-// waiting is called for each undrained copy that a consumer should have got.
-func (l *Ledger) Balance(empty func(queue int) bool, waiting func(producer int, sequence uint64)) result.Audit {
+// An Ending is what is known of the broker at the end of a run.
+type Ending struct {
+	// Ready is what each queue still held. It is nil if the run did not drain, and then no copy counts as lost.
+	Ready []int
+	// Outage says that a connection was down at some time.
+	Outage bool
+}
+
+// An Account is the audit of one queue.
+type Account struct {
+	Rejected, Requeued, Abandoned int64
+	// Shed counts the copies that died without a rejection, whether or not they were dead-lettered.
+	Shed, Lost, Undrained int64
+}
+
+// Balance closes the books, once nothing else uses the ledger. It leaves Unsent to the caller.
+// waiting is called for each undrained copy that was routed straight to a queue with consumers.
+func (l *Ledger) Balance(end Ending, waiting func(queue, producer int, sequence uint64)) (result.Audit, []Account) {
 	a := result.Audit{
 		Misrouted: l.misrouted.Load(), Redelivered: l.redelivered.Load(), Confirmed: l.confirmed.Load(),
 		Nacked: l.nacked.Load(), Unconfirmed: l.unconfirmed.Load(), Returned: l.returned.Load(),
 	}
 	for i := range l.producers {
-		a.Published += int64(l.producers[i].next.Load() - l.producers[i].first)
+		a.Published += int64(l.producers[i].next.Load() - l.producers[i].First)
 	}
 	a.Unroutable, a.UnroutableKeys = l.unroutable()
 
-	// A lane comes after its parent, so going backwards visits children first.
-	mayHold := make([]bool, len(l.lanes))
-	for i := len(l.lanes) - 1; i >= 0; i-- {
-		lane := &l.lanes[i]
-		mayHold[i] = mayHold[i] || !empty(int(lane.Queue))
-		direct := lane.Parent == plan.NoLane
-		entered := lane.entered
-		if direct {
-			entered = l.routedTo(lane)
-		} else if mayHold[i] {
-			mayHold[lane.Parent] = true
-		}
-		a.Expected += entered - lane.passedOn
-		a.Delivered += lane.delivered
-		a.Dropped += lane.dropped
-		a.DeadLettered += lane.passedOn
-		a.Duplicated += lane.duplicated
-		a.Reordered += lane.reordered
-		missing := entered - lane.delivered - lane.dropped - lane.passedOn
-		if missing <= 0 {
-			continue
-		}
-		var unaccepted int64
-		if direct {
-			unaccepted = l.writeOffDoubted(lane)
-		}
-		a.Unaccepted += unaccepted
-		if !mayHold[i] {
-			a.Lost += missing - unaccepted
-			continue
-		}
-		a.Undrained += missing - unaccepted
-		if direct && !l.plan.Queues[lane.Queue].Holding {
-			l.eachMissing(lane, waiting)
+	accounts, missing := make([]Account, len(l.books)), make([]int64, len(l.books))
+	for queue := range l.books {
+		for i := range l.books[queue] {
+			missing[queue] += l.add(&l.books[queue][i], &a, &accounts[queue], end.Outage)
 		}
 	}
-	return a
+	for queue := range accounts {
+		account := &accounts[queue]
+		account.Undrained = missing[queue]
+		if end.Ready != nil && missing[queue] > 0 {
+			account.Undrained = min(missing[queue], int64(end.Ready[queue])+l.heldOnward(queue, end.Ready, missing, map[int32]bool{}))
+		}
+		account.Lost = missing[queue] - account.Undrained
+		a.Undrained, a.Lost = a.Undrained+account.Undrained, a.Lost+account.Lost
+		for i := 0; i < len(l.books[queue]) && account.Undrained > 0 && !l.plan.Queues[queue].Holding; i++ {
+			l.eachMissing(&l.books[queue][i], waiting)
+		}
+	}
+	return a, accounts
 }
 
-func (l *Ledger) routedTo(lane *lane) (copies int64) {
-	for i := range l.producers {
-		first, _ := lane.Rank(l.producers[i].first)
-		next, _ := lane.Rank(l.producers[i].next.Load())
-		copies += int64(next - first)
+// add adds a book to the audit and to its queue's account, and returns how many of its copies are missing.
+func (l *Ledger) add(b *book, a *result.Audit, account *Account, outage bool) (missing int64) {
+	expected := b.entered + l.routedTo(b) - b.passedOn
+	a.Expected += expected
+	a.Delivered += b.delivered
+	a.Dropped += b.dropped
+	a.DeadLettered += b.passedOn
+	a.Duplicated += b.duplicated
+	a.Reordered += b.reordered
+	a.Rejected, account.Rejected = a.Rejected+b.rejected, account.Rejected+b.rejected
+	a.Requeued, account.Requeued = a.Requeued+b.requeued, account.Requeued+b.requeued
+	a.Abandoned, account.Abandoned = a.Abandoned+b.abandoned, account.Abandoned+b.abandoned
+	account.Shed += b.shed
+	if outage {
+		a.Redelivered += b.echoes
+	} else {
+		a.Duplicated += b.echoes
+	}
+	if missing = expected - b.delivered - b.dropped; missing > 0 {
+		unaccepted := l.writeOffDoubted(b)
+		a.Unaccepted += unaccepted
+		missing -= unaccepted
+	}
+	return missing
+}
+
+// heldOnward returns how many more copies than their books know of lie where a queue's dead letters go.
+// A copy may have got there by deaths that nothing has told of.
+func (l *Ledger) heldOnward(queue int, ready []int, missing []int64, visited map[int32]bool) (copies int64) {
+	for _, onward := range l.plan.Queues[queue].Onward {
+		if !visited[onward] {
+			visited[onward] = true
+			copies += max(0, int64(ready[onward])-missing[onward]) + l.heldOnward(int(onward), ready, missing, visited)
+		}
 	}
 	return copies
 }
 
-// writeOffDoubted settles and counts a lane's missing copies whose messages the broker never vouched for.
-func (l *Ledger) writeOffDoubted(lane *lane) (copies int64) {
-	for i := range l.producers {
-		p := &l.producers[i]
+// writeOffDoubted settles and counts a book's missing copies whose messages the broker never vouched for.
+func (l *Ledger) writeOffDoubted(b *book) (copies int64) {
+	for i := range b.sources {
+		s := &b.sources[i]
+		p := &l.producers[s.producer]
 		for _, doubted := range p.doubted {
-			rank, _ := lane.Rank(doubted.start)
-			for end, _ := lane.Rank(min(doubted.end, p.next.Load())); rank < end; rank++ {
-				if lane.seen[i].add(rank) {
+			rank, _ := s.lane.Rank(doubted.start)
+			for end, _ := s.lane.Rank(min(doubted.end, p.next.Load())); rank < end; rank++ {
+				if s.seen.add(rank) {
 					copies++
 				}
 			}
@@ -86,53 +107,38 @@ func (l *Ledger) writeOffDoubted(lane *lane) (copies int64) {
 	return copies
 }
 
-func (l *Ledger) eachMissing(lane *lane, visit func(producer int, sequence uint64)) {
-	for i := range l.producers {
-		end, _ := lane.Rank(l.producers[i].next.Load())
-		for rank := range lane.seen[i].missing(end) {
-			visit(i, lane.Sequence(rank))
+func (l *Ledger) eachMissing(b *book, visit func(queue, producer int, sequence uint64)) {
+	for i := range b.sources {
+		s := &b.sources[i]
+		end, _ := s.lane.Rank(l.producers[s.producer].next.Load())
+		for rank := range s.seen.missing(end) {
+			visit(b.queue, s.producer, s.lane.Sequence(rank))
 		}
 	}
 }
 
 // unroutable counts the published messages that the plan sends to no queue, and their commonest keys.
 func (l *Ledger) unroutable() (total int64, commonest []result.KeyCount) {
-	// steps[place] is how many more times that place was sent than the one before.
-	period := uint64(len(l.plan.Stream))
-	steps := make([]int64, period)
-	for i := range l.producers {
-		first, next := l.producers[i].first, l.producers[i].next.Load()
-		steps[0] += int64(next/period - first/period)
-		steps[first%period]++
-		steps[next%period]--
-	}
 	byKey := map[result.KeyCount]int64{}
-	var sent int64
-	for place, message := range l.plan.Stream {
-		sent += steps[place]
-		if sent > 0 && len(l.plan.Route(message)) == 0 {
-			m := &l.plan.Messages[message]
-			byKey[result.KeyCount{Exchange: m.Exchange, RoutingKey: m.RoutingKey}] += sent
-			total += sent
+	for producers := l.producers; len(producers) > 0; {
+		flow := producers[0].Flow
+		// steps[place] is how many more times that place was sent than the one before.
+		period := uint64(len(flow.Stream))
+		steps := make([]int64, period)
+		for ; len(producers) > 0 && producers[0].Flow == flow; producers = producers[1:] {
+			first, next := producers[0].First, producers[0].next.Load()
+			steps[0] += int64(next/period - first/period)
+			steps[first%period]++
+			steps[next%period]--
+		}
+		var sent int64
+		for place, message := range flow.Stream {
+			if sent += steps[place]; sent > 0 && len(l.plan.Route(message)) == 0 {
+				m := &l.plan.Messages[message]
+				byKey[result.KeyCount{Exchange: m.Exchange, RoutingKey: m.RoutingKey}] += sent
+				total += sent
+			}
 		}
 	}
-	for key, count := range byKey {
-		key.Count = count
-		commonest = append(commonest, key)
-	}
-	slices.SortFunc(commonest, func(a, b result.KeyCount) int {
-		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.RoutingKey, b.RoutingKey), cmp.Compare(a.Exchange, b.Exchange))
-	})
-	return total, slices.Clone(commonest[:min(len(commonest), result.MaxUnroutableKeys)])
-}
-
-// Shed returns how many copies expired or overflowed in queues that have
-// consumers, whether or not they were dead-lettered. Like Balance, it is for the end.
-func (l *Ledger) Shed() (copies int64) {
-	for i := range l.lanes {
-		if lane := &l.lanes[i]; !l.plan.Queues[lane.Queue].Holding {
-			copies += lane.dropped + lane.passedOn
-		}
-	}
-	return copies
+	return total, result.CommonestKeys(byKey)
 }

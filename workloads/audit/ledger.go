@@ -1,11 +1,17 @@
-// Package audit accounts for every copy of every message, exactly. Its memory
-// grows only with the copies that go missing or are dead-lettered now and then.
+// Package audit accounts for every copy of every message, exactly.
 //
-// For each lane of the plan and each producer, a [Ledger] keeps the set of
-// messages seen. Consumers feed it through a [Reader] each.
+// A [Ledger] keeps a book for each queue. A copy that is routed straight there needs no entry: the
+// plan says which of a producer's messages belong, and a sliding set of bits says which have
+// come. Any other copy gets an entry when it becomes due: when a consumer requeues or rejects one,
+// or one dies in a queue. The entry goes when the copy comes. So memory follows what is under way,
+// and a copy whose entry stays is missing.
+//
+// A real broker does not tell of most deaths. The ledger learns of those from the x-death
+// header of the dead letter, and books them then.
 package audit
 
 import (
+	"sort"
 	"sync"
 	"sync/atomic"
 
@@ -16,74 +22,115 @@ import (
 	"github.com/mqbench/mqbench/workloads/target"
 )
 
-// unplanned is the Via of a dead-letter path that the plan does not have.
-const unplanned target.Via = -1
-
 // A Ledger is the audit of one run. It is safe for concurrent use.
-//
-// A copy is settled when it is first seen delivered or dropped. Methods return
-// how many copies they settled, less those that dead-lettering turned out to add.
 type Ledger struct {
 	plan      *plan.Plan
+	window    Window
 	producers []producer
-	lanes     []lane
-	after     map[[2]int32]int32 // dead-letter lanes, by parent lane and queue
+	books     [][]book // by queue: one, or one for each consumer of a stream
+	histories histories
+	closed    atomic.Bool
 
+	awaited                                  atomic.Int64 // entries in all books
 	misrouted, redelivered                   atomic.Int64
 	confirmed, nacked, unconfirmed, returned atomic.Int64
 }
 
+// A Window counts the copies that are under way. Producers add those that they send, and consumers
+// take off those that they finish. The ledger tells it of every other coming and going.
+type Window interface {
+	// Add counts more or fewer copies of a message in a queue with consumers, or in a holding one.
+	Add(stamp target.Stamp, copies int64, holding bool)
+}
+
+// A Producer sends a flow's stream from a sequence number on.
+type Producer struct {
+	Flow  *plan.Flow
+	First uint64
+}
+
 type producer struct {
-	first uint64
-	next  atomic.Uint64 // no message at or past this sequence has been sent
-	_     cpu.CacheLinePad
+	Producer
+	next atomic.Uint64 // no message at or past this sequence has been sent
+	_    cpu.CacheLinePad
 
 	mu sync.Mutex
 	// doubted are the sequences that the broker did not accept for certain.
 	doubted []span
 }
 
-type lane struct {
-	*plan.Lane
-	mu   sync.Mutex
-	seen []rankSet // by producer
-	died []rankSet // by producer: those of seen that were dead-lettered onward
-	// overtaken holds the stamp IDs of copies first seen as redeliveries. The
+// A book is the account of one queue.
+type book struct {
+	mu        sync.Mutex
+	sources   []source // in order of producer
+	delivered int64
+	queue     int
+	awaited   map[copyID]awaited
+	// overtaken holds the copies first seen as redeliveries that no consumer had asked for. The
 	// original may still lie in the buffer of a consumer whose connection broke.
-	overtaken map[uint64]bool
+	overtaken map[copyID]bool
 
-	entered                      int64 // as dead letters
-	delivered, dropped, passedOn int64
-	duplicated, reordered        int64
-	_                            cpu.CacheLinePad
+	entered                       int64 // as dead letters
+	dropped, passedOn             int64
+	shed                          int64 // of those two, the copies that no consumer rejected
+	rejected, requeued, abandoned int64
+	duplicated, reordered         int64
+	// echoes are dead letters of copies that had been consumed, which only an outage explains.
+	echoes int64
 }
 
-// New returns the ledger for producers that start at the given sequence numbers.
-func New(p *plan.Plan, starts []uint64) *Ledger {
-	l := &Ledger{plan: p, producers: make([]producer, len(starts)), lanes: make([]lane, len(p.Lanes)), after: map[[2]int32]int32{}}
-	for i, start := range starts {
-		l.producers[i].first = start
-		l.producers[i].next.Store(start)
+// A source is one producer's copies that are routed straight to a queue.
+type source struct {
+	producer int
+	lane     *plan.Lane
+	seen     rankSet
+}
+
+// New returns the ledger for some producers.
+func New(p *plan.Plan, producers []Producer, window Window) *Ledger {
+	l := &Ledger{plan: p, window: window, producers: make([]producer, len(producers)), books: make([][]book, len(p.Queues))}
+	l.histories.init()
+	for queue := range l.books {
+		l.books[queue] = make([]book, p.Queues[queue].Readers)
+		for i := range l.books[queue] {
+			l.books[queue][i].queue = queue
+		}
 	}
-	for i := range p.Lanes {
-		planned := &p.Lanes[i]
-		l.lanes[i].Lane = planned
-		if planned.Parent == plan.NoLane {
-			l.lanes[i].seen = l.newSets(planned)
-		} else {
-			l.after[[2]int32{planned.Parent, planned.Queue}] = int32(i)
+	for i, sender := range producers {
+		l.producers[i].Producer = sender
+		l.producers[i].next.Store(sender.First)
+		for n := range sender.Flow.Lanes {
+			lane := &sender.Flow.Lanes[n]
+			first, _ := lane.Rank(sender.First)
+			for reader := range l.books[lane.Queue] {
+				b := &l.books[lane.Queue][reader]
+				b.sources = append(b.sources, source{i, lane, newRankSet(first)})
+			}
 		}
 	}
 	return l
 }
 
-func (l *Ledger) newSets(lane *plan.Lane) []rankSet {
-	sets := make([]rankSet, len(l.producers))
-	for i := range sets {
-		first, _ := lane.Rank(l.producers[i].first)
-		sets[i].startAt(first)
+// sourceOf returns the index of a producer's source, or -1.
+func (b *book) sourceOf(producer int) int {
+	if producer < len(b.sources) && b.sources[producer].producer == producer {
+		return producer
 	}
-	return sets
+	i := sort.Search(len(b.sources), func(i int) bool { return b.sources[i].producer >= producer })
+	if i == len(b.sources) || b.sources[i].producer != producer {
+		return -1
+	}
+	return i
+}
+
+// see marks a copy that was routed straight to the queue. It returns the index of its source, or -1 if it does not belong there.
+func (b *book) see(stamp target.Stamp) (source int, fresh bool) {
+	if source = b.sourceOf(stamp.Producer()); source >= 0 {
+		if rank, belongs := b.sources[source].lane.Rank(stamp.Sequence()); belongs {
+			return source, b.sources[source].seen.add(rank)
+		}
+	}
+	return -1, false
 }
 
 // Sent records that a producer's messages before next are published. Call it
@@ -96,155 +143,41 @@ func (l *Ledger) wasSent(s target.Stamp) bool {
 		return false
 	}
 	p := &l.producers[s.Producer()]
-	return s.Sequence() >= p.first && s.Sequence() < p.next.Load()
+	return s.Sequence() >= p.First && s.Sequence() < p.next.Load()
 }
 
-// Via names a dead-letter path: it is one more than the last lane on it.
-func (l *Ledger) Via(path []int) target.Via {
-	via := target.Direct
-	for _, queue := range path {
-		index, planned := l.laneOf(queue, via)
-		if !planned {
-			return unplanned
-		}
-		via = target.Via(index + 1)
-	}
-	return via
+// messageOf returns the index of a message that was sent.
+func (l *Ledger) messageOf(s target.Stamp) uint32 {
+	return l.producers[s.Producer()].Flow.MessageAt(s.Sequence())
 }
 
-func (l *Ledger) laneOf(queue int, via target.Via) (index int32, planned bool) {
-	if via == target.Direct {
-		return int32(queue), queue >= 0 && queue < len(l.plan.Queues)
+// published returns a message that was sent, as its first queues hold it.
+func (l *Ledger) published(s target.Stamp) *core.Message { return l.plan.Queued(l.messageOf(s)) }
+
+// Entered returns how many copies have entered each queue so far.
+func (l *Ledger) Entered() []int64 {
+	entered := make([]int64, len(l.books))
+	for queue := range l.books {
+		b := &l.books[queue][0]
+		b.mu.Lock()
+		entered[queue] = b.entered + l.routedTo(b)
+		b.mu.Unlock()
 	}
-	index, planned = l.after[[2]int32{int32(via) - 1, int32(queue)}]
-	return index, planned
+	return entered
 }
 
-// Dropped records a copy that expired or overflowed. One that the plan sends on
-// to other queues is accounted for when it shows up there.
-func (l *Ledger) Dropped(queue int, via target.Via, stamp target.Stamp) (settled int) {
-	if index, planned := l.laneOf(queue, via); planned && len(l.onward(index, stamp)) > 0 {
-		return 0
+func (l *Ledger) routedTo(b *book) (copies int64) {
+	for i := range b.sources {
+		s := &b.sources[i]
+		first, _ := s.lane.Rank(l.producers[s.producer].First)
+		next, _ := s.lane.Rank(l.producers[s.producer].next.Load())
+		copies += int64(next - first)
 	}
-	return l.Refused(queue, via, stamp)
+	return copies
 }
 
-func (l *Ledger) onward(lane int32, stamp target.Stamp) []int32 {
-	if l.lanes[lane].Onward == nil {
-		return nil
-	}
-	return l.lanes[lane].Onward[l.plan.MessageAt(stamp.Sequence())]
-}
+// Awaited returns how many dead letters and requeued copies are under way.
+func (l *Ledger) Awaited() int64 { return l.awaited.Load() }
 
-// sight records a copy at the end of its way. count runs under the lane's lock.
-func (l *Ledger) sight(queue int, via target.Via, stamp target.Stamp, count func(lane *lane, fresh bool)) (settled int) {
-	index, belongs := l.laneOf(queue, via)
-	var rank uint64
-	if belongs {
-		rank, belongs = l.lanes[index].Rank(stamp.Sequence())
-	}
-	if !belongs || !l.wasSent(stamp) {
-		l.misrouted.Add(1)
-		return 0
-	}
-	lane := &l.lanes[index]
-	settled = l.passOn(lane.Parent, stamp)
-	lane.mu.Lock()
-	defer lane.mu.Unlock()
-	if lane.seen == nil {
-		lane.seen = l.newSets(lane.Lane)
-	}
-	fresh := lane.seen[stamp.Producer()].add(rank)
-	count(lane, fresh)
-	if fresh {
-		settled++
-	}
-	return settled
-}
-
-// passOn records that a copy died in a lane, as a copy further on has shown.
-// The first such news makes all of its onward copies expected.
-func (l *Ledger) passOn(index int32, stamp target.Stamp) (settled int) {
-	if index == plan.NoLane {
-		return 0
-	}
-	lane := &l.lanes[index]
-	rank, _ := lane.Rank(stamp.Sequence())
-	lane.mu.Lock()
-	if lane.died == nil {
-		lane.died = l.newSets(lane.Lane)
-	}
-	if lane.seen == nil {
-		lane.seen = l.newSets(lane.Lane)
-	}
-	news := lane.died[stamp.Producer()].add(rank)
-	if news && lane.seen[stamp.Producer()].add(rank) {
-		lane.passedOn++
-		settled++
-	}
-	lane.mu.Unlock()
-	if !news {
-		return 0
-	}
-	for _, index := range l.onward(index, stamp) {
-		next := &l.lanes[index]
-		next.mu.Lock()
-		next.entered++
-		next.mu.Unlock()
-		settled--
-	}
-	return settled + l.passOn(lane.Parent, stamp)
-}
-
-// Confirmed records messages that the broker took charge of.
-func (l *Ledger) Confirmed(count int) { l.confirmed.Add(int64(count)) }
-
-// Returned records a message that came back as unroutable.
-func (l *Ledger) Returned() { l.returned.Add(1) }
-
-// Unconfirmed records a message whose fate the publisher never learned.
-func (l *Ledger) Unconfirmed(stamp target.Stamp) {
-	l.unconfirmed.Add(1)
-	l.doubt(stamp)
-}
-
-// Nacked records a message that the broker refused. Where just one of its
-// queues refuses publishes when it is full, that queue has dropped it.
-func (l *Ledger) Nacked(stamp target.Stamp) (settled int) {
-	l.nacked.Add(1)
-	var rejecting []int32
-	for _, queue := range l.plan.Route(l.plan.MessageAt(stamp.Sequence())) {
-		if l.plan.Queues[queue].Rejects() {
-			rejecting = append(rejecting, queue)
-		}
-	}
-	if len(rejecting) != 1 {
-		l.doubt(stamp)
-		return 0
-	}
-	queue := int(rejecting[0])
-	if l.plan.Queues[queue].Overflow == core.RejectPublishDLX {
-		return 0 // its dead letter will tell
-	}
-	return l.Refused(queue, target.Direct, stamp)
-}
-
-// Refused records a copy that a full queue turned away without dead-lettering it.
-func (l *Ledger) Refused(queue int, via target.Via, stamp target.Stamp) (settled int) {
-	return l.sight(queue, via, stamp, func(lane *lane, fresh bool) {
-		// A copy may be dropped after it was delivered, if it was requeued in between.
-		if fresh {
-			lane.dropped++
-		}
-	})
-}
-
-func (l *Ledger) doubt(stamp target.Stamp) {
-	if !l.wasSent(stamp) {
-		return
-	}
-	p := &l.producers[stamp.Producer()]
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.doubted = extend(p.doubted, stamp.Sequence())
-}
+// Close fixes where the copies are, once the broker has said what it still holds. Later deaths are not booked.
+func (l *Ledger) Close() { l.closed.Store(true) }

@@ -35,9 +35,9 @@ type rankSet struct {
 	empty []span            // runs of indexes of empty words, in order
 }
 
-// startAt makes an empty set for ranks from first up.
-func (s *rankSet) startAt(first uint64) {
-	*s = rankSet{base: first / 64, words: []uint64{1<<(first%64) - 1, 0}}
+// newRankSet returns an empty set for ranks from first up.
+func newRankSet(first uint64) rankSet {
+	return rankSet{base: first / 64, words: []uint64{1<<(first%64) - 1, 0}}
 }
 
 // add puts a rank in the set, and reports whether it is new.

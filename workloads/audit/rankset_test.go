@@ -11,7 +11,7 @@ func TestRankSetAgreesWithAMap(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		first := random.Uint64N(1000)
 		var set rankSet
-		set.startAt(first)
+		set = newRankSet(first)
 		model, front := map[uint64]bool{}, first
 		for range 20_000 {
 			rank := front
@@ -42,7 +42,7 @@ func TestRankSetAgreesWithAMap(t *testing.T) {
 
 func TestRankSetForgetsWhatIsComplete(t *testing.T) {
 	var set rankSet
-	set.startAt(0)
+	set = newRankSet(0)
 	const hole, end = 77, 2_000_000
 	for rank := range uint64(end) {
 		if rank != hole {
@@ -60,7 +60,7 @@ func TestRankSetForgetsWhatIsComplete(t *testing.T) {
 // Dead-letter lanes are like this: most messages that could take one never do.
 func TestRankSetStaysSmallWhenFewRanksCome(t *testing.T) {
 	var set rankSet
-	set.startAt(0)
+	set = newRankSet(0)
 	const apart = 10_000_000
 	for rank := uint64(apart); rank <= 10*apart; rank += apart {
 		set.add(rank)

@@ -3,15 +3,30 @@ package audit
 import (
 	"slices"
 
+	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/workloads/target"
 )
 
-// A Reader audits what one consumer receives. Order is judged for each consumer
-// alone, since competing consumers see their messages in no order among them.
+// A Reader audits what one consumer receives, and what it does with it. Order is judged for each
+// consumer alone, since competing consumers see their messages in no order among them.
 type Reader struct {
+	book    *book
+	cursors []cursor // for each of the book's sources
 	ledger  *Ledger
-	queue   int
-	cursors []cursor // by producer
+}
+
+// A Receipt is what the ledger knows of a delivery. The zero value is that of a usual one.
+type Receipt struct {
+	state
+	// Way tells the copies of one message in one queue apart.
+	Way uint64
+	// Failed is how many attempts at the copy have failed in this queue.
+	Failed int32
+	// Surplus says that the copy was not due: it is a fault, or an outage lost its outcome.
+	// It has no place in the window, and its outcome must not be reported.
+	Surplus bool
+	// Rejected says that the lost outcome was a rejection, which the consumer must repeat.
+	Rejected bool
 }
 
 // A cursor is where a consumer has got to in one producer's stream.
@@ -23,54 +38,47 @@ type cursor struct {
 	place                   int
 }
 
-// Reader returns the auditor for a new consumer of a queue.
-func (l *Ledger) Reader(queue int) *Reader {
-	r := &Reader{ledger: l, queue: queue, cursors: make([]cursor, len(l.producers))}
-	for i := range r.cursors {
-		r.cursors[i].next = l.producers[i].first
-	}
-	return r
+// Reader returns the auditor for a new consumer, the nth of its queue.
+func (l *Ledger) Reader(queue, n int) Reader {
+	b := &l.books[queue][n%len(l.books[queue])]
+	return Reader{ledger: l, book: b, cursors: make([]cursor, len(b.sources))}
 }
 
-// Record audits deliveries, in the order received.
-func (r *Reader) Record(batch []target.Delivery) (settled int) {
-	lane := &r.ledger.lanes[r.queue]
-	for len(batch) > 0 {
-		lane.mu.Lock()
-		n := r.recordUsual(lane, batch)
-		lane.delivered += int64(n)
-		lane.mu.Unlock()
-		settled += n
-		batch = batch[n:]
-		if len(batch) > 0 {
-			settled += r.recordAny(&batch[0])
-			batch = batch[1:]
-		}
+// Record audits the first deliveries of a batch, and returns how many: either one, or a run of usual ones.
+// Each counts as consumed, unless it is then rejected or requeued.
+func (r *Reader) Record(batch []target.Delivery) (n int, receipt Receipt) {
+	r.book.mu.Lock()
+	n = r.recordUsual(batch)
+	r.book.delivered += int64(n)
+	r.book.mu.Unlock()
+	if n > 0 {
+		return n, Receipt{}
 	}
-	return settled
+	return 1, r.recordAny(&batch[0])
 }
 
 // recordUsual takes the leading deliveries that are plainly right: routed
 // straight here, in order and new. It returns how many there were.
-func (r *Reader) recordUsual(lane *lane, batch []target.Delivery) int {
-	period := uint64(len(r.ledger.plan.Stream))
+func (r *Reader) recordUsual(batch []target.Delivery) int {
 	for i := 0; i < len(batch); {
 		producer := batch[i].Stamp.Producer()
-		if producer >= len(r.cursors) {
+		source := r.book.sourceOf(producer)
+		if source < 0 {
 			return i
 		}
-		c, seen := &r.cursors[producer], &lane.seen[producer]
+		c, seen, lane := &r.cursors[source], &r.book.sources[source].seen, r.book.sources[source].lane
 		next, all := c.next, lane.All
 		for ; i < len(batch) && batch[i].Stamp.Producer() == producer; i++ {
 			d := &batch[i]
 			sequence := d.Stamp.Sequence()
 			if sequence >= c.sent {
-				c.sent = r.ledger.producers[producer].next.Load()
+				sender := &r.ledger.producers[producer]
+				c.sent, next = sender.next.Load(), max(next, sender.First)
 			}
 			usual := sequence >= next && sequence < c.sent && d.Via == target.Direct && !d.Redelivered
 			rank := sequence
 			if usual && !all {
-				rank, usual = c.rank(lane.Places, period, sequence)
+				rank, usual = c.rank(lane.Places, lane.Period, sequence)
 			}
 			if usual {
 				// This is seen.add, with its common case inlined.
@@ -114,45 +122,123 @@ func (c *cursor) rank(places []uint32, period, sequence uint64) (rank uint64, ta
 }
 
 // recordAny is the slow way, which takes any delivery.
-func (r *Reader) recordAny(d *target.Delivery) (settled int) {
+func (r *Reader) recordAny(d *target.Delivery) Receipt {
+	l, b := r.ledger, r.book
 	if d.Redelivered {
-		r.ledger.redelivered.Add(1)
+		l.redelivered.Add(1)
 	}
-	return r.ledger.sight(r.queue, d.Via, d.Stamp, func(lane *lane, fresh bool) {
-		if !fresh {
-			if !d.Redelivered {
-				lane.repeated(d.Stamp)
-			}
-			return
-		}
-		lane.delivered++
-		if d.Redelivered {
-			lane.overtake(d.Stamp)
-			return
-		}
-		if !lane.Ordered {
-			return
-		}
-		if c := &r.cursors[d.Stamp.Producer()]; d.Stamp.Sequence() < c.next {
-			lane.reordered++
-		} else {
-			c.next = d.Stamp.Sequence() + 1
-		}
-	})
+	if !l.wasSent(d.Stamp) {
+		l.misrouted.Add(1)
+		return Receipt{Surplus: true}
+	}
+	h := l.histories.get(d.Via)
+	s, belongs, due := r.claim(d, h)
+	if !due && l.bury(h, d.Stamp) {
+		s, belongs, due = r.claim(d, h)
+	}
+	receipt := Receipt{state: s, Way: h.way(), Failed: h.rejections(b.queue), Surplus: !due}
+	if int(s.requeuedIn) == b.queue {
+		receipt.Failed += s.requeues
+	}
+	switch {
+	case due || l.closed.Load():
+	case !belongs || d.Via != target.Direct && !l.leadsTo(h, d.Stamp, b.queue):
+		l.misrouted.Add(1)
+	case d.Redelivered:
+		receipt.Rejected = l.awaitsRejection(b.queue, h, d.Stamp)
+	default:
+		r.repeated(copyID{message: d.Stamp.ID, way: h.way()}, h)
+	}
+	return receipt
 }
 
-func (l *lane) overtake(stamp target.Stamp) {
-	if l.overtaken == nil {
-		l.overtaken = map[uint64]bool{}
+// claim counts a delivery as consumed if its copy is due. One that was routed straight here may not even belong.
+func (r *Reader) claim(d *target.Delivery, h history) (s state, belongs, due bool) {
+	l, b, id := r.ledger, r.book, copyID{message: d.Stamp.ID, way: h.way()}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if d.Redelivered {
+		if s, due = l.take(b, copyID{id.message, id.way, true}); due {
+			b.delivered++
+			return s, true, true
+		}
 	}
-	l.overtaken[stamp.ID] = true
+	source := -1
+	if d.Via != target.Direct {
+		s, due = l.take(b, id)
+	} else if source, due = b.see(d.Stamp); source < 0 {
+		return s, false, false
+	}
+	if !due {
+		return s, true, false
+	}
+	b.delivered++
+	switch sequence := d.Stamp.Sequence(); {
+	case d.Redelivered:
+		b.overtake(id)
+	case source < 0 || !b.sources[source].lane.Ordered:
+	case sequence < r.cursors[source].next:
+		b.reordered++
+	default:
+		r.cursors[source].next = sequence + 1
+	}
+	return s, true, true
+}
+
+func (b *book) overtake(id copyID) {
+	// No consumer's buffer holds more. A quorum queue flags all dead letters, which must not pile up here.
+	if len(b.overtaken) == 0 || len(b.overtaken) > 2*core.MaxPrefetch {
+		b.overtaken = map[copyID]bool{}
+	}
+	b.overtaken[id] = true
 }
 
 // repeated counts an unflagged copy that was seen before, unless it is the original of a redelivery.
-func (l *lane) repeated(stamp target.Stamp) {
-	if l.overtaken[stamp.ID] {
-		delete(l.overtaken, stamp.ID)
-	} else {
-		l.duplicated++
+func (r *Reader) repeated(id copyID, h history) {
+	for h.unseen() && r.ledger.plan.Queues[h.deaths[0].Queue].Holding {
+		h = h.earlier()
 	}
+	b := r.book
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch {
+	case b.overtaken[id]:
+		delete(b.overtaken, id)
+	case h.unseen():
+		b.echoes++
+	default:
+		b.duplicated++
+	}
+}
+
+// Requeue records that the consumer is about to give a copy back, after an attempt at it or untouched.
+func (r *Reader) Requeue(d *target.Delivery, receipt Receipt, attempted bool) {
+	b, s := r.book, receipt.state
+	if int(s.requeuedIn) != b.queue {
+		s.requeues, s.requeuedIn = 0, int32(b.queue)
+	}
+	if attempted {
+		s.requeues++
+	}
+	r.ledger.window.Add(d.Stamp, 1, false)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.delivered, b.requeued = b.delivered-1, b.requeued+1
+	r.ledger.await(b, copyID{d.Stamp.ID, receipt.Way, true}, s)
+}
+
+// Reject records that the consumer is about to reject a copy without requeueing it.
+func (r *Reader) Reject(d *target.Delivery, receipt Receipt) {
+	b := r.book
+	b.mu.Lock()
+	b.delivered, b.rejected = b.delivered-1, b.rejected+1
+	b.mu.Unlock()
+	r.ledger.passOn(b, core.Rejected, r.ledger.histories.get(d.Via), d.Stamp, receipt.state)
+}
+
+// Abandon records that the consumer has given a copy up, and the broker will not deliver it again.
+func (r *Reader) Abandon() {
+	r.book.mu.Lock()
+	defer r.book.mu.Unlock()
+	r.book.abandoned++
 }

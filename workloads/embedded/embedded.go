@@ -1,12 +1,12 @@
 // Package embedded is the target that runs a scenario on the broker of package core.
 //
 // Bodies are shared, not copied, so a stamp travels beside its body as the
-// publishing's ID and nothing is allocated for a message.
+// publishing's ID. Nothing is allocated for a message unless a queue limits its bytes.
 package embedded
 
 import (
 	"context"
-	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/mqbench/mqbench/core"
@@ -20,17 +20,19 @@ type Options struct {
 	Shards  int
 }
 
+// Traits are those of the embedded broker.
+var Traits = target.Traits{
+	PeakInFlight: 16_384, SpreadInFlight: 1_000_000, MostInFlight: 1_000_000, Refill: 4096,
+	DrainPoll: time.Millisecond, Settle: 50 * time.Millisecond,
+}
+
 // Open starts a broker with the setup's topology. It is a target.Opener.
 func (o Options) Open(_ context.Context, setup target.Setup) (target.Target, error) {
 	newMatcher, err := matchers.Factory(o.Matcher)
 	if err != nil {
 		return nil, err
 	}
-	t := &broker{setup: setup, messages: slices.Clone(setup.Messages), queues: make(map[string]int, len(setup.Topology.Queues))}
-	body := make([]byte, setup.Size)
-	for i := range t.messages {
-		t.messages[i].Body = body
-	}
+	t := &broker{setup: setup, queues: make(map[string]int, len(setup.Topology.Queues))}
 	for i, q := range setup.Topology.Queues {
 		limits, err := q.Limits()
 		if err != nil {
@@ -38,8 +40,11 @@ func (o Options) Open(_ context.Context, setup target.Setup) (target.Target, err
 		}
 		t.queues[q.Name], t.overflow = i, append(t.overflow, limits.Overflow)
 		t.deadLetters = t.deadLetters || limits.HasDeadLetterExchange
+		if limits.MaxBytes >= 0 && t.body == nil {
+			t.body = make([]byte, setup.Size)
+		}
 	}
-	t.core = core.New(core.Options{Shards: o.Shards, OnDrop: t.dropped, NewMatcher: newMatcher})
+	t.core = core.New(core.Options{Shards: o.Shards, OnDrop: t.dropped, NewMatcher: newMatcher, Clock: setup.Clock, TrimStreams: true})
 	if err := t.core.Declare(setup.Topology); err != nil {
 		t.core.Close()
 		return nil, err
@@ -48,13 +53,15 @@ func (o Options) Open(_ context.Context, setup target.Setup) (target.Target, err
 }
 
 type broker struct {
-	core     *core.Broker
-	setup    target.Setup
-	messages []core.Message
+	core  *core.Broker
+	setup target.Setup
+	// body is what all bodies are cut from. It is nil if no queue counts their bytes.
+	body     []byte
 	queues   map[string]int
 	overflow []core.Overflow // by queue
 	// deadLetters says that some queue has a dead-letter exchange.
 	deadLetters bool
+	publishing  atomic.Int64 // about how long core has taken over all publishes
 }
 
 func stampOf(id core.ID) target.Stamp { return target.Stamp{ID: id.Hi, Time: time.Duration(id.Lo)} }
@@ -83,11 +90,14 @@ func (b *broker) via(m *core.Message) target.Via {
 }
 
 func (b *broker) Publisher(context.Context, int) (target.Publisher, error) {
-	return &publisher{core: b.core.NewPublisher(), messages: b.messages}, nil
+	return &publisher{broker: b, core: b.core.NewPublisher()}, nil
 }
 
 func (b *broker) Subscribe(_ context.Context, queue int, options target.SubscribeOptions) (target.Subscription, error) {
-	consumer, err := b.core.Consume(b.setup.Topology.Queues[queue].Name, core.ConsumeOptions{Prefetch: options.Prefetch, AutoAck: options.AutoAck})
+	declared := b.setup.Topology.Queues[queue]
+	consumer, err := b.core.Consume(declared.Name, core.ConsumeOptions{
+		Prefetch: options.Prefetch, AutoAck: options.AutoAck, OnDelivery: options.OnDelivery, FromFirst: declared.Type() == core.Stream,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -115,50 +125,84 @@ func (b *broker) Status(context.Context) (target.Status, error) {
 
 func (b *broker) Close(context.Context) (target.Report, error) {
 	b.core.Close()
-	return target.Report{Broker: "embedded"}, nil
+	report := target.Report{Broker: "embedded"}
+	if b.setup.Clock == nil {
+		report.HeldUp = time.Duration(b.publishing.Load())
+	}
+	return report, nil
 }
 
 type publisher struct {
-	core     *core.Publisher
-	messages []core.Message
-	batch    []core.Publishing
+	core   *core.Publisher
+	broker *broker
+	batch  []core.Publishing
+	calls  uint
 }
 
 func (p *publisher) Publish(_ context.Context, sends []target.Send) (int, error) {
 	if cap(p.batch) < len(sends) {
 		p.batch = make([]core.Publishing, 2*len(sends))
 	}
-	batch := p.batch[:len(sends)]
+	batch, messages, body := p.batch[:len(sends)], p.broker.setup.Messages, p.broker.body
 	for i := range sends {
 		send := &sends[i]
-		batch[i] = core.Publishing{Message: &p.messages[send.Message], ID: core.ID{Hi: send.Stamp.ID, Lo: uint64(send.Stamp.Time)}}
+		batch[i] = core.Publishing{Message: &messages[send.Message], ID: core.ID{Hi: send.Stamp.ID, Lo: uint64(send.Stamp.Time)}}
 	}
-	return p.core.PublishBatch(batch)
+	for i := 0; i < len(sends) && body != nil; i++ {
+		sized := *batch[i].Message
+		sized.Body, batch[i].Message = body[:sends[i].Size], &sized
+	}
+	// Reading the clock would cost more than a small batch, so only some are timed.
+	const timedEvery = 64
+	if p.calls++; p.calls%timedEvery != 0 {
+		return p.core.PublishBatch(batch)
+	}
+	began := time.Now()
+	n, err := p.core.PublishBatch(batch)
+	p.broker.publishing.Add(timedEvery * int64(time.Since(began)))
+	return n, err
 }
 
 type subscription struct {
 	broker *broker
 	core   *core.Consumer
-	batch  []core.Delivery
+	batch  []core.Delivery // grows with use, as most of 10,000 queues' consumers never need one
 }
 
-func (s *subscription) Receive(ctx context.Context, buf []target.Delivery) (int, error) {
-	if len(s.batch) != len(buf) {
-		s.batch = make([]core.Delivery, len(buf))
+func (s *subscription) Poll(buf []target.Delivery) (n int, _ error) {
+	var few [4]core.Delivery
+	for n < len(buf) {
+		batch := few[:]
+		if s.batch != nil {
+			batch = s.batch
+		}
+		batch = batch[:min(len(batch), len(buf)-n)]
+		got := s.core.Poll(batch)
+		s.convert(batch[:got], buf[n:])
+		if n += got; got < len(batch) {
+			break
+		}
+		if n > len(s.batch) {
+			s.batch = make([]core.Delivery, min(4*n, len(buf)))
+		}
 	}
-	n, err := s.core.Receive(ctx, s.batch)
-	batch, buf := s.batch[:n], buf[:n]
+	return n, nil
+}
+
+func (s *subscription) convert(batch []core.Delivery, buf []target.Delivery) {
+	buf = buf[:len(batch)]
 	for i := range batch {
 		d := &batch[i]
 		buf[i] = target.Delivery{Stamp: stampOf(d.ID), Tag: d.Tag, Redelivered: d.Redelivered}
 	}
 	// Looking into messages costs a cache miss each, so it is left to the topologies that need it.
-	if s.broker.deadLetters {
-		for i := range batch {
-			buf[i].Via = s.broker.via(batch[i].Message)
-		}
+	for i := 0; i < len(batch) && s.broker.deadLetters; i++ {
+		buf[i].Via = s.broker.via(batch[i].Message)
 	}
-	return n, err
 }
 
 func (s *subscription) Ack(tags []uint64, multiple bool) error { return s.core.AckEach(tags, multiple) }
+
+func (s *subscription) Nack(tag uint64, requeue bool) error { return s.core.Nack(tag, false, requeue) }
+
+func (s *subscription) Close() { s.core.Close() }

@@ -65,7 +65,7 @@ func (t *Timer) prepare(s scenario.Scenario) error {
 // still returns what was measured.
 func (t *Timer) TimeMatrix(ctx context.Context, m scenario.Matrix) ([]result.MatchRun, error) {
 	number := 0
-	return repeats.Interleave(m, func(cell scenario.Scenario) (*result.MatchRun, error) {
+	return repeats.Interleave(m, func(cell scenario.Scenario, _ int) (*result.MatchRun, error) {
 		number++
 		run, err := t.time(ctx, number, cell)
 		if err != nil {

@@ -2,6 +2,8 @@ package plan
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/mqbench/mqbench/core"
@@ -18,10 +20,21 @@ type passage struct {
 // delays reports whether the copy for a queue is held on its way.
 func (p passage) delays(queue string) bool { return p.heldBy[destination{name: queue}] != "" }
 
+// after returns a message as its queues hold it. A delayed exchange negates the delay, so that none holds it again.
+func (p passage) after(m *core.Message) *core.Message {
+	if p.delay == 0 {
+		return m
+	}
+	released := *m
+	released.Headers = maps.Clone(m.Headers)
+	released.Headers["x-delay"] = -p.delay.Milliseconds()
+	return &released
+}
+
 // passageOf follows a message through the delayed exchanges on its route. Each
 // routes it afresh on release, so a queue that is reached in two ways gets two copies.
 func (r *router) passageOf(message *core.Message) (passage, error) {
-	if !r.delayed || message.Delay() == 0 {
+	if !r.hasDelayed || message.Delay() == 0 {
 		return passage{}, nil
 	}
 	trace, err := r.broker.Trace(message)
@@ -31,11 +44,17 @@ func (r *router) passageOf(message *core.Message) (passage, error) {
 	p := passage{heldBy: map[destination]string{}}
 	holders := make([]string, len(trace.Hops))
 	for i, hop := range trace.Hops {
-		if hop.From >= 0 {
+		// An alternate exchange gets its copy at once.
+		if hop.From >= 0 && (!hop.Alternate || trace.Hops[hop.From].Exchange.Name != holders[hop.From]) {
 			holders[i] = holders[hop.From]
 		}
 		if holders[i] == "" && hop.Exchange.Type == core.Delayed {
 			holders[i], p.delay = hop.Exchange.Name, message.Delay()
+			diverted := func(next core.Hop) bool { return next.From == i && next.Alternate }
+			if len(hop.Matched) == 0 && slices.ContainsFunc(trace.Hops, diverted) {
+				return p, fmt.Errorf("a message with the key %q goes to the alternate of the delayed exchange %q twice, when held and when released, "+
+					"and the audit cannot tell the second copy from a duplicate: use --traffic without it", message.RoutingKey, hop.Exchange.Name)
+			}
 		}
 		for _, b := range hop.Matched {
 			to := destination{b.Destination, b.ToExchange}
@@ -49,14 +68,16 @@ func (r *router) passageOf(message *core.Message) (passage, error) {
 	return p, nil
 }
 
-// LongDelayed returns how many copies pile up over a span, at one message a
-// second, in delayed exchanges that keep them for longer than a run waits.
-func (p *Plan) LongDelayed(span time.Duration) (copies float64) {
-	if len(p.longDelays) == 0 {
-		return 0
+// Delayed returns how many copies of a flow pile up over a span, at one message a
+// second, in delayed exchanges that keep them for longer than a limit.
+func (p *Plan) Delayed(f *Flow, limit, span time.Duration) (copies float64) {
+	for i := 0; i < len(f.Shares) && len(p.delayed) > 0; i++ {
+		if message := f.First + uint32(i); p.delayed[message] > limit {
+			copies += f.Shares[i] * float64(len(p.Route(message))) * min(p.delayed[message], span).Seconds()
+		}
 	}
-	for _, message := range p.Stream {
-		copies += float64(len(p.Route(message))) * min(p.longDelays[message], span).Seconds()
-	}
-	return copies / float64(len(p.Stream))
+	return copies
 }
+
+// Delaying reports whether a delayed exchange holds some message back when it is published.
+func (p *Plan) Delaying() bool { return len(p.delayed) > 0 }

@@ -1,8 +1,8 @@
 // Package plan works out, before the clock starts, what a scenario will declare
 // and send, and where each message must end up.
 //
-// Every producer sends the same endless stream, [Plan.Stream] over and over,
-// from a starting point of its own. A message's sequence number is its place in
+// Every producer of a flow sends the same endless stream, [Flow.Stream] over and
+// over, from a starting point of its own. A message's sequence number is its place in
 // that stream, so its stamp alone tells the audit which queues it belongs in.
 package plan
 
@@ -13,95 +13,99 @@ import (
 	"github.com/mqbench/mqbench/core"
 )
 
-// maxHold is the longest that a run waits for messages which its topology holds back.
-const maxHold = 8 * time.Second
-
-// A Plan is read-only, and may serve many runs.
+// A Plan is read-only, and may serve many runs at once.
 type Plan struct {
 	// Topology is resolved: its policies are folded into its arguments.
 	Topology core.Topology
 	// Queues describes each of Topology.Queues.
 	Queues []Queue
-	// Messages are the distinct messages, without bodies.
+	// Messages are the distinct messages of all flows, without bodies.
 	Messages []core.Message
+	// Sizes, if set, is each message's own body length, or 0 where its flow decides.
+	Sizes []int
 	// Delays, if set, is the delay to take off each message's latency.
 	Delays []time.Duration
-	// Stream is one period of the traffic, as indexes of Messages.
-	Stream []uint32
-	// Lanes begins with one for each queue, for the copies routed straight to it.
-	Lanes []Lane
+	// Flows are in the scenario's order.
+	Flows []Flow
 	// Fanout is the most copies that publishing one message makes.
 	Fanout int
-	// Hold is the longest that a holding queue or delayed exchange keeps a
-	// message, among the waits up to maxHold.
-	Hold time.Duration
 	// Notes tell the user what was left out or decided for them.
 	Notes []string
+	// Unmodelled is why the embedded broker cannot stand in for RabbitMQ here, if it cannot.
+	Unmodelled error
 
-	weights      []float64 // of Messages; nil for a preset's
-	routes       routeTable
-	copiesBefore []int64                  // for each place in Stream, and its end
-	longDelays   map[uint32]time.Duration // by message: the waits past maxHold in a delayed exchange
+	queueIndex map[string]int32
+	routes     routeTable
+	stays      map[uint32][]Stay        // by message, for those that can be dead-lettered
+	holds      []time.Duration          // the distinct times for which the topology holds messages back
+	delayed    map[uint32]time.Duration // by message: its wait in a delayed exchange
+	released   map[uint32]*core.Message // by message: what that exchange then routes
+	letters    *letters
 }
 
 // A Queue is what a run needs to know about a queue.
 type Queue struct {
 	core.Limits
-	// Holding queues get no consumers: messages wait in them on purpose.
+	// Holding queues get no consumers.
 	Holding bool
-	// Discards says that a copy can expire or overflow here and reach no other queue.
+	// Readers is how many copies of a message are consumed from it: 1, or a stream's consumers.
+	Readers int
+	// Reached says that some message can enter it, and Fed that one is routed straight there.
+	Reached, Fed bool
+	// Discards says that a copy can die here without a consumer seeing that it did.
 	Discards bool
+	// Onward lists the queues that its dead letters can reach.
+	Onward []int32
+	// Retries says that a rejected copy can come back.
+	Retries bool
+
+	rejects, returns bool // what its consumers may do with a copy
 }
 
 // Bounded reports whether the queue has a length limit.
-func (q Queue) Bounded() bool { return q.MaxLength >= 0 || q.MaxBytes >= 0 }
+func (q *Queue) Bounded() bool { return q.MaxLength >= 0 || q.MaxBytes >= 0 }
 
-// Rejects reports whether the queue refuses publishes when it is full.
-func (q Queue) Rejects() bool { return q.Bounded() && q.Overflow != core.DropHead }
+// Refuses reports whether the queue turns publishes away when it is full.
+func (q *Queue) Refuses() bool { return q.Bounded() && q.Overflow != core.DropHead }
+
+// QueueIndex returns the place in Queues of one that the plan has.
+func (p *Plan) QueueIndex(name string) int { return int(p.queueIndex[name]) }
 
 // Route returns the queues that a message is routed to when it is published.
 func (p *Plan) Route(message uint32) []int32 { return p.routes.of(message) }
 
-// MessageAt returns the index of the message with the given sequence number.
-func (p *Plan) MessageAt(sequence uint64) uint32 { return p.Stream[sequence%uint64(len(p.Stream))] }
-
-// Start returns the first sequence number of one producer among all.
-func (p *Plan) Start(producer, producers int) uint64 {
-	// Whole passes through the messages keep short runs evenly spread over the keys.
-	stride := uint64(len(p.Messages))
-	return uint64(producer) * uint64(len(p.Stream)) / uint64(producers) / stride * stride
-}
-
-// Copies returns how many copies n messages make, starting at a place in Stream.
-func (p *Plan) Copies(place, n int) int64 {
-	end, period := place+n, len(p.Stream)
-	if end <= period {
-		return p.copiesBefore[end] - p.copiesBefore[place]
+// Hold returns the longest time, up to a limit, for which holding queues and delayed
+// exchanges keep a message or its retry back. Longer holds do not count.
+func (p *Plan) Hold(limit time.Duration) (longest time.Duration) {
+	for _, hold := range p.holds {
+		if hold <= limit {
+			longest = max(longest, hold)
+		}
 	}
-	return int64(end/period)*p.copiesBefore[period] + p.copiesBefore[end%period] - p.copiesBefore[place]
+	return longest
 }
-
-// MeanCopies returns how many copies a message makes on average.
-func (p *Plan) MeanCopies() float64 {
-	return float64(p.copiesBefore[len(p.Stream)]) / float64(len(p.Stream))
-}
-
-// Consumed returns the indexes of the queues that get consumers.
-func (p *Plan) Consumed() []int { return p.queuesWhere(func(q Queue) bool { return !q.Holding }) }
 
 // Holding returns the indexes of the queues that get no consumers.
-func (p *Plan) Holding() []int { return p.queuesWhere(func(q Queue) bool { return q.Holding }) }
+func (p *Plan) Holding() []int { return p.queuesWhere(func(q *Queue) bool { return q.Holding }) }
 
-// Discarding returns the indexes of the queues where copies can end unconsumed.
-func (p *Plan) Discarding() []int { return p.queuesWhere(func(q Queue) bool { return q.Discards }) }
+// Discarding returns the indexes of the queues where copies can die unseen.
+func (p *Plan) Discarding() []int { return p.queuesWhere(func(q *Queue) bool { return q.Discards }) }
 
-func (p *Plan) queuesWhere(wanted func(Queue) bool) (indexes []int) {
-	for i, q := range p.Queues {
-		if wanted(q) {
+func (p *Plan) queuesWhere(wanted func(*Queue) bool) (indexes []int) {
+	for i := range p.Queues {
+		if wanted(&p.Queues[i]) {
 			indexes = append(indexes, i)
 		}
 	}
 	return indexes
+}
+
+// Names returns the names of some queues.
+func (p *Plan) Names(queues []int32) (names []string) {
+	for _, queue := range queues {
+		names = append(names, p.Topology.Queues[queue].Name)
+	}
+	return names
 }
 
 // Uses reports whether an exchange that routes in the given way has a binding.

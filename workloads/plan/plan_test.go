@@ -46,10 +46,8 @@ func TestEveryPresetRoutesEveryKeyAndFeedsEveryQueue(t *testing.T) {
 					t.Fatalf("%s: %+v is unroutable", name, p.Messages[i])
 				}
 			}
-			for _, queue := range p.Consumed() {
-				if !slices.ContainsFunc(p.Lanes, func(l Lane) bool { return int(l.Queue) == queue && l.Share() > 0 }) {
-					t.Errorf("%s with %s queues: nothing reaches queue %d", name, queues, queue)
-				}
+			if i := slices.IndexFunc(p.Queues, func(q Queue) bool { return !q.Reached }); i >= 0 {
+				t.Errorf("%s with %s queues: nothing reaches queue %d", name, queues, i)
 			}
 		}
 	}
@@ -57,26 +55,28 @@ func TestEveryPresetRoutesEveryKeyAndFeedsEveryQueue(t *testing.T) {
 
 func TestSameSeedGivesTheSameTraffic(t *testing.T) {
 	a, b, other := planOf(t, "seed=1", ""), planOf(t, "seed=1", ""), planOf(t, "seed=2", "")
-	if !slices.Equal(a.Stream, b.Stream) || a.Messages[7].RoutingKey != b.Messages[7].RoutingKey || slices.Equal(a.Stream, other.Stream) {
+	if !slices.Equal(a.Flows[0].Stream, b.Flows[0].Stream) || a.Messages[7].RoutingKey != b.Messages[7].RoutingKey || slices.Equal(a.Flows[0].Stream, other.Flows[0].Stream) {
 		t.Error("the traffic does not follow the seed")
 	}
 }
 
 func TestLanesAndCopiesAgreeWithTheRoutes(t *testing.T) {
 	p := planOf(t, "bindings=50 keys=200", "")
-	ranks, copies := make([]uint64, len(p.Lanes)), int64(0)
-	for sequence := range uint64(2*len(p.Stream) + 100) {
-		route := p.Route(p.MessageAt(sequence))
-		for queue := range p.Lanes {
-			rank, takes := p.Lanes[queue].Rank(sequence)
-			if rank != ranks[queue] || takes != slices.Contains(route, int32(queue)) || takes && p.Lanes[queue].Sequence(rank) != sequence {
+	f := &p.Flows[0]
+	ranks, copies := make([]uint64, len(f.Lanes)), int64(0)
+	for sequence := range uint64(2*len(f.Stream) + 100) {
+		route := p.Route(f.MessageAt(sequence))
+		for queue := range f.Lanes {
+			rank, takes := f.Lanes[queue].Rank(sequence)
+			if rank != ranks[queue] || takes != slices.Contains(route, int32(queue)) || takes && f.Lanes[queue].Sequence(rank) != sequence {
 				t.Fatalf("queue %d has rank %d, %v for message %d", queue, rank, takes, sequence)
 			}
 			if takes {
 				ranks[queue]++
 			}
 		}
-		if copies += int64(len(route)); p.Copies(0, int(sequence)+1) != copies {
+		copies += int64(len(route))
+		if got, _ := f.Copies(0, int(sequence)+1); got != copies {
 			t.Fatalf("the copies up to message %d differ", sequence)
 		}
 	}
@@ -193,9 +193,9 @@ func TestDelayCountsOnlyWhereAMessagePassesADelayedExchange(t *testing.T) {
 	line := func(key string) string {
 		return `{"exchange": "in", "routing_key": "` + key + `", "headers": {"x-delay": 1000}}`
 	}
-	for key, hold := range map[string]time.Duration{"now": 0, "slow": time.Second, "twice": 2100 * time.Millisecond} {
-		if p := planOf(t, settings, line(key)); p.Hold != hold || !p.Lanes[0].Ordered || p.Lanes[1].Ordered == (key == "slow") {
-			t.Errorf("%s: held for %v, in lanes %+v", key, p.Hold, p.Lanes)
+	for key, hold := range map[string]time.Duration{"now": 0, "slow": time.Second, "twice": 1100 * time.Millisecond} {
+		if p := planOf(t, settings, line(key)); p.Hold(time.Hour) != hold || p.Flows[0].Lanes[0].Ordered != (key == "now") {
+			t.Errorf("%s: held for %v, in lanes %+v", key, p.Hold(time.Hour), p.Flows[0].Lanes)
 		}
 	}
 	if _, err := tryPlan(t, settings, line("both")); err == nil || !strings.Contains(err.Error(), `reaches "late" both`) {
@@ -203,14 +203,40 @@ func TestDelayCountsOnlyWhereAMessagePassesADelayedExchange(t *testing.T) {
 	}
 }
 
-func TestLongDeadLetterChainIsRefused(t *testing.T) {
-	var queues []string
-	for i := range maxDeaths + 2 {
-		queues = append(queues, fmt.Sprintf(`{"name": "q%d", "arguments": {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "q%d"}}`, i, i+1))
+func TestOnlyPathsThatMessagesCanTakeArePlanned(t *testing.T) {
+	var queues, bindings []string
+	for i := range 50 {
+		queues = append(queues, fmt.Sprintf(`{"name": "s%[1]d", "arguments": {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "s%[1]d.retry"}},
+			{"name": "s%[1]d.retry", "arguments": {"x-message-ttl": 100, "x-dead-letter-exchange": "all"}}`, i))
+		bindings = append(bindings, fmt.Sprintf(`{"source": "all", "destination": "s%d"}`, i))
 	}
-	_, err := tryPlan(t, "definitions=-", `{"queues": [`+strings.Join(queues, ",")+`]}`)
-	if err == nil || !strings.Contains(err.Error(), "in a row") {
-		t.Errorf("got %v", err)
+	definitions := `{"exchanges": [{"name": "all", "type": "fanout"}], "queues": [` + strings.Join(queues, ",") + `], "bindings": [` + strings.Join(bindings, ",") + `]}`
+	for settings, retried := range map[string]bool{"": false, "reject=1%": true} {
+		p := planOf(t, "definitions=- exchange=all "+settings, definitions)
+		if p.Queues[0].Retries != retried || p.Queues[1].Reached != retried || p.Hold(time.Hour) > 0 != retried {
+			t.Errorf("%q: got %+v and %+v", settings, p.Queues[0], p.Queues[1])
+		}
+	}
+}
+
+func TestQueueThatCouldBeEitherKindIsNotGuessed(t *testing.T) {
+	for target, unsure := range map[string]bool{"graveyard": false, "billing": true} {
+		definitions := `{"exchanges": [{"name": "next", "type": "fanout"}], "bindings": [{"source": "next", "destination": "` + target + `"}],
+			"queues": [{"name": "orders", "arguments": {"x-message-ttl": 60000, "x-dead-letter-exchange": "next"}}, {"name": "` + target + `"}]}`
+		p, err := tryPlan(t, "definitions=- routing-key=orders", definitions)
+		if unsure && (err == nil || !strings.Contains(err.Error(), `"orders"`) || !strings.Contains(err.Error(), "--holding")) || !unsure && (err != nil || p.Queues[0].Holding) {
+			t.Errorf("dead letters to %s: got %v", target, err)
+		}
+	}
+}
+
+func TestManyProducersCoverTheKeysAtOnce(t *testing.T) {
+	f, reached := &planOf(t, "workload=simple queues=1000", "").Flows[0], map[uint32]bool{}
+	for producer := range 1000 {
+		reached[f.MessageAt(f.Start(producer, 1000))] = true
+	}
+	if len(reached) != 1000 {
+		t.Errorf("the first messages reach %d queues", len(reached))
 	}
 }
 
@@ -229,7 +255,7 @@ func TestDerivedTrafficLoadsEachBindingAlike(t *testing.T) {
 	p := planOf(t, "definitions=- exchange=events", `{"exchanges": [{"name": "events", "type": "topic"}], "queues": [{"name": "one"}, {"name": "many"}], "bindings": [
 		{"source": "events", "destination": "one", "routing_key": "paid", "destination_type": "queue"},
 		{"source": "events", "destination": "many", "routing_key": "order.*.*", "destination_type": "queue"}]}`)
-	if share := p.Lanes[0].Share(); share < 0.4 || share > 0.6 {
+	if share := float64(len(p.Flows[0].Lanes[0].Places)) / float64(len(p.Flows[0].Stream)); share < 0.4 || share > 0.6 {
 		t.Errorf("the literal binding gets %v of the traffic", share)
 	}
 }

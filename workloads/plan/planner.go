@@ -6,46 +6,53 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
+	"sort"
 	"time"
 
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/core/definitions"
-	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/matchers"
 	"github.com/mqbench/mqbench/topology/traffic"
 	"github.com/mqbench/mqbench/workloads/preset"
 	"github.com/mqbench/mqbench/workloads/scenario"
 )
 
-const (
-	// keptSize bounds the bindings, messages and places of the plans that a Planner keeps.
-	keptSize = 20_000_000
-	// longHold is the wait past which derived traffic leaves a message out. Such
-	// messages would fill the in-flight window, and the run would measure their TTL.
-	longHold = time.Second
-)
+// keptSize bounds the bindings, messages and places of the plans that a Planner keeps.
+const keptSize = 20_000_000
 
 // A Planner makes the plans for the cells of one matrix. It reads each file
 // once, and cells that differ in neither topology nor traffic share a plan.
 type Planner struct {
 	Stdin io.Reader
 
-	file  *definitions.File
-	model *definitions.Model
-	lines []traffic.Line
-	plans map[shape]*Plan
-	size  int
+	file    *definitions.File
+	model   *definitions.Model
+	traffic map[[2]string][]traffic.Line // by path and exchange
+	plans   map[string]*Plan
+	size    int
 }
 
-// A shape is the part of a scenario that a matrix can vary and a plan depends on.
-type shape struct {
-	preset.Shape
-	workload, keyDist string
+func shapeOf(s *scenario.Scenario) preset.Shape {
+	return preset.Shape{Queues: s.Queues, Bindings: s.Bindings, Keys: s.Keys, Seed: uint64(s.Seed)}
 }
 
-func shapeOf(s scenario.Scenario) shape {
-	return shape{preset.Shape{Queues: s.Queues, Bindings: s.Bindings, Keys: s.Keys, Seed: uint64(s.Seed)}, s.Workload, s.KeyDist}
+// identity spells out the part of a scenario that a matrix or a search can vary and a plan depends on.
+func (pl *Planner) identity(s *scenario.Scenario) string {
+	id := fmt.Append(nil, shapeOf(s), s.Workload, " ", s.KeyDist, " ", s.QueueType)
+	for _, f := range s.AllFlows() {
+		id = fmt.Appendf(id, "%q%q%q%d%s", f.Exchange, f.RoutingKeys, f.Traffic, f.Priority, f.Arrival)
+	}
+	isStream := func(q core.Queue) bool { return q.Type() == core.Stream }
+	streams := isStream(core.Queue{Arguments: queueArguments(s, nil)}) || pl.model != nil && slices.ContainsFunc(pl.model.Topology.Queues, isStream)
+	for _, service := range append([]scenario.NamedService{{Service: s.Service}}, s.Services...) {
+		var q Queue
+		if streams {
+			q.Type = core.Stream
+		}
+		q.serve(&service.Service)
+		id = fmt.Appendf(id, "%q%d%t%t", service.Queue, q.Readers, q.rejects, q.returns)
+	}
+	return string(id)
 }
 
 // Declared returns a scenario's topology as it is declared: its definitions file, or its preset's.
@@ -54,184 +61,177 @@ func Declared(s scenario.Scenario, stdin io.Reader) (*definitions.File, error) {
 		return loadDefinitions(&s, stdin)
 	}
 	s.Keys = 1
-	return &definitions.File{Vhost: "/", Topology: preset.Find(s.Workload).Build(shapeOf(s).Shape).Topology}, nil
+	return &definitions.File{Vhost: "/", Topology: builtIn(&s).Topology}, nil
+}
+
+// builtIn returns the scenario's preset, or else a plain queue for each service.
+func builtIn(s *scenario.Scenario) (w preset.Workload) {
+	if s.Workload != "" {
+		return preset.Find(s.Workload).Build(shapeOf(s))
+	}
+	declared := map[string]bool{}
+	for _, service := range s.Services {
+		if !declared[service.Queue] {
+			declared[service.Queue] = true
+			w.Topology.Queues = append(w.Topology.Queues, core.Queue{Name: service.Queue, Durable: true})
+			w.Messages = append(w.Messages, core.Message{RoutingKey: service.Queue})
+		}
+	}
+	return w
+}
+
+// queueArguments returns a queue's own arguments with those that the scenario gives to all.
+func queueArguments(s *scenario.Scenario, own core.Table) core.Table {
+	if len(s.QueueArgs) == 0 && s.QueueType == "" {
+		return own
+	}
+	arguments := core.Table{}
+	maps.Copy(arguments, s.QueueArgs)
+	maps.Copy(arguments, own)
+	if s.QueueType != "" {
+		arguments["x-queue-type"] = s.QueueType
+	}
+	return arguments
 }
 
 // Plan returns the plan for a cell.
-func (pl *Planner) Plan(s scenario.Scenario) (*Plan, error) {
-	if p := pl.plans[shapeOf(s)]; p != nil {
+func (pl *Planner) Plan(s scenario.Scenario) (p *Plan, err error) {
+	if s.Definitions != "" && pl.model == nil {
+		if pl.file, err = Declared(s, pl.Stdin); err != nil {
+			return nil, err
+		}
+		if pl.model, err = definitions.NewModel(pl.file.Topology); err != nil {
+			return nil, fmt.Errorf("%s: %w", s.Definitions, err)
+		}
+	}
+	id := pl.identity(&s)
+	if p := pl.plans[id]; p != nil {
 		return p, nil
 	}
-	if err := pl.load(s); err != nil {
-		return nil, err
+	if pl.traffic == nil {
+		pl.traffic = map[[2]string][]traffic.Line{}
 	}
 	if pl.plans == nil || pl.size > keptSize {
-		pl.plans, pl.size = map[shape]*Plan{}, 0
+		pl.plans, pl.size = map[string]*Plan{}, 0
 	}
-	p, err := pl.build(s)
-	if err != nil {
+	if p, err = pl.build(&s); err != nil {
 		return nil, err
 	}
-	pl.plans[shapeOf(s)] = p
-	pl.size += 4*(len(p.Topology.Bindings)+len(p.Messages)) + int(p.copiesBefore[len(p.Stream)]/8)
+	pl.plans[id] = p
+	pl.size += 4 * (len(p.Topology.Bindings) + len(p.Messages))
+	for _, f := range p.Flows {
+		pl.size += int(f.copiesBefore[len(f.Stream)] / 8)
+	}
 	return p, nil
 }
 
-func (pl *Planner) load(s scenario.Scenario) (err error) {
-	if s.Definitions != "" && pl.model == nil {
-		if pl.file, err = Declared(s, pl.Stdin); err != nil {
-			return err
+func (pl *Planner) build(s *scenario.Scenario) (*Plan, error) {
+	p := new(Plan)
+	var w preset.Workload
+	if pl.model == nil {
+		w = builtIn(s)
+	} else {
+		w.Topology, p.Notes = pl.model.Topology, slices.Concat(pl.file.Notes, pl.model.Notes)
+	}
+	p.Topology = w.Topology
+	p.Topology.Queues = slices.Clone(w.Topology.Queues)
+	for i := range p.Topology.Queues {
+		q := &p.Topology.Queues[i]
+		q.Arguments, q.Durable, q.AutoDelete = queueArguments(s, q.Arguments), true, false
+	}
+	flows, messages := s.AllFlows(), 0
+	sources := make([]source, len(flows))
+	for i := range flows {
+		var err error
+		if sources[i], err = pl.sourceOf(s, &flows[i], &w); err != nil {
+			return nil, sources[i].blame(err, -1)
 		}
-		if pl.model, err = definitions.NewModel(pl.file.Topology); err != nil {
-			return fmt.Errorf("%s: %w", s.Definitions, err)
-		}
+		messages += len(sources[i].messages)
 	}
-	if s.Traffic != "" && pl.lines == nil {
-		pl.lines, err = pl.loadTraffic(s)
-	}
-	return err
-}
 
-func (pl *Planner) loadTraffic(s scenario.Scenario) ([]traffic.Line, error) {
-	lines, err := traffic.Load(s.Traffic, s.Exchange, pl.Stdin)
-	if err == nil && s.Exchange == "" && pl.model != nil {
-		err = traffic.CheckBareKeys(pl.model, lines)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return lines, nil
-}
-
-func (pl *Planner) build(s scenario.Scenario) (*Plan, error) {
-	w, weights, err := pl.workload(s)
-	if err != nil {
-		return nil, err
-	}
-	p := &Plan{Topology: w.Topology, Messages: w.Messages, Delays: w.Delays, weights: weights}
-	check := newCrossCheck(p.Topology.Bindings, len(p.Messages))
-	broker := core.New(core.Options{NewMatcher: func() matchers.Matcher {
+	check := newCrossCheck(p.Topology.Bindings, messages)
+	// Nothing is published on this broker, so it needs no closing.
+	r, err := newRouter(p, core.New(core.Options{NewMatcher: func() matchers.Matcher {
 		trie, _ := matchers.New("trie")
 		return check.wrap(trie)
-	}})
-	defer broker.Close()
-	r, err := newRouter(p, broker)
+	}}))
 	if err != nil {
 		return nil, err
 	}
-	if pl.model != nil {
-		p.Notes = slices.Concat(pl.file.Notes, pl.model.Notes)
-	}
-	p.stripDeaths()
-	if pl.model != nil && s.Holding == nil {
-		r.markDelayQueues(pl.file.Topology.Queues)
-	} else if err := r.markNamed(slices.Concat(w.Holding, s.Holding)); err != nil {
+	p.gather(sources)
+	unsure, err := pl.assign(r, s, w.Holding)
+	if err != nil {
 		return nil, err
 	}
-	if err := pl.route(r, s); err != nil {
-		var fault messageError
-		if errors.As(err, &fault) && pl.lines != nil {
-			return nil, fmt.Errorf("%s: line %d: %w", s.Traffic, pl.lines[fault.index].Number, err)
-		}
+	if err := pl.route(r, sources, unsure); err != nil {
 		return nil, err
 	}
 	if check.err != nil {
 		return nil, check.err
 	}
-	p.Stream = p.streamFor(s)
-	return p, p.placeLanes()
+	if slices.ContainsFunc(p.Queues, func(q Queue) bool { return q.HasDeadLetterExchange }) {
+		p.letters = &letters{router: r, known: map[death]letter{}}
+	}
+	tallies := make([]laneTally, len(p.Queues))
+	for i := range sources {
+		f, src := &p.Flows[i], &sources[i]
+		f.deal(src, s, streamLength(p.Fanout, len(sources)), uint64(s.Seed)+uint64(i))
+		if err := r.index(f, len(src.messages), tallies); err != nil {
+			return nil, err
+		}
+		if err := p.checkKeys(f, src); err != nil {
+			return nil, src.blame(err, -1)
+		}
+	}
+	return p, nil
 }
 
-// workload returns the scenario's topology and distinct messages, with their weights unless they are a preset's.
-func (pl *Planner) workload(s scenario.Scenario) (w preset.Workload, weights []float64, err error) {
-	lines := pl.lines
-	if pl.model == nil {
-		w = preset.Find(s.Workload).Build(shapeOf(s).Shape)
-	} else {
-		w.Topology = pl.model.Topology
-	}
-	if pl.model != nil && lines == nil {
-		lines, err = traffic.Derive(pl.model, s.Keys, uint64(s.Seed))
-		if err != nil {
-			return w, nil, fmt.Errorf("%s: %w", s.Definitions, err)
-		}
-	}
-	if s.Traffic == "" && s.Exchange != "" {
-		w.Messages = slices.DeleteFunc(w.Messages, func(m core.Message) bool { return m.Exchange != s.Exchange })
-		lines = slices.DeleteFunc(lines, func(line traffic.Line) bool { return line.Message.Exchange != s.Exchange })
-		if len(w.Messages)+len(lines) == 0 {
-			return w, nil, fmt.Errorf("the generated traffic has no message for --exchange %q: give the keys with --traffic", s.Exchange)
-		}
-	}
-	if lines != nil {
-		w.Messages, w.Delays, weights = make([]core.Message, len(lines)), nil, make([]float64, len(lines))
-		for i, line := range lines {
-			w.Messages[i], weights[i] = line.Message, line.Weight
-		}
-	}
-	if len(w.Messages) == 0 || len(w.Topology.Queues) == 0 {
-		return w, nil, errors.New("there is nothing to run: the topology has no queue that a message can reach")
-	}
-	return w, weights, nil
-}
-
-// stripDeaths takes x-death headers off the messages. Targets read that header
-// to learn a copy's way, so one from a capture would make it look misrouted.
-func (p *Plan) stripDeaths() {
-	const header = "x-death"
-	stripped := false
-	for i := range p.Messages {
-		m := &p.Messages[i]
-		if _, has := m.Headers[header]; has {
-			m.Headers, stripped = maps.Clone(m.Headers), true
-			delete(m.Headers, header)
-		}
-	}
-	if stripped {
-		p.Notes = append(p.Notes, "Messages are sent without their x-death header, as the audit follows dead letters by it.")
-	}
-}
-
-// route works out where each of the plan's messages goes.
-func (pl *Planner) route(r *router, s scenario.Scenario) error {
+// route lists the sources' messages in the plan, and works out where each goes.
+// It refuses traffic that reaches one of the queues that may or may not have consumers.
+func (pl *Planner) route(r *router, sources []source, unsure []int32) error {
 	p := r.plan
-	if pl.model != nil && pl.model.HasUnmodelled() {
-		for i := range p.Messages {
-			trace, err := r.broker.Trace(&p.Messages[i])
-			if err == nil {
-				err = pl.model.Unmodelled(trace)
-			}
-			if err != nil {
-				return messageError{i, err}
-			}
-		}
+	holds, err := pl.routeSources(r, sources)
+	if err == nil {
+		err = p.refuseUnsure(unsure)
 	}
-	holds, err := r.routeAll()
-	derived := pl.model != nil && s.Traffic == ""
-	if err != nil || !derived {
+	if err != nil || pl.model == nil {
 		return err
 	}
-	return r.leaveOutLongHolds(holds)
-}
-
-// leaveOutLongHolds drops the messages that wait for long, unless all do.
-func (r *router) leaveOutLongHolds(holds []time.Duration) error {
-	if slices.Max(holds) <= longHold || slices.Min(holds) > longHold {
-		return nil
-	}
-	p := r.plan
-	var kept []core.Message
-	var weights []float64
-	var left []string
-	for i, m := range p.Messages {
-		if holds[i] <= longHold {
-			kept, weights = append(kept, m), append(weights, p.weights[i])
-		} else {
-			left = append(left, strings.TrimSpace(m.Exchange+" "+m.RoutingKey))
+	shortened := false
+	for i := range sources {
+		if src := &sources[i]; src.generated {
+			shortened = p.leaveOutLongHolds(src, holds[p.Flows[i].First:][:len(src.messages)]) || shortened
 		}
 	}
-	p.Notes = append(p.Notes, fmt.Sprintf("Left out of the derived traffic, as they wait over %v in a holding queue: %s. Use --traffic to send them.", longHold, text.Some(left, text.Printable)))
-	p.Messages, p.weights = kept, weights
-	_, err := r.routeAll()
+	if shortened {
+		p.gather(sources)
+		_, err = pl.routeSources(r, sources)
+	}
+	for i := 0; i < len(p.Queues) && p.Unmodelled == nil; i++ {
+		if p.Queues[i].Reached {
+			p.Unmodelled = pl.model.Refusal(p.Topology.Queues[i].Name)
+		}
+	}
 	return err
+}
+
+func (pl *Planner) routeSources(r *router, sources []source) (holds []time.Duration, err error) {
+	p := r.plan
+	for i := 0; i < len(p.Messages) && err == nil && pl.model != nil && pl.model.HasUnmodelled(); i++ {
+		var trace core.Trace
+		if trace, err = r.broker.Trace(&p.Messages[i]); err == nil {
+			err = pl.model.Unmodelled(trace)
+		}
+		if err != nil {
+			err = messageError{i, err}
+		}
+	}
+	if err == nil {
+		holds, err = r.routeAll()
+	}
+	if fault, ok := errors.AsType[messageError](err); ok {
+		f := sort.Search(len(sources), func(f int) bool { return int(p.Flows[f].First) > fault.index }) - 1
+		err = sources[f].blame(err, fault.index-int(p.Flows[f].First))
+	}
+	return holds, err
 }

@@ -10,36 +10,49 @@ import (
 	"github.com/mqbench/mqbench/workloads/scenario"
 )
 
-func (p *Plan) streamFor(s scenario.Scenario) []uint32 {
-	length, seed := streamLength(p.Fanout), uint64(s.Seed)
-	switch {
-	case s.Traffic == "" && s.KeyDist == scenario.Zipf:
-		return topicgen.Zipf(len(p.Messages), max(length, zipfLength(len(p.Messages))), seed)
-	case p.weights != nil:
-		return weightedStream(p.weights, length, seed)
+// deal makes a flow's Stream, of about the given length.
+func (f *Flow) deal(src *source, s *scenario.Scenario, length int, seed uint64) {
+	messages, even := len(src.messages), true
+	weights := make([]float64, len(src.lines))
+	for i, line := range src.lines {
+		weights[i], even = line.Weight, even && line.Weight == src.lines[0].Weight
 	}
-	return uniformStream(len(p.Messages), length, seed)
+	f.pass = 1
+	switch {
+	case messages == 1:
+		f.Stream = make([]uint32, min(length, plainLength))
+	case src.generated && s.KeyDist == scenario.Zipf:
+		f.Stream = topicgen.Zipf(messages, max(length, zipfLength(messages)), seed)
+	case even:
+		f.Stream, f.pass = topicgen.Uniform(messages, roundUp(length, messages), seed), messages
+	default:
+		f.Stream = weightedStream(weights, length, seed)
+	}
+	// Keys that take turns would give each queue smoother arrivals than the flow has.
+	if src.flow.Arrival == scenario.Poisson {
+		f.pass = 1
+		rand.New(rand.NewPCG(seed, 1)).Shuffle(len(f.Stream), func(i, j int) { f.Stream[i], f.Stream[j] = f.Stream[j], f.Stream[i] })
+	}
+	for i := range f.Stream {
+		f.Stream[i] += f.First
+	}
 }
 
+// plainLength is the period of a stream of one message. It only has to outlast a few batches.
+const plainLength = 1 << 10
+
 // streamLength returns a period too long for a processor's branch predictor to
-// learn, unless a wide fan-out would make its index too large.
-func streamLength(fanout int) int {
-	return min(1<<16, max(1<<10, maxCopies/8/max(fanout, 1)))
+// learn, unless many flows or a wide fan-out would make the index too large.
+func streamLength(fanout, flows int) int {
+	return min(1<<16, max(1<<10, maxCopies/8/max(fanout, 1)/flows))
 }
 
 // zipfLength gives the rare keys of a zipf stream a chance to appear.
 func zipfLength(keys int) int { return min(8*keys, 1<<23) }
 
-func uniformStream(messages, length int, seed uint64) []uint32 {
-	return topicgen.Uniform(messages, roundUp(length, messages), seed)
-}
-
 // weightedStream spreads each message evenly over the stream, in proportion to
 // its weight and at least once unless that is 0.
 func weightedStream(weights []float64, length int, seed uint64) []uint32 {
-	if slices.Min(weights) == slices.Max(weights) {
-		return uniformStream(len(weights), length, seed)
-	}
 	length = max(length, zipfLength(len(weights)))
 	heaviest, total := slices.Max(weights), 0.0
 	for _, weight := range weights {

@@ -51,8 +51,9 @@ func (p *Plan) TopicLoad() (*TopicLoad, error) {
 	if err != nil {
 		return nil, err
 	}
+	stream := p.Flows[0].Stream
 	size, counted := 0, make([]bool, len(p.Messages))
-	for _, message := range p.Stream {
+	for _, message := range stream {
 		if exchanges := visited(message); len(exchanges) > 0 {
 			size += len(exchanges) * len(p.Messages[message].RoutingKey)
 			if !counted[message] {
@@ -63,8 +64,8 @@ func (p *Plan) TopicLoad() (*TopicLoad, error) {
 	}
 	var copies strings.Builder
 	copies.Grow(size)
-	load.Lookups = make([]Lookup, 0, len(p.Stream))
-	for _, message := range p.Stream {
+	load.Lookups = make([]Lookup, 0, len(stream))
+	for _, message := range stream {
 		for _, exchange := range visited(message) {
 			start := copies.Len()
 			copies.WriteString(p.Messages[message].RoutingKey)

@@ -12,9 +12,11 @@ package rabbitmq
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/internal/secret"
+	"github.com/mqbench/mqbench/workloads/target"
 )
 
 // The largest topology that is declared without Options.Force.
@@ -22,6 +24,20 @@ const (
 	MaxQueues   = 1_000
 	MaxBindings = 10_000
 )
+
+const (
+	classic = "classic"
+	quorum  = "quorum"
+	stream  = "stream"
+
+	consistentHash core.ExchangeType = "x-consistent-hash"
+)
+
+// Traits are those of a real broker.
+var Traits = target.Traits{
+	Remote: true, PeakInFlight: 2000, SpreadInFlight: 10_000, MostInFlight: 100_000, Refill: 256,
+	DrainPoll: 25 * time.Millisecond, Settle: time.Second,
+}
 
 // Options say where the broker is and how to use it.
 type Options struct {

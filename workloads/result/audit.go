@@ -43,15 +43,20 @@ func SumAudits(audits []Audit) Audit {
 			keys[KeyCount{Exchange: k.Exchange, RoutingKey: k.RoutingKey}] += k.Count
 		}
 	}
-	for key, count := range keys {
+	sum.UnroutableKeys = CommonestKeys(keys)
+	return sum
+}
+
+// CommonestKeys returns the MaxUnroutableKeys with the highest counts, the commonest first.
+func CommonestKeys(counts map[KeyCount]int64) (keys []KeyCount) {
+	for key, count := range counts {
 		key.Count = count
-		sum.UnroutableKeys = append(sum.UnroutableKeys, key)
+		keys = append(keys, key)
 	}
-	slices.SortFunc(sum.UnroutableKeys, func(a, b KeyCount) int {
+	slices.SortFunc(keys, func(a, b KeyCount) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Exchange, b.Exchange), cmp.Compare(a.RoutingKey, b.RoutingKey))
 	})
-	sum.UnroutableKeys = sum.UnroutableKeys[:min(len(keys), MaxUnroutableKeys)]
-	return sum
+	return slices.Clone(keys[:min(len(keys), MaxUnroutableKeys)])
 }
 
 // FaultList writes the faults as "3 lost, 1 reordered". It is empty for a clean audit.

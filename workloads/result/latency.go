@@ -56,20 +56,19 @@ func NewLatency(h *hdrhistogram.Histogram, unfinished int64, from time.Duration)
 	}
 	l.Mean = time.Duration(h.Mean())
 	at := h.ValueAtPercentiles([]float64{50, 90, 99, 99.9, 100})
-	for _, figure := range []struct {
-		name  string
-		field *time.Duration
-		value int64
-	}{
-		{"min", &l.Min, h.Min()}, {"p50", &l.P50, at[50]}, {"p90", &l.P90, at[90]},
-		{"p99", &l.P99, at[99]}, {"p999", &l.P999, at[99.9]}, {"max", &l.Max, at[100]},
-	} {
-		*figure.field = time.Duration(figure.value)
-		if l.IsLowerBound(*figure.field) {
-			l.LowerBounds = append(l.LowerBounds, figure.name)
+	l.Min, l.P50, l.P90 = time.Duration(h.Min()), time.Duration(at[50]), time.Duration(at[90])
+	l.P99, l.P999, l.Max = time.Duration(at[99]), time.Duration(at[99.9]), time.Duration(at[100])
+	l.NameLowerBounds()
+	return l
+}
+
+// NameLowerBounds fills in LowerBounds from the other fields.
+func (l *Latency) NameLowerBounds() {
+	for i, figure := range []time.Duration{l.Min, l.P50, l.P90, l.P99, l.P999, l.Max} {
+		if l.IsLowerBound(figure) {
+			l.LowerBounds = append(l.LowerBounds, []string{"min", "p50", "p90", "p99", "p999", "max"}[i])
 		}
 	}
-	return l
 }
 
 // IsLowerBound reports whether the true value of a percentile may be higher

@@ -27,8 +27,23 @@ type Setup struct {
 	Size int
 	// Producers and Consumers are how many the engine will ask for in all.
 	Producers, Consumers int
+	// Clock is the one that a simulated broker must keep. It is nil in real time.
+	Clock core.Clock
 	// Events hears what becomes of messages, apart from deliveries.
 	Events Events
+}
+
+// Traits are what is known of a kind of broker before it is opened.
+type Traits struct {
+	// Remote says that the broker is another process, which holds the bodies.
+	Remote bool
+	// In copies: what it needs in flight to reach its peak rate, what is worth spreading over
+	// many consumers' prefetch, what it can hold and still drain in seconds, and what it delivers in a blink.
+	PeakInFlight, SpreadInFlight, MostInFlight, Refill int
+	// DrainPoll is how often it may be asked whether it is empty.
+	DrainPoll time.Duration
+	// Settle is how long it must be empty and silent before missing copies are given up.
+	Settle time.Duration
 }
 
 // An Opener declares a fresh copy of a Setup on a broker.
@@ -86,15 +101,17 @@ type Delivery struct {
 	Redelivered bool
 }
 
-// A Subscription may have one goroutine in Receive and another in Ack.
+// A Subscription serves one goroutine, which also serves others, so none of its methods blocks.
 type Subscription interface {
-	// Receive waits for a delivery and fills buf with as many as have arrived.
-	// It waits out an outage. Once ctx has ended, it still returns what had
-	// arrived, and then ctx's error.
-	Receive(ctx context.Context, buf []Delivery) (int, error)
-	// Ack sends one acknowledgement for each tag, in rising order. With multiple,
-	// each also covers the earlier tags. A tag from before an outage is ignored.
+	// Poll fills buf with as many deliveries as have arrived.
+	Poll(buf []Delivery) (int, error)
+	// Ack sends one acknowledgement for each tag. With multiple, each also covers
+	// the earlier tags. A tag from before an outage is ignored, as by Nack.
 	Ack(tags []uint64, multiple bool) error
+	// Nack rejects one delivery.
+	Nack(tag uint64, requeue bool) error
+	// Close ends the subscription as a crash would: the broker requeues what is not acknowledged.
+	Close()
 }
 
 // A Via names the queues that dead-lettered a copy on its way.
@@ -110,13 +127,13 @@ type Death struct {
 // Direct is the Via of a copy that was never dead-lettered.
 const Direct Via = 0
 
-// Events is the engine's ear. Its methods are safe for concurrent use, never
+// Events hears what becomes of messages. Its methods are safe for concurrent use, never
 // call the Target, and do not keep their slices.
 type Events interface {
 	// Via names a dead letter's history, given as in its x-death header: the latest death first.
 	Via(deaths []Death) Via
 	// Died reports a copy that left a queue unconsumed, whether or not it is dead-lettered
-	// onward. deaths is its history with that death at the front.
+	// onward. deaths is its history with that death at the front; a queue may then be in it twice.
 	Died(deaths []Death, stamp Stamp)
 	// Refused reports a copy that a full queue turned away and did not
 	// dead-letter. A copy that is reported more than once counts once.

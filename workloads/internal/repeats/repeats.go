@@ -10,11 +10,11 @@ import (
 // Interleave measures every cell once and then starts over for each repeat, so
 // that drift in the machine's speed touches all cells alike. It returns the
 // results cell by cell. It stops at the first error, and keeps any result that came with it.
-func Interleave[T any](m scenario.Matrix, measure func(scenario.Scenario) (*T, error)) ([]T, error) {
+func Interleave[T any](m scenario.Matrix, measure func(cell scenario.Scenario, repeat int) (*T, error)) ([]T, error) {
 	byCell := make([][]T, len(m.Cells))
-	for range m.Cells[0].Repeat {
+	for repeat := range m.Cells[0].Repeat {
 		for i, cell := range m.Cells {
-			result, err := measure(cell)
+			result, err := measure(cell, repeat)
 			if result != nil {
 				byCell[i] = append(byCell[i], *result)
 			}

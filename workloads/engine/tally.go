@@ -1,0 +1,146 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/mqbench/mqbench/workloads/histogram"
+	"github.com/mqbench/mqbench/workloads/job"
+	"github.com/mqbench/mqbench/workloads/target"
+)
+
+// How many slices of time a run's and a service's latencies are kept in.
+const (
+	runSlices     = 256
+	serviceSlices = 32
+)
+
+// Latencies are those of some consumers, for the messages scheduled in the window.
+type Latencies struct {
+	// Wait runs to the start of a copy's first attempt. Its times count from the start of the window.
+	Wait histogram.Timed
+	// Done runs to the end of its last. It is empty if no consumer of the run takes time.
+	Done histogram.Histogram
+}
+
+func newLatencies(j *job.Job, precision histogram.Precision, slices int) *Latencies {
+	length := j.Duration
+	if length == 0 || j.UntilKnown {
+		length = 10 * time.Millisecond
+	}
+	l := &Latencies{Wait: histogram.NewTimed(precision, slices, length)}
+	l.Done.Precision = precision
+	return l
+}
+
+// Blank returns empty latencies of the same kind.
+func (l *Latencies) Blank() *Latencies {
+	return &Latencies{Wait: l.Wait.Blank(), Done: histogram.Histogram{Precision: l.Done.Precision}}
+}
+
+// Merge adds other, which is of the same kind.
+func (l *Latencies) Merge(other *Latencies) {
+	l.Wait.MergeTimed(&other.Wait)
+	l.Done.Merge(&other.Done)
+}
+
+// A tally is what one pool measures over all its consumers.
+type tally struct {
+	all      *Latencies
+	recent   histogram.Histogram   // the waits of all first attempts since the last sample
+	flows    []histogram.Histogram // nil unless there are several
+	steps    []Step                // with one more for the time past the last
+	attempts int64                 // in the whole run
+	lastDone time.Duration
+	stalls   []Stall
+
+	producers []*producer
+	delays    []time.Duration // as plan.Plan.Delays
+	// alike says that messages with one scheduled time count alike.
+	alike bool
+}
+
+func newTally(j *job.Job, producers []*producer) tally {
+	t := tally{all: newLatencies(j, histogram.ThreeDigits, runSlices), steps: newSteps(j), producers: producers, delays: j.Plan.Delays}
+	if len(j.Flows) > 1 {
+		t.flows = newFlows(j)
+	}
+	t.recent.Precision = histogram.TwoDigits
+	t.alike = t.flows == nil && t.delays == nil
+	return t
+}
+
+func newFlows(j *job.Job) []histogram.Histogram {
+	flows := make([]histogram.Histogram, len(j.Flows))
+	for i := range flows {
+		flows[i].Precision = histogram.TwoDigits
+	}
+	return flows
+}
+
+func newSteps(j *job.Job) []Step {
+	steps := make([]Step, len(j.Steps))
+	for i := range steps {
+		steps[i].Wait.Precision = histogram.TwoDigits
+	}
+	return steps
+}
+
+// countAttempts notes that a consumer starts some attempts at a time.
+func (y *tally) countAttempts(c *consumer, count int, at time.Duration, t *timeline) {
+	y.attempts += int64(count)
+	c.service.attempts += int64(count)
+	if t.measures(at) {
+		c.seat.Attempts += int64(count)
+		if t.steps != nil {
+			y.steps[t.stepAt(at)].Attempts += int64(count)
+		}
+	}
+}
+
+// since returns the latency at a time of a message that was sent, less any delay that it asked for.
+func (y *tally) since(stamp target.Stamp, at time.Duration) time.Duration {
+	if y.delays == nil {
+		return at - stamp.Time
+	}
+	return at - stamp.Time - y.delays[y.producers[stamp.Producer()].flow.MessageAt(stamp.Sequence())]
+}
+
+// recordWait notes that the first attempts at some like copies start at a time. With early, they would have started later.
+func (y *tally) recordWait(c *consumer, stamp target.Stamp, count int64, at time.Duration, early bool, t *timeline) {
+	sample, own := histogram.NewSample(y.since(stamp, at), count, early), c.service.latencies
+	y.recent.Add(&sample)
+	if own != nil {
+		c.service.recent.Add(&sample)
+	}
+	if t.times(stamp.Time) {
+		y.addWait(own, &sample, stamp, t)
+		if c.seat.Wait != nil {
+			c.seat.Wait.Add(&sample)
+		}
+	}
+}
+
+// addWait counts a wait for the run, its flow and its step, and in own unless that is nil.
+func (y *tally) addWait(own *Latencies, sample *histogram.Sample, stamp target.Stamp, t *timeline) {
+	y.all.Wait.AddAt(sample, stamp.Time-t.from)
+	if own != nil {
+		own.Wait.AddAt(sample, stamp.Time-t.from)
+	}
+	if y.flows != nil {
+		y.flows[y.producers[stamp.Producer()].flowIndex].Add(sample)
+	}
+	if t.steps != nil {
+		y.steps[t.stepAt(stamp.Time)].Wait.Add(sample)
+	}
+}
+
+// recordDone is recordWait for the end of their last attempts.
+func (y *tally) recordDone(s *service, stamp target.Stamp, count int64, at time.Duration, early bool, t *timeline) {
+	if t.times(stamp.Time) {
+		sample := histogram.NewSample(y.since(stamp, at), count, early)
+		y.all.Done.Add(&sample)
+		if s.latencies != nil {
+			s.latencies.Done.Add(&sample)
+		}
+	}
+}

@@ -1,0 +1,170 @@
+package job
+
+import (
+	"math"
+	"time"
+
+	"github.com/mqbench/mqbench/core"
+)
+
+// A Theory is what queuing theory expects of a job. Its rates are this instance's, a second.
+type Theory struct {
+	Queues []QueueTheory
+	// Attempts is the rate of deliveries. It is +Inf in a closed loop that no simulated time limits.
+	Attempts float64
+	// Limited says that simulated time bounds the rate of some queue that has traffic.
+	Limited bool
+	// Unsustainable says that some queue is offered more than it can take over the whole window, and Peaks at some time in it.
+	Unsustainable, Peaks bool
+	// Cycle is the longest mean of round trip and work. Settles is how long a closed loop takes to reach its steady rate.
+	Cycle, Settles time.Duration
+}
+
+// A QueueTheory is one queue's part of a Theory.
+type QueueTheory struct {
+	// Offered and Capacity are mean rates of attempts. With work that varies, Capacity is an upper bound.
+	Offered, Capacity float64
+	// PeakLoad is the highest ratio of the two in any step that has consumers.
+	PeakLoad float64
+}
+
+// rounding keeps a rate that equals the consumers' capacity from seeming to pass it.
+const rounding = 1e-9
+
+// Unsustainable reports whether the queue is offered more than it can take.
+func (q QueueTheory) Unsustainable() bool { return q.Offered > q.Capacity*(1+rounding) }
+
+// Expect returns the theory of a window of some length. In a closed loop,
+// the queue with the least room fills the in-flight window and so paces the rest.
+func (j *Job) Expect(length time.Duration) Theory {
+	t := Theory{Queues: make([]QueueTheory, len(j.Plan.Queues))}
+	steps := j.Steps
+	if steps == nil {
+		steps = []time.Duration{0, length}
+	}
+	length = min(length, steps[len(steps)-1])
+	offered := make([]float64, len(t.Queues))
+	for i := 0; i+1 < len(steps) && steps[i] < length; i++ {
+		weight := float64(min(steps[i+1], length)-steps[i]) / float64(length)
+		j.offer(offered, steps[i])
+		for queue, rate := range offered {
+			if rate == 0 && j.Steps == nil {
+				continue
+			}
+			q, capacity := &t.Queues[queue], j.capacity(queue, steps[i])
+			q.Offered, q.Capacity = q.Offered+weight*rate, q.Capacity+weight*capacity
+			if capacity > 0 {
+				q.PeakLoad = max(q.PeakLoad, rate/capacity)
+			}
+			t.Peaks = t.Peaks || j.OpenLoop && rate > capacity
+		}
+	}
+	for i := range j.Services {
+		s := &j.Services[i]
+		for _, work := range s.Work {
+			t.Cycle = max(t.Cycle, s.RTT+time.Duration(work.Mean()))
+		}
+	}
+	pace := math.Inf(1) // of a closed loop's messages
+	for _, q := range t.Queues {
+		if q.Offered > 0 {
+			t.Limited, pace = t.Limited || !math.IsInf(q.Capacity, 1), min(pace, q.Capacity/q.Offered)
+		}
+	}
+	for i := range t.Queues {
+		q := &t.Queues[i]
+		if !j.OpenLoop && q.Offered > 0 {
+			q.Offered, q.PeakLoad = q.Offered*pace, 0
+		}
+		t.Attempts += min(q.Offered, q.Capacity)
+		t.Unsustainable = t.Unsustainable || q.Unsustainable()
+	}
+	if !j.OpenLoop && t.Limited {
+		t.Settles = j.settles(&t)
+	}
+	return t
+}
+
+// offer sets each queue's rate of attempts at a time in the window. A closed loop counts as one message a second.
+func (j *Job) offer(rates []float64, at time.Duration) {
+	clear(rates)
+	for i := range j.Flows {
+		rate := 1.0
+		if j.OpenLoop {
+			rate, _ = j.Flows[i].Schedule.RateAt(at)
+			rate /= float64(j.Instance.Count)
+		}
+		for _, share := range j.Flows[i].attempts {
+			rates[share.queue] += rate * share.attempts
+		}
+	}
+}
+
+// capacity returns the attempts a second that a queue's consumers can make at a time in the window.
+func (j *Job) capacity(queue int, at time.Duration) float64 {
+	limits := &j.Plan.Queues[queue]
+	sum, slowest, count, inTurn := 0.0, math.Inf(1), 0, true
+	for _, i := range j.ServicesOf[queue] {
+		s := &j.Services[i]
+		consumers, _ := s.ConsumersAt(at)
+		if consumers > 0 && limits.SingleActive {
+			return s.ConsumerRate(0)
+		}
+		for n := range min(consumers, len(s.Work)) {
+			alike := (consumers - n + len(s.Work) - 1) / len(s.Work)
+			sum, slowest = sum+float64(alike)*s.ConsumerRate(n), min(slowest, s.ConsumerRate(n))
+		}
+		// A closed loop has too little in flight to fill the prefetch that a quorum queue imposes.
+		count, inTurn = count+consumers, inTurn && (s.Window == 0 || s.Unlimited() && !j.OpenLoop)
+	}
+	if count > 0 && (inTurn || limits.Type == core.Stream) {
+		return slowest * float64(count) // each gets as many as the slowest
+	}
+	return sum
+}
+
+// ConsumerRate returns the most attempts a second that the service's nth consumer can make. It is +Inf without simulated time.
+func (s *Service) ConsumerRate(n int) float64 {
+	work := s.WorkOf(n).Mean() / 1e9
+	rate := float64(s.Concurrency) / work
+	if s.Window == 0 {
+		return rate
+	}
+	// An acknowledgement makes room for a group of messages. What is left of the prefetch
+	// after whole groups is worked on ahead, so the next one follows that much sooner.
+	ahead := s.Window % s.AckEvery
+	return min(rate, float64(s.Window-ahead)/(s.RTT.Seconds()+float64(s.AckEvery-ahead)*work))
+}
+
+// settles returns how long a closed loop runs above its steady rate. Its first window
+// of messages is spread over all queues, and those with room to spare then work theirs off.
+func (j *Job) settles(t *Theory) (longest time.Duration) {
+	const noticeable = 0.01 // of the whole rate
+	for _, q := range t.Queues {
+		if spare := q.Capacity - q.Offered; q.Offered > 0 && spare > noticeable*t.Attempts {
+			longest = max(longest, TimeFor(float64(j.Window.Copies)*q.Offered/t.Attempts, spare))
+		}
+	}
+	return longest
+}
+
+// Offered returns how many of this instance's messages fall due in the first span of the window,
+// and how many copies those make for consumers.
+func (j *Job) Offered(span time.Duration) (messages, copies float64) {
+	for i := range j.Flows {
+		f := &j.Flows[i]
+		due := (f.Schedule.CountBy(j.Warmup+span) - f.Schedule.CountBy(j.Warmup)) / float64(j.Instance.Count)
+		each, _ := f.MeanCopies()
+		messages, copies = messages+due, copies+due*each
+	}
+	return messages, copies
+}
+
+// UnderWay returns the most copies that a healthy open loop has on their way to being consumed.
+func (j *Job) UnderWay() (copies float64) {
+	for i := range j.Flows {
+		consumed, held := j.Flows[i].MeanCopies()
+		copies += j.Flows[i].Schedule.PeakRate() * (consumed + held)
+	}
+	return copies / float64(j.Instance.Count) * (j.Slowest + min(j.Hold, maxWait)).Seconds()
+}

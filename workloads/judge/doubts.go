@@ -1,0 +1,69 @@
+package judge
+
+import (
+	"github.com/mqbench/mqbench/workloads/histogram"
+	"github.com/mqbench/mqbench/workloads/result"
+)
+
+const (
+	// mostTailError is the greatest histogram.Tail.Error of a p99 that can be trusted: its tail is then from about six swings of the queue.
+	mostTailError = 0.4
+	// unsteadyFactor is how far a closed loop's rate may lie above what its consumers can sustain.
+	unsteadyFactor = 1.05
+	// fewestDeliveries keeps one more or less from moving a rate by over 2%.
+	fewestDeliveries = 50
+)
+
+// doubtTail gives a latency the interval of its p99, or the reason why that decides nothing.
+func (e *evidence) doubtTail(l *result.Latency, samples *histogram.Timed, overloaded bool) {
+	switch length := e.Length.Seconds(); {
+	case l.Count == 0:
+	case overloaded:
+		l.Doubt = result.Survivors
+	case l.Count < result.TailSamples:
+		l.Doubt, l.Needs = result.FewSamples, length*result.TailSamples/float64(l.Count)
+	case e.job.Steady():
+		tail := samples.Tail()
+		if e.job.Random && e.job.Timed && tail.Error > mostTailError {
+			// The error falls with the root of the length, and a run that has seen few swings understates it.
+			l.Doubt, l.Needs = result.SlowQueue, 4*length*tail.Error*tail.Error/(mostTailError*mostTailError)
+			return
+		}
+		l.P99Low, l.P99High = min(tail.Low, l.P99), max(tail.High, l.P99)
+	}
+}
+
+// doubtRate returns why the run's rate of deliveries decides nothing, if it does not.
+func (e *evidence) doubtRate(out *result.Run) result.Doubt {
+	j := e.job
+	switch {
+	case e.generatorSaturated() || out.Load != nil && out.Load.Limit == result.LimitGenerator:
+		return result.HarnessLimit
+	case j.Count > 0:
+		return ""
+	case e.outranTheory(out) || j.Warmup < j.Hold && e.heldShare() > growthShare:
+		return result.Unsteady
+	case !j.OpenLoop && out.DeliverRate*out.Measured < fewestDeliveries:
+		return result.FewDeliveries
+	}
+	return ""
+}
+
+// outranTheory reports whether a timed closed loop was clearly faster than its consumers can sustain.
+func (e *evidence) outranTheory(out *result.Run) bool {
+	j := e.job
+	if j.OpenLoop || j.Count > 0 || out.PredictedRate == 0 || out.ShedShare() > 0 {
+		return false
+	}
+	// Where the window starts and ends decides one acknowledgement's worth for each consumer.
+	edges := 0
+	for i := range j.Services {
+		edges += j.Services[i].Consumers * max(j.Services[i].AckEvery, j.Services[i].Concurrency)
+	}
+	return (out.DeliverRate-unsteadyFactor*out.PredictedRate)*out.Measured > float64(edges)
+}
+
+// heldShare returns the share of the window that the topology's delays take to fill, beyond the warm-up.
+func (e *evidence) heldShare() float64 {
+	return ratio(float64(e.job.Hold-e.job.Warmup), float64(e.Length))
+}

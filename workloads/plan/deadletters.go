@@ -1,0 +1,213 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/mqbench/mqbench/core"
+)
+
+const (
+	// maxStays bounds the distinct messages times the queues that their dead letters can reach.
+	maxStays = 2_000_000
+	// forever is the wait of a message that nothing will move on.
+	forever = 1000 * time.Hour
+)
+
+// A Stay is a copy of one message in one queue. Its message's stays form a graph, in which a retry loop is a cycle.
+type Stay struct {
+	Queue int32
+	// Next lists the stays that the copy's dead letter begins, for each reason that it can die of.
+	Next map[core.Reason][]int
+	// Life is how long it can wait there before it expires.
+	Life time.Duration
+	// wait is how long a delayed exchange holds the copy before it enters.
+	wait time.Duration
+}
+
+// Stays returns a message's stays, beginning with those of its Route. It is nil if nothing holds or drops the message.
+func (p *Plan) Stays(message uint32) []Stay { return p.stays[message] }
+
+// Queued returns a message as the queues of its Route hold it.
+func (p *Plan) Queued(message uint32) *core.Message {
+	return cmp.Or(p.released[message], &p.Messages[message])
+}
+
+// reasons returns why m can leave the queue unconsumed.
+func (q *Queue) reasons(m *core.Message) (reasons []core.Reason) {
+	if _, expires := q.Lifetime(m); expires {
+		reasons = append(reasons, core.Expired)
+	}
+	if q.Bounded() && q.Type != core.Stream {
+		reasons = append(reasons, core.MaxLen)
+	}
+	if q.rejects {
+		reasons = append(reasons, core.Rejected)
+	}
+	if q.returns && q.DeliveryLimit >= 0 {
+		reasons = append(reasons, core.DeliveryLimit)
+	}
+	return reasons
+}
+
+// follow walks the paths that a routed message can take from its queues, and returns how long it is held back.
+func (r *router) follow(index uint32, way passage) (hold time.Duration, err error) {
+	p := r.plan
+	if way.delay > 0 {
+		p.released[index] = way.after(&p.Messages[index])
+	}
+	walked := r.broker.Follow(p.Queued(index), r.scratch, func(queue string, m *core.Message) []core.Reason {
+		return p.Queues[p.queueIndex[queue]].reasons(m)
+	})
+	if r.stays += len(walked); r.stays > maxStays {
+		return 0, fmt.Errorf("the traffic can take over %d dead-letter hops, which is more than the audit can follow: use fewer keys", maxStays)
+	}
+	stays := make([]Stay, len(walked))
+	for i, stay := range walked {
+		stays[i].Queue, stays[i].Life = p.queueIndex[stay.Queue], forever
+		if life, expires := p.Queues[stays[i].Queue].Lifetime(stay.Message); expires {
+			stays[i].Life = min(life, forever)
+		}
+		if i < len(r.scratch) && way.delays(stay.Queue) {
+			stays[i].wait = way.delay
+		}
+	}
+	for i, stay := range walked {
+		if err := r.link(stays, &stays[i], stay); err != nil {
+			return 0, err
+		}
+	}
+	p.stays[index] = stays
+
+	holds := make([]time.Duration, len(stays))
+	for i := range r.scratch {
+		hold = max(hold, p.holdFrom(stays, i, holds))
+	}
+	for i, stay := range stays {
+		for _, next := range stay.Next[core.Rejected] {
+			p.holdFrom(stays, next, holds)
+			p.Queues[stay.Queue].Retries = p.Queues[stay.Queue].Retries || p.leadsTo(stays, next, stays[i].Queue, map[int]bool{})
+		}
+	}
+	return hold, nil
+}
+
+// link notes where a stay's exits lead.
+func (r *router) link(stays []Stay, stay *Stay, walked core.Stay) error {
+	p := r.plan
+	q := &p.Queues[stay.Queue]
+	// After a death that no consumer caused, the broker may drop the copy as a cycle.
+	deaths := core.Deaths(walked.Message.Headers)
+	mayCycle := len(deaths) > 0 && deaths[0].Reason != core.Rejected
+	q.Reached, stay.Next = true, make(map[core.Reason][]int, len(walked.Exits))
+	for _, exit := range walked.Exits {
+		if exit.Reason == core.MaxLen && q.Overflow == core.RejectPublish {
+			exit.Next = nil
+		}
+		var way passage
+		if exit.Next != nil {
+			var err error
+			if way, err = r.passageOf(exit.Letter); err != nil {
+				return err
+			}
+		}
+		seen := false
+		for _, next := range exit.Next {
+			queue := stays[next].Queue
+			seen = seen || !p.Queues[queue].Holding
+			if i, found := slices.BinarySearch(q.Onward, queue); !found {
+				q.Onward = slices.Insert(q.Onward, i, queue)
+			}
+			if way.delays(p.Topology.Queues[queue].Name) {
+				stays[next].wait = way.delay
+			}
+		}
+		q.Discards = q.Discards || exit.Reason != core.Rejected && (!seen || mayCycle)
+		stay.Next[exit.Reason] = exit.Next
+	}
+	return nil
+}
+
+// holdFrom returns how long a copy is held back on its way into a stay, and on from it until a consumer can
+// get it. known has one more than that for each stay that has been visited.
+func (p *Plan) holdFrom(stays []Stay, i int, known []time.Duration) time.Duration {
+	if known[i] > 0 {
+		return known[i] - 1
+	}
+	known[i] = 1
+	stay := &stays[i]
+	hold := stay.wait
+	if p.Queues[stay.Queue].Holding {
+		var later time.Duration
+		for _, next := range stay.Next[core.Expired] {
+			// A copy that ends where nothing moves it has arrived.
+			if onward := p.holdFrom(stays, next, known); onward < forever {
+				later = max(later, onward)
+			}
+		}
+		hold = min(hold+stay.Life+later, forever)
+	}
+	if at, found := slices.BinarySearch(p.holds, hold); !found {
+		p.holds = slices.Insert(p.holds, at, hold)
+	}
+	known[i] = hold + 1
+	return hold
+}
+
+// leadsTo reports whether a stay is in a queue, or gets there through holding queues.
+func (p *Plan) leadsTo(stays []Stay, i int, queue int32, visited map[int]bool) bool {
+	stay := &stays[i]
+	if stay.Queue == queue || visited[i] || !p.Queues[stay.Queue].Holding {
+		return stay.Queue == queue
+	}
+	visited[i] = true
+	return slices.ContainsFunc(stay.Next[core.Expired], func(next int) bool { return p.leadsTo(stays, next, queue, visited) })
+}
+
+// letters makes dead letters while a run is under way, and remembers the recent ones.
+type letters struct {
+	mu     sync.Mutex
+	router *router
+	known  map[death]letter
+}
+
+type death struct {
+	message *core.Message
+	reason  core.Reason
+	queue   int
+}
+
+type letter struct {
+	message *core.Message
+	queues  []int32
+}
+
+// Leave returns what a queue publishes for a message that dies in it, and the queues that this reaches.
+// m is from Queued, or is an earlier result.
+func (p *Plan) Leave(queue int, reason core.Reason, m *core.Message) (deadLetter *core.Message, queues []int32) {
+	const mostKnown = 100_000
+	if !p.Queues[queue].HasDeadLetterExchange {
+		return nil, nil
+	}
+	l := p.letters
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	made, found := l.known[death{m, reason, queue}]
+	if !found {
+		var names []string
+		made.message, names = l.router.broker.Leave(p.Topology.Queues[queue].Name, reason, m)
+		way, _ := l.router.passageOf(made.message) // planning has refused what would fail
+		made.message = way.after(made.message)
+		for _, name := range names {
+			made.queues = append(made.queues, p.queueIndex[name])
+		}
+		if len(l.known) >= mostKnown {
+			clear(l.known)
+		}
+		l.known[death{m, reason, queue}] = made
+	}
+	return made.message, made.queues
+}
