@@ -49,6 +49,10 @@ func (o Options) Open(_ context.Context, setup target.Setup) (target.Target, err
 		t.core.Close()
 		return nil, err
 	}
+	for _, q := range setup.Topology.Queues {
+		gauge, _ := t.core.Gauge(q.Name) // it has just been declared
+		t.gauges = append(t.gauges, gauge)
+	}
 	return t, nil
 }
 
@@ -59,6 +63,7 @@ type broker struct {
 	body     []byte
 	queues   map[string]int
 	overflow []core.Overflow // by queue
+	gauges   []core.Gauge
 	// deadLetters says that some queue has a dead-letter exchange.
 	deadLetters bool
 	publishing  atomic.Int64 // about how long core has taken over all publishes
@@ -76,7 +81,7 @@ func (b *broker) dropped(name string, reason core.Reason, p core.Publishing) {
 }
 
 func (b *broker) deaths(m *core.Message) (deaths []target.Death) {
-	for _, d := range core.Deaths(m.Headers) {
+	for _, d := range m.Deaths() {
 		deaths = append(deaths, target.Death{Queue: b.queues[d.Queue], Reason: d.Reason, Count: d.Count})
 	}
 	return deaths
@@ -110,13 +115,9 @@ func (b *broker) Unbind(_ context.Context, binding core.Binding) error { return 
 
 func (b *broker) Status(context.Context) (target.Status, error) {
 	status := target.Status{Ready: make([]int, len(b.queues)), InTransit: b.core.Delayed() > 0}
-	for i, q := range b.setup.Topology.Queues {
-		queue, err := b.core.QueueStatus(q.Name)
-		if err != nil {
-			return status, err
-		}
-		status.Ready[i] = queue.Ready
-		status.Unacked += queue.Unacked
+	for i, gauge := range b.gauges {
+		ready, unacked := gauge.Read()
+		status.Ready[i], status.Unacked = ready, status.Unacked+unacked
 	}
 	// Asked again, as a copy may have left its queue while the queues were read.
 	status.InTransit = status.InTransit || b.core.Delayed() > 0

@@ -108,7 +108,7 @@ func runPlain(b *testing.B, url string, l load) figures {
 
 	ctx, stop := context.WithCancel(b.Context())
 	defer stop()
-	sleeper, err := timer.Precise(ctx)
+	sleeper, err := timer.Precise()
 	check(err)
 	defer sleeper.Close()
 	base := time.Now()

@@ -25,14 +25,6 @@ const (
 	MaxBindings = 10_000
 )
 
-const (
-	classic = "classic"
-	quorum  = "quorum"
-	stream  = "stream"
-
-	consistentHash core.ExchangeType = "x-consistent-hash"
-)
-
 // Traits are those of a real broker.
 var Traits = target.Traits{
 	Remote: true, PeakInFlight: 2000, SpreadInFlight: 10_000, MostInFlight: 100_000, Refill: 256,
