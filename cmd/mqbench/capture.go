@@ -82,7 +82,8 @@ func captureSystem(ctx context.Context, std streams, api management.Options, dur
 	err = system.Save(files)
 	summary := string(reports.CaptureSummary(system))
 	if err == nil {
-		summary += fmt.Sprintf("\nWrote %s and %s. Next: mqbench simulate %[1]s\n", text.Printable(files.Scenario), text.Printable(files.Definitions))
+		summary += fmt.Sprintf("\nWrote %s and %s. Next: mqbench simulate %[1]s\n",
+			text.Printable(files.Scenario), text.Printable(files.Definitions))
 	}
 	return errors.Join(err, show(std, summary), ctx.Err())
 }

@@ -30,9 +30,10 @@ import (
 const (
 	// DefaultTimeout bounds a request and its answer.
 	DefaultTimeout = 30 * time.Second
-	// MaxAnswerBytes limits one answer, and MaxPages the pages of one list.
+	// MaxAnswerBytes limits one answer.
 	MaxAnswerBytes = definitions.MaxFileBytes
-	MaxPages       = definitions.MaxEntries / pageSize
+	// MaxPages limits one list.
+	MaxPages = definitions.MaxEntries / pageSize
 
 	pageSize = 500 // the most that RabbitMQ allows
 )

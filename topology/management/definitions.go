@@ -124,7 +124,8 @@ func (c *Client) Export(ctx context.Context, leaveOut map[string]bool) (Export, 
 		return Export{}, err
 	}
 	if c.OtherVhosts != nil {
-		notes = append(notes, fmt.Sprintf("reading vhost %q; the broker also has %s (use --vhost)", c.Vhost, text.Some(c.OtherVhosts, strconv.Quote)))
+		others := text.Some(c.OtherVhosts, strconv.Quote)
+		notes = append(notes, fmt.Sprintf("reading vhost %q; the broker also has %s (use --vhost)", c.Vhost, others))
 	}
 
 	var plain []declaration
@@ -150,7 +151,8 @@ func (c *Client) Export(ctx context.Context, leaveOut map[string]bool) (Export, 
 		})),
 		writeList(out, "queues", plain),
 		writeList(out, "bindings", slices.DeleteFunc(bindings, func(b binding) bool {
-			return b.Source == "" || IsPrivateCopy(b.Source) || IsPrivateCopy(b.Destination) || b.DestinationType == "queue" && leaveOut[b.Destination]
+			return b.Source == "" || IsPrivateCopy(b.Source) || IsPrivateCopy(b.Destination) ||
+				b.DestinationType == "queue" && leaveOut[b.Destination]
 		})),
 		writeList(out, "policies", withEffects(policies, byEffect)),
 	)
@@ -169,6 +171,7 @@ func (c *Client) Export(ctx context.Context, leaveOut map[string]bool) (Export, 
 
 // withEffects adds policies that outrank the others, and give each queue that they name its effective definition.
 func withEffects(policies []policy, byEffect map[string][]string) []policy {
+	const room = definitions.MaxPattern - len("^(?:|)$")
 	var priority int64
 	for _, p := range policies {
 		priority = max(priority, p.Priority+1)
@@ -176,7 +179,7 @@ func withEffects(policies []policy, byEffect map[string][]string) []policy {
 	for _, effect := range slices.Sorted(maps.Keys(byEffect)) {
 		for names := byEffect[effect]; len(names) > 0; {
 			pattern := regexp.QuoteMeta(names[0])
-			for names = names[1:]; len(names) > 0 && len(pattern)+2*len(names[0])+len("^(?:|)$") <= definitions.MaxPattern; names = names[1:] {
+			for names = names[1:]; len(names) > 0 && len(pattern)+2*len(names[0]) <= room; names = names[1:] {
 				pattern += "|" + regexp.QuoteMeta(names[0])
 			}
 			name := "effective-" + strconv.Itoa(len(policies)+1)

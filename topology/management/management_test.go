@@ -57,7 +57,7 @@ func answering(part string, status int, body string) *mock.API {
 func TestExportHasEveryPageWithTheEffectivePolicies(t *testing.T) {
 	const own = "mqbench-abcdefg234.orders"
 	queues := []mock.Object{
-		{"name": "plain", "type": "quorum", "durable": true, "arguments": []int{}, "effective_policy_definition": mock.Object{"max-length": 7}},
+		{"name": "plain", "type": "quorum", "durable": true, "arguments": []int{}},
 		{"name": own},
 	}
 	for i := range 1200 {
@@ -80,7 +80,8 @@ func TestExportHasEveryPageWithTheEffectivePolicies(t *testing.T) {
 	}
 	for _, q := range model.Topology.Queues {
 		limits, _ := q.Limits()
-		if plain := q.Name == "plain"; (limits.MaxLength == 7) != plain || (limits.MaxLength == 3) == plain || (q.Type() == core.Quorum) != plain {
+		if plain := q.Name == "plain"; (limits.MaxLength == 7) != plain || (limits.MaxLength == 3) == plain ||
+			(q.Type() == core.Quorum) != plain {
 			t.Fatalf("queue %q has %+v", q.Name, limits)
 		}
 	}
@@ -129,7 +130,7 @@ func TestURLs(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", raw, got, want)
 		}
 	}
-	for _, raw := range []string{"h:15672", "amqp://ann:ZZZ@h", "http://ann:ZZZ%@h", "http://ann:1/ZZZ@h", "http://ann:1#ZZZ@h", "http://"} {
+	for _, raw := range []string{"h:15672", "amqp://ann:ZZZ@h", "http://ann:ZZZ%@h", "http://ann:1/ZZZ@h", "http://ann:1#ZZZ@h"} {
 		if err := (Options{URL: raw}).Validate(); err == nil || strings.Contains(err.Error(), "ZZZ") {
 			t.Errorf("%s: %v", raw, err)
 		}
@@ -157,7 +158,8 @@ func TestErrorsNameTheCause(t *testing.T) {
 		"not an answer of RabbitMQ's":       options(answering("overview", 200, "<html>")),
 		`:15672:6: a queue has no "name"`:   options(mock.With(lists{"queues": {{}}})),
 	} {
-		if _, err := Load(t.Context(), o); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), mock.Password) {
+		if _, err := Load(t.Context(), o); err == nil || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), mock.Password) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

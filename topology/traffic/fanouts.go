@@ -104,7 +104,7 @@ func withIntersections(patterns []pattern.Pattern, budget *int) (_ []pattern.Pat
 		add(p)
 	}
 	bound := len(wild)
-	for i := 0; i < len(wild); i++ {
+	for i := 0; i < len(wild); i++ { //nolint:intrange // wild grows meanwhile
 		if len(wild) > maxPatterns || *budget < 0 {
 			return slices.Concat(literal, wild[:bound]), false
 		}

@@ -219,7 +219,7 @@ func (a *app) list(name string) (items []mock.Object) {
 		}
 	case "channels":
 		if !a.unlisted {
-			items = append(a.channels, mock.Object{"name": "shared", "messages_unacknowledged": 1})
+			items = append([]mock.Object{{"name": "shared", "messages_unacknowledged": 1}}, a.channels...)
 		}
 	}
 	a.eachConsumer(func(w worker, channel string, _ uint64) {

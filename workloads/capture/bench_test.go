@@ -14,7 +14,9 @@ import (
 // BenchmarkCapture times capture's own work: one sample, and all that follows the last.
 func BenchmarkCapture(b *testing.B) {
 	for _, count := range []int{1000, 10_000} {
-		api := remembered(steady(count, func(_ int, q mock.Object) { q["operator_policy"], q["effective_policy_definition"] = "op", limit }))
+		api := remembered(steady(count, func(_ int, q mock.Object) {
+			q["operator_policy"], q["effective_policy_definition"] = "op", mock.Object{"max-length": 1000}
+		}))
 		client, err := management.Connect(b.Context(), management.Options{URL: mock.Login("http://broker"), Transport: api})
 		if err != nil {
 			b.Fatal(err)
@@ -51,8 +53,6 @@ func BenchmarkCapture(b *testing.B) {
 		})
 	}
 }
-
-var limit = mock.Object{"max-length": 1000}
 
 // remembered repeats an API's first answers, so that making them is not timed.
 func remembered(api *mock.API) *mock.API {

@@ -165,7 +165,8 @@ func TestFlows(t *testing.T) {
 			topic("eu.*", "a", "*.paid", "b", "#", "c"), []sender{to("eu.paid", 20)}, map[string]float64{"amq.topic [a b c]": 20}, "",
 		},
 		"fan-out and the default exchange": {
-			topic("k", "a", "k", "b"), []sender{to("k", 10), {key: "b", rate: 15}}, map[string]float64{"amq.topic [a b]": 10, " [b]": 15}, "",
+			topic("k", "a", "k", "b"), []sender{to("k", 10), {key: "b", rate: 15}},
+			map[string]float64{"amq.topic [a b]": 10, " [b]": 15}, "",
 		},
 		"several answers": {
 			topic("eu.*", "a", "*.paid", "b", "#", "c"), []sender{to("eu.new", 10), to("us.paid", 10)},
@@ -177,7 +178,8 @@ func TestFlows(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			a := app{Topology: c.topology, senders: c.senders, workers: []worker{{queue: "a", consumers: 4, prefetch: 1, work: 20 * ms, reject: 0.3}}}
+			a := app{Topology: c.topology, senders: c.senders}
+			a.workers = []worker{{queue: "a", consumers: 4, prefetch: 1, work: 20 * ms, reject: 0.3}}
 			s := a.capture(t, DefaultDuration)
 			got := map[string]float64{}
 			for _, flow := range s.Flows {
@@ -193,7 +195,8 @@ func TestFlows(t *testing.T) {
 
 func TestEachSetupOfAQueueIsAService(t *testing.T) {
 	const queue = "no: \"plain\" #name\n\u202e"
-	a := app{Topology: core.Topology{Queues: queues(queue, "to-x", "x", "null")}, senders: []sender{{key: queue, rate: 5}, {key: "x", rate: 1}}}
+	a := app{Topology: core.Topology{Queues: queues(queue, "to-x", "x", "null")}}
+	a.senders = []sender{{key: queue, rate: 5}, {key: "x", rate: 1}}
 	a.workers = []worker{
 		{queue: queue, consumers: 2, prefetch: 1}, {queue: queue, consumers: 3, prefetch: 9}, {queue: queue, consumers: 1, autoAck: true},
 		{queue: "to-x", consumers: 1, prefetch: 4}, {queue: "null", consumers: 1, prefetch: 2},
@@ -221,8 +224,8 @@ func steady(count int, edit func(seconds int, queue mock.Object)) *mock.API {
 			for i := 1; i <= count; i++ {
 				name, n := fmt.Sprint("tenant.queue.", i), i*(1000+seconds)
 				q := mock.Object{
-					"name": name, "messages_ready": 0, "messages_unacknowledged": seconds % 2, "message_bytes": seconds % 2 * bodySize, "consumers": 1,
-					"message_stats": mock.Object{"publish": n, "deliver": n, "ack": n},
+					"name": name, "messages_ready": 0, "messages_unacknowledged": seconds % 2, "message_bytes": seconds % 2 * bodySize,
+					"consumers": 1, "message_stats": mock.Object{"publish": n, "deliver": n, "ack": n},
 				}
 				if edit != nil {
 					edit(seconds, q)
@@ -321,7 +324,8 @@ func TestWithoutTrafficTheRateIsAMarkedPlaceholder(t *testing.T) {
 			api.Overview = overview
 			s := watch(t.Context(), t, api, DefaultDuration)
 			cell, topology := reread(t, s)
-			if waited := time.Since(start) > 0; waited != (note == "") || !waited && !noted(s, note) || len(topology.Topology.Queues) != 2 ||
+			if waited := time.Since(start) > 0; waited != (note == "") || !waited && !noted(s, note) ||
+				len(topology.Topology.Queues) != 2 ||
 				(cell.Services == nil) != (overview["disable_stats"] != nil) || !cell.OpenLoop() ||
 				!bytes.Contains(s.Scenario(""), []byte(PlaceholderRate.Why)) {
 				t.Errorf("after %v:\n%s", time.Since(start), s.Scenario(""))
@@ -342,7 +346,8 @@ func TestQueuesThatAreNotTheUsersOwn(t *testing.T) {
 		for _, flow := range s.Flows {
 			got = append(got, fmt.Sprint(flow.Queues, flow.Rate.Value))
 		}
-		if !slices.Equal(got, []string{"[reply-1] 3", "[amq-gen-a] 1"}) || !noted(s, gone+`: "reply-0"`) || !noted(s, partlySeen+`: "reply-1"`) {
+		if !slices.Equal(got, []string{"[reply-1] 3", "[amq-gen-a] 1"}) || !noted(s, gone+`: "reply-0"`) ||
+			!noted(s, partlySeen+`: "reply-1"`) {
 			t.Errorf("got %q; the notes are %q", got, s.Notes)
 		}
 		if _, err := tryWatch(t.Context(), steady(0, nil), DefaultDuration); err == nil || !strings.Contains(err.Error(), "has no queues") {
@@ -355,7 +360,8 @@ func TestTheQuietestQueuesGiveWay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := watch(t.Context(), t, steady(scenario.MaxMembers+1, nil), interval)
 		cell, topology := reread(t, s)
-		if len(cell.Flows) != scenario.MaxMembers || len(topology.Topology.Queues) != scenario.MaxMembers || !noted(s, `out: "tenant.queue.1".`) {
+		if len(cell.Flows) != scenario.MaxMembers || len(topology.Topology.Queues) != scenario.MaxMembers ||
+			!noted(s, `out: "tenant.queue.1".`) {
 			t.Errorf("%d flows and %d queues; the notes are %q", len(cell.Flows), len(topology.Topology.Queues), s.Notes)
 		}
 	})

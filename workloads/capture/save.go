@@ -30,7 +30,8 @@ func FilesAt(path string) (Files, error) {
 	if existing, err := os.Open(files.Definitions); err == nil {
 		defer existing.Close()
 		if start, _ := io.ReadAll(io.LimitReader(existing, int64(len(management.ExportStart)))); string(start) != management.ExportStart {
-			return Files{}, fmt.Errorf("-o %s would replace %s, which is not from a capture; move it, or choose another name", path, files.Definitions)
+			return Files{}, fmt.Errorf("-o %s would replace %s, which is not from a capture; move it, or choose another name",
+				path, files.Definitions)
 		}
 	}
 	return files, nil

@@ -86,8 +86,8 @@ func (t *queueTally) add(q management.Queue, at float64) (rate float64) {
 		return 0
 	}
 	now, before, none := q.Counters, t.last.Counters, management.Counters{}
-	reset := now.Publish < before.Publish || now.Ack < before.Ack || now.Deliver < before.Deliver || now.DeliverNoAck < before.DeliverNoAck ||
-		t.counted && before == none
+	reset := now.Publish < before.Publish || now.Ack < before.Ack || now.Deliver < before.Deliver ||
+		now.DeliverNoAck < before.DeliverNoAck || t.counted && before == none
 	if step := t.extend(at, reset); step > 0 {
 		published := float64(now.Publish - before.Publish)
 		t.published += published

@@ -2,6 +2,7 @@ package capture
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -38,7 +39,8 @@ func Watch(ctx context.Context, client *management.Client, duration time.Duratio
 	if s.Topology, err = client.Export(ctx, nil); err != nil {
 		return nil, err
 	} else if len(s.Topology.Topology.Queues) == 0 {
-		return nil, fmt.Errorf("%s: %s", s.Address, strings.Join(append(s.Topology.Notes, fmt.Sprintf("vhost %q has no queues", s.Vhost)), "; "))
+		empty := fmt.Sprintf("%s: vhost %q has no queues", s.Address, s.Vhost)
+		return nil, errors.New(strings.Join(append([]string{empty}, s.Topology.Notes...), "; "))
 	}
 	w := watcher{client: client, queues: map[string]*queueTally{}, exchanges: map[string]*exchangeTally{}}
 	switch {
