@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,7 +22,6 @@ type broker struct {
 	*client
 	layout *layout
 	events target.Events
-	size   int
 	notes  []string
 
 	repairing chan struct{} // a lock on repaired and damaged
@@ -44,19 +41,11 @@ func (o Options) Open(ctx context.Context, setup target.Setup) (target.Target, e
 	if err := o.Admit(setup.Topology); err != nil {
 		return nil, err
 	}
-	if o.QueueType != "" {
-		setup.Topology.Queues = slices.Clone(setup.Topology.Queues)
-		for i, q := range setup.Topology.Queues {
-			setup.Topology.Queues[i].Arguments = core.Table{}
-			maps.Copy(setup.Topology.Queues[i].Arguments, q.Arguments)
-			setup.Topology.Queues[i].Arguments["x-queue-type"] = o.QueueType
-		}
-	}
 	c, nodes, err := o.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	b := &broker{client: c, events: setup.Events, size: setup.Size, repairing: make(chan struct{}, 1)}
+	b := &broker{client: c, events: setup.Events, repairing: make(chan struct{}, 1)}
 	c.repair = b.redeclare
 	if b.layout, err = newLayout(c.prefix, setup, c.server); err != nil {
 		closeAll(ctx, nodes)

@@ -46,8 +46,6 @@ type Options struct {
 	// Confirm is how many unconfirmed messages a producer may have; 0 turns confirms off.
 	Confirm    int
 	Persistent bool
-	// QueueType is "classic", "quorum", or empty to keep what the topology declares.
-	QueueType string
 	// Connections is how many the producers share, and how many the consumers
 	// share. With 0, each has its own.
 	Connections int

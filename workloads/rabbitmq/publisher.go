@@ -1,7 +1,6 @@
 package rabbitmq
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -146,7 +145,7 @@ func (p *publisher) write(batch []target.Send) (n int, room <-chan struct{}, err
 			break
 		}
 		m := &b.layout.messages[send.Message]
-		size := cmp.Or(int(send.Size), b.size)
+		size := int(send.Size)
 		if len(*body) < size {
 			*body = make([]byte, size)
 		}

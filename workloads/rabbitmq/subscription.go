@@ -25,7 +25,6 @@ type subscription struct {
 	broker  *broker
 	queue   int
 	options target.SubscribeOptions
-	arrived chan struct{} // tells Receive that inbox has grown
 
 	lifetime context.Context // ends with Close, or with the run
 	leave    context.CancelFunc
@@ -68,7 +67,7 @@ func (b *broker) Subscribe(ctx context.Context, queue int, options target.Subscr
 	if q := b.layout.queues[queue]; q.kind == core.Stream && (options.AutoAck || options.Prefetch == 0) {
 		return nil, fmt.Errorf("%q is a stream, whose consumers must acknowledge and have a prefetch above 0", q.original)
 	}
-	s := &subscription{broker: b, queue: queue, options: options, arrived: make(chan struct{}, 1)}
+	s := &subscription{broker: b, queue: queue, options: options}
 	s.lifetime, s.leave = context.WithCancel(b.running)
 
 	// A new consumer takes the place, and so the connection, of one that has left.
@@ -148,27 +147,8 @@ func (s *subscription) store(q *queue, d *amqp.Delivery) {
 	first := s.head == len(s.inbox)
 	s.inbox, s.last = append(s.inbox, delivery), delivery.Tag
 	s.mu.Unlock()
-	if first && s.lifetime.Err() == nil {
-		signal(s.arrived)
-		if s.options.OnDelivery != nil {
-			s.options.OnDelivery()
-		}
-	}
-}
-
-func (s *subscription) Receive(ctx context.Context, buf []target.Delivery) (int, error) {
-	for {
-		if n, err := s.Poll(buf); n > 0 || err != nil {
-			return n, err
-		}
-		if err := ctx.Err(); err != nil {
-			return 0, err
-		}
-		select {
-		case <-s.arrived:
-		case <-ctx.Done():
-		case <-s.broker.running.Done():
-		}
+	if first && s.lifetime.Err() == nil && s.options.OnDelivery != nil {
+		s.options.OnDelivery()
 	}
 }
 
