@@ -7,16 +7,15 @@ import (
 	"sync/atomic"
 )
 
-// scanLimit is the most ids that are searched one by one.
-const scanLimit = 16
-
 // A destSet holds the destinations of one pattern. Adding and removing take
 // constant time and need a lock. appendTo needs none, but beside a change it
 // may give a mixture of old and new.
 type destSet struct {
-	size      atomic.Uint32
-	ids       atomic.Pointer[[]uint32] // the first size are in use
-	positions map[uint32]uint32        // of each id, once there are over scanLimit
+	size atomic.Uint32
+	ids  atomic.Pointer[[]uint32] // the first size are in use
+	// links is a chained hash table of the ids. It has the link that follows each
+	// position, and then the head of each chain. A link is a position plus 1, or 0.
+	links []uint32
 }
 
 func (s *destSet) members() []uint32 {
@@ -27,53 +26,52 @@ func (s *destSet) members() []uint32 {
 	return nil
 }
 
-func (s *destSet) position(id uint32) (at uint32, found bool) {
-	if s.positions != nil {
-		at, found = s.positions[id]
-		return at, found
+// linkTo returns the link that leads to id, or else the 0 that ends its chain.
+func (s *destSet) linkTo(id uint32) *uint32 {
+	ids := *s.ids.Load()
+	link := &s.links[len(ids)+int(uint64(id)*golden>>32*uint64(len(ids))>>32)]
+	for *link != 0 && ids[*link-1] != id {
+		link = &s.links[*link-1]
 	}
-	i := slices.Index(s.members(), id)
-	return uint32(i), i >= 0
+	return link
 }
 
 func (s *destSet) add(id uint32) {
-	if _, found := s.position(id); found {
-		return
-	}
 	members := s.members()
 	if len(members) == cap(members) {
 		grown := make([]uint32, max(2*len(members), 2))
 		copy(grown, members)
 		s.ids.Store(&grown)
-	}
-	if len(members) == scanLimit && s.positions == nil {
-		s.positions = make(map[uint32]uint32)
+		s.links = make([]uint32, 2*len(grown))
 		for at, member := range members {
-			s.positions[member] = uint32(at)
+			*s.linkTo(member) = uint32(at) + 1
 		}
 	}
-	s.put(uint32(len(members)), id)
-	s.size.Add(1)
+	if link, at := s.linkTo(id), len(members); *link == 0 {
+		atomic.StoreUint32(&(*s.ids.Load())[at], id)
+		s.links[at], *link = 0, s.size.Add(1)
+	}
 }
 
 // remove reports whether the set is left empty.
 func (s *destSet) remove(id uint32) (empty bool) {
-	if at, found := s.position(id); found {
-		last := s.size.Load() - 1
-		if at != last {
-			s.put(at, s.members()[last])
-		}
-		delete(s.positions, id)
-		s.size.Store(last)
+	members := s.members()
+	if len(members) == 0 {
+		return true
 	}
-	return s.size.Load() == 0
-}
-
-func (s *destSet) put(at, id uint32) {
-	atomic.StoreUint32(&(*s.ids.Load())[at], id)
-	if s.positions != nil {
-		s.positions[id] = at
+	link := s.linkTo(id)
+	if *link == 0 {
+		return false
 	}
+	at, last := *link-1, uint32(len(members)-1)
+	*link = s.links[at]
+	if at != last { // the last id fills the gap
+		*s.linkTo(members[last]) = at + 1
+		s.links[at] = s.links[last]
+		atomic.StoreUint32(&members[at], members[last])
+	}
+	s.size.Store(last)
+	return last == 0
 }
 
 func (s *destSet) appendTo(dst []uint32) []uint32 {
@@ -85,6 +83,9 @@ func (s *destSet) appendTo(dst []uint32) []uint32 {
 	}
 	return dst[:len(dst)+len(members)]
 }
+
+// scanLimit is the most ids that are searched one by one.
+const scanLimit = 16
 
 // dropRepeats removes repeated ids from dst[start:].
 func dropRepeats(dst []uint32, start int) []uint32 {

@@ -249,7 +249,7 @@ func TestTrieMatchWaitsOutAHalfMadeChange(t *testing.T) {
 	answer := make(chan []uint32, 1)
 	go func() { answer <- m.Match("a.b", nil) }()
 	stacks := make([]byte, 1<<20)
-	for len(answer) == 0 && !bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("[sync.RWMutex.RLock")) {
+	for len(answer) == 0 && !bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("[sync.Mutex.Lock")) {
 		runtime.Gosched()
 	}
 	m.root.storeState(whole)

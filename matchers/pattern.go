@@ -18,7 +18,7 @@ const (
 func (e ending) bit() state { return hasExact << e }
 
 // usualEdges is how many edges of a pattern are kept on the stack.
-const usualEdges = 10
+const usualEdges = 8
 
 // parsePattern appends the edges that spell pattern.
 func parsePattern(edges []edge, pattern string) ([]edge, ending) {

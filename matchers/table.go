@@ -112,6 +112,17 @@ func (d directory) find(h path, parent uint32, p piece) *node {
 	return nil
 }
 
+// prefetch reads the home slot of each edge. Their cache misses then overlap, which
+// they cannot once atomic stores stand between them.
+func (d directory) prefetch(edges []edge) {
+	for i := range edges {
+		s := d.segment(edges[i].path)
+		slot := s.home(edges[i].path)
+		atomic.LoadUint32(&s.nodes[slot].parent)
+		atomic.LoadUint32(&s.infos[slot].children)
+	}
+}
+
 // seek returns the slot of a child, or else the free slot where it belongs.
 func (s *segment) seek(h path, parent uint32, p piece) (slot int, found bool) {
 	for slot = s.home(h); !s.nodes[slot].isFree(); slot = s.next(slot) {

@@ -32,7 +32,7 @@ type trie struct {
 	directory atomic.Pointer[directory]
 	lists     listTable
 
-	mu       sync.RWMutex
+	mu       sync.Mutex
 	rootInfo nodeInfo
 	nodeIDs  idPool
 }
@@ -78,12 +78,8 @@ func (t *trie) Bind(pattern string, dest uint32) {
 	if t.directory.Load() == nil {
 		t.directory.Store(&directory{newSegment(minSlots, 0)})
 	}
-	// Reading each edge's slot first overlaps the cache misses, which the atomic stores below would not.
-	for i := range edges {
-		s := t.directory.Load().segment(edges[i].path)
-		slot := s.home(edges[i].path)
-		atomic.LoadUint32(&s.nodes[slot].parent)
-		atomic.LoadUint32(&s.infos[slot].children)
+	if d := *t.directory.Load(); len(d) > 1 {
+		d.prefetch(edges)
 	}
 
 	n, info := &t.root, &t.rootInfo

@@ -16,10 +16,10 @@ func (t *trie) Match(key string, dst []uint32) []uint32 {
 	at := w.key.open(key)
 	w.descend(&t.root, 0, at)
 	if version&1 != 0 || t.version.Load() != version {
-		t.mu.RLock()
+		t.mu.Lock()
 		w.directory, w.dst = *t.directory.Load(), dst
 		w.descend(&t.root, 0, at)
-		t.mu.RUnlock()
+		t.mu.Unlock()
 	}
 	if w.sources > 1 {
 		return dropRepeats(w.dst, len(dst))

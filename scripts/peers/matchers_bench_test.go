@@ -133,6 +133,24 @@ func BenchmarkMatchChurn(b *testing.B) {
 	})
 }
 
+// One operation is an unbind and a bind of one of the bindings.
+func BenchmarkMatchRebind(b *testing.B) {
+	for _, scheme := range topicgen.Schemes() {
+		for _, size := range []int{100, middling} {
+			for _, impl := range []string{"trie", "gsl"} {
+				b.Run(fmt.Sprintf("scheme=%s/bindings=%d/impl=%s", scheme.Name, size, impl), func(b *testing.B) {
+					patterns := spell(impl, scheme.Bindings(size, 1)...)
+					m := bindAll(impl, patterns)
+					for i := 0; b.Loop(); i = (i + 1) % size {
+						m.Unbind(patterns[i], uint32(i))
+						m.Bind(patterns[i], uint32(i))
+					}
+				})
+			}
+		}
+	}
+}
+
 const (
 	fanOut    = 10_000
 	fanOutKey = "market.eu.price.changed"

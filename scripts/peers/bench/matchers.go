@@ -14,14 +14,15 @@ import (
 const nats = "gsl sublist"
 
 var matcherClaims = []claim{
-	{"`trie`", "Match", "ns/op", "trie", "gsl", 3, 1.5},
-	{"`trie`, two goroutines", "MatchTwoGoroutines", "ns/op", "trie", "gsl", 0, 0},
-	{"`trie`, under churn", "MatchChurn", "ns/op", "trie", "gsl", 0, 0},
+	{"`trie`", "Match", "ns/op", "trie", "gsl", 3.5, 1},
+	{"`trie`, two goroutines", "MatchTwoGoroutines", "ns/op", "trie", "gsl", 0, 1},
+	{"`trie`, under churn", "MatchChurn", "ns/op", "trie", "gsl", 0, 1},
 	{"`trie`, one key to 10,000 destinations", "MatchFanOut", "ns/op", "trie", "gsl", 0, 1},
-	{"`trie`, bind and unbind beside 10,000 destinations", "MatchFanOutBind", "ns/op", "trie", "gsl", 0, 0},
+	{"`trie`, unbind and bind", "MatchRebind", "ns/op", "trie", "gsl", 0, 1},
+	{"`trie`, bind and unbind beside 10,000 destinations", "MatchFanOutBind", "ns/op", "trie", "gsl", 0, 1},
 	{"`trie`, memory at 1M bindings", "MatchSetUp", "B/binding", "trie", "gsl", 0, 3},
-	{"`trie`, time to make 1M bindings", "MatchSetUp", "ns/op", "trie", "gsl", 0, 0},
-	{"`trie`, the longest bind or unbind", "LongestBind", "max-ns", "trie", "gsl", 0, 0},
+	{"`trie`, time to make 1M bindings", "MatchSetUp", "ns/op", "trie", "gsl", 0, 1},
+	{"`trie`, the longest bind or unbind", "LongestBind", "max-ns", "trie", "gsl", 0, 1},
 	{"`cached`, hot keys", "Match keys=hot", "ns/op", "cached", nats, 0, 1},
 	{"`cached`, zipf keys", "Match keys=zipf", "ns/op", "cached", nats, 3, 0},
 	{"`cached`, uniform keys", "Match keys=uniform", "ns/op", "cached", nats, 0, 1},
@@ -29,12 +30,13 @@ var matcherClaims = []claim{
 	{"`cached`, two goroutines, zipf keys", "MatchTwoGoroutines keys=zipf", "ns/op", "cached", nats, 0, 0},
 	{"`cached`, two goroutines, uniform keys", "MatchTwoGoroutines keys=uniform", "ns/op", "cached", nats, 0, 0},
 	{"`cached`, under churn", "MatchChurn", "ns/op", "cached", nats, 0, 1},
+	{"`cached`, keys that do not repeat", "Match keys=uniform", "ns/op", "cached", "trie", 0, 0.91},
 	{"`regex` at 10,000 bindings", "MatchRegex", "ns/op", "regex", "linear", 100, 0},
 }
 
 func matchers(l *lab, p *page) {
 	scheme := "scheme=" + topicgen.Schemes()[0].Name
-	all := l.rounds(3, "peers.test", pick(l, "-test.benchtime 150ms -test.bench ^BenchmarkMatch|LongestBind",
+	all := l.rounds(3, "peers.test", pick(l, "-test.benchtime 80ms -test.bench ^BenchmarkMatch|LongestBind",
 		"-test.benchtime 20ms -test.bench ^BenchmarkMatch/("+scheme+"|shape|impl)|LongestBind"))
 
 	ratios, losses := newTable("", "Against", "Cells", "Geometric mean", "Worst cell", "Target", "Met"), newTable("", "Cell", "Ours", "Peer", "Ratio")
@@ -45,6 +47,9 @@ func matchers(l *lab, p *page) {
 		target, verdict := c.judge(duels)
 		ratios.row(c.title, strings.ReplaceAll(c.peers, " ", " or "), strconv.Itoa(len(duels)), spread(geometricMean(duels), times),
 			strings.TrimSuffix(times(worst.ratio().Median)+": "+cellName(worst.ours.cell), ": "), target, verdict)
+		if c.peers == "trie" {
+			continue // ours, so no peer can win
+		}
 		for _, d := range duels {
 			if cells++; d.ratio().Median < 1 {
 				ours, peer := d.medians()
@@ -58,7 +63,7 @@ func matchers(l *lab, p *page) {
 		allocations = max(allocations, slices.Max(s.values))
 	}
 	p.set("matchers", ratios.String(), fmt.Sprintf("The most allocations per match by `trie` in any cell: %g.\n", allocations))
-	summary := []string{fmt.Sprintf("The peer is ahead in %d of the %d cells above.\n", lost, cells)}
+	summary := []string{fmt.Sprintf("The peer is ahead in %d of its %d cells above.\n", lost, cells)}
 	if lost > 0 {
 		summary = append(summary, losses.String())
 	}
