@@ -91,11 +91,12 @@ func writeFile(t *testing.T, name, content string) string {
 
 // A meddler is the embedded target with hooks that make it misbehave. A nil hook changes nothing.
 type meddler struct {
-	setup   func(*target.Setup)
-	publish func(ctx context.Context, batch []target.Send, next target.Publisher) (int, error)
-	receive receiveHook
-	status  func(ctx context.Context) error
-	closed  func()
+	setup      func(*target.Setup)
+	publish    func(ctx context.Context, batch []target.Send, next target.Publisher) (int, error)
+	receive    receiveHook
+	status     func(ctx context.Context) error
+	closed     func()
+	subscribed func(target.SubscribeOptions)
 
 	events target.Events
 	target.Target
@@ -135,6 +136,9 @@ func (m *meddler) Close(ctx context.Context) (target.Report, error) {
 
 func (m *meddler) Subscribe(ctx context.Context, queue int, options target.SubscribeOptions) (target.Subscription, error) {
 	next, err := m.Target.Subscribe(ctx, queue, options)
+	if m.subscribed != nil {
+		m.subscribed(options)
+	}
 	if m.receive == nil {
 		return next, err
 	}

@@ -78,15 +78,10 @@ func TestRabbitMQConnectionThatDropsBytes(t *testing.T) {
 			eventually(t, "the connections", func() bool { return proxy.Connections() == 4 })
 			time.Sleep(time.Second)
 			proxy.Mute(name, true)
-			_ = r.cmd.Wait() // the status is checked below
-			file, err := result.Read("-", &r.stdout)
-			if err != nil {
-				t.Fatal(err, &r.stderr)
-			}
-			run, whole := file.Runs[0], name == "control 0"
-			if len(run.Outages) != 1 || !strings.HasPrefix(run.Outages[0].Cause, name) || run.Audit.Faults() > 0 ||
-				(run.Audit.Delivered == run.Audit.Expected) != whole || whole && !r.cmd.ProcessState.Success() {
-				t.Errorf("%v, audit %+v, outages %+v\n%s", r.cmd.ProcessState, run.Audit, run.Outages, &r.stderr)
+			whole := name == "control 0"
+			run := r.result(map[bool]int{true: 0, false: exitUnfinished}[whole]).Runs[0]
+			if len(run.Outages) != 1 || !strings.HasPrefix(run.Outages[0].Cause, name) || run.Audit.Faults() > 0 || run.Audit.Clean() != whole {
+				t.Errorf("audit %+v, outages %+v", run.Audit, run.Outages)
 			}
 		})
 	}

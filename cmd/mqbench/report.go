@@ -60,5 +60,10 @@ func statusOf(f *result.File) error {
 	if reason := f.EndedEarly(); reason != "" {
 		return unfinished(errors.New("the measurement ended early: " + reason))
 	}
+	for i := range f.Runs {
+		if reason := f.Runs[i].Audit.Unverified; reason != "" {
+			return unfinished(errors.New("the audit is incomplete: " + reason))
+		}
+	}
 	return nil
 }

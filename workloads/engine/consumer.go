@@ -31,9 +31,10 @@ type consumer struct {
 	next    int
 	working []*attempt
 	// done holds what an acknowledgement has yet to cover, if the consumer may leave before that.
-	done   []delivery
-	freeAt time.Duration // when the latest work nominally ended
-	late   time.Duration // how long after that it really did, within what can be made up for
+	done    []delivery
+	arrived time.Duration // when it last got a delivery
+	freeAt  time.Duration // when the latest work nominally ended
+	late    time.Duration // how long after that it really did, within what can be made up for
 }
 
 // A delivery is one that a consumer holds.
@@ -56,7 +57,8 @@ type attempt struct {
 func (c *consumer) receive(batch []target.Delivery, now time.Duration, t *timeline) {
 	s, p, full := c.service, c.service.pool, len(batch) == receiveBatch
 	if len(batch) > 0 {
-		s.queue.noteArrival(&batch[0], len(batch), now, t, p)
+		s.queue.noteArrival(&batch[0], len(batch), now, c.arrived, t, p)
+		c.arrived = now
 		p.held, p.moved, s.held = p.held+int64(len(batch)), p.moved+1, s.held+int64(len(batch))
 	}
 	for len(batch) > 0 {
@@ -201,6 +203,7 @@ func (c *consumer) book(a *attempt, how outcome) {
 		c.reader.Reject(&a.Delivery, a.Receipt)
 	case requeued:
 		c.reader.Requeue(&a.Delivery, a.Receipt, true)
+		c.service.queue.requeued = true
 	case abandoned:
 		c.reader.Abandon()
 	}

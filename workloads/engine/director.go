@@ -60,7 +60,7 @@ func newDirector(running context.Context, s *shared, progress func(Progress)) *d
 	}
 	s.window = newWindow(j.Window, func(stamp target.Stamp) int { return d.producers[stamp.Producer()].sizeOf(stamp) })
 	s.ledger = audit.New(j.Plan, senders, s.window)
-	d.confirms = &confirms{Ledger: s.ledger, shared: s, last: make([]time.Duration, len(senders))}
+	d.confirms = &confirms{Ledger: s.ledger, shared: s, producers: d.producers, last: make([]time.Duration, len(senders))}
 	d.services, d.pools = newServices(s, d.producers)
 	d.deployer, d.watcher = newDeployer(running, s, d.services), newWatcher(running, s, d.producers, d.pools)
 	d.sampler = newSampler(s, d.services, d.pools, d.watcher, d.deployer)

@@ -203,16 +203,16 @@ func (d *director) closeBooks(o *Observations, finished time.Duration) (accounts
 	if seen := d.watcher.latest.Load(); d.watcher.drained.Load() && !seen.InTransit {
 		end.Ready = seen.Ready
 	}
-	oldest := map[*service]time.Duration{}
+	oldest := map[*service]target.Stamp{}
 	o.Audit, accounts = d.ledger.Balance(end, func(queue, producer int, sequence uint64) {
 		s, stamp := &d.services[j.ServicesOf[queue][0]], target.NewStamp(producer, sequence, d.producers[producer].marks.latest(sequence))
 		waiting(s, s.latencies, stamp, finished, 1)
-		if first, found := oldest[s]; !found || stamp.Time < first {
-			oldest[s] = stamp.Time
+		if first, found := oldest[s]; !found || stamp.Time < first.Time {
+			oldest[s] = stamp
 		}
 	})
-	for s, due := range oldest {
-		s.queue.noteArrival(&target.Delivery{Stamp: target.Stamp{Time: due}}, 0, finished, t, s.pool)
+	for s, stamp := range oldest {
+		s.queue.noteArrival(&target.Delivery{Stamp: stamp}, 0, finished, s.queue.arrived, t, s.pool)
 	}
 	for _, p := range d.producers {
 		consumed, held := p.flow.MeanCopies()

@@ -45,6 +45,7 @@ type producer struct {
 
 	fullSince time.Duration // when the window had no room; never while it has
 	marks     marks
+	waits     windowWaits
 	seen      Producer
 
 	published atomic.Int64
@@ -196,7 +197,9 @@ func (p *producer) acquire(most int) (n int) {
 	case n == 0 && !waited:
 		p.fullSince = p.clock.Now()
 	case n > 0 && waited:
-		p.endWait()
+		if p.endWait(); p.flow.Schedule != nil { // else a message bears the time at which it was sent
+			p.waits.note(p.sequence, p.clock.Now())
+		}
 	}
 	return n
 }

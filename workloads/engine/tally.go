@@ -45,13 +45,14 @@ func (l *Latencies) Merge(other *Latencies) {
 
 // A tally is what one pool measures over all its consumers.
 type tally struct {
-	all      *Latencies
-	recent   histogram.Histogram   // the waits of all first attempts since the last sample
-	flows    []histogram.Histogram // nil unless there are several
-	steps    []Step                // with one more for the time past the last
-	attempts int64                 // in the whole run
-	lastDone time.Duration
-	stalls   []Stall
+	all       *Latencies
+	recent    histogram.Histogram   // the waits of all first attempts since the last sample
+	flows     []histogram.Histogram // nil unless there are several
+	steps     []Step                // with one more for the time past the last
+	attempts  int64                 // in the whole run
+	lastDone  time.Duration
+	stalls    []Stall
+	heardFrom []time.Duration // by producer: when a batch of deliveries last began with its message
 
 	producers []*producer
 	delays    []time.Duration // as plan.Plan.Delays
@@ -64,6 +65,7 @@ func newTally(j *job.Job, producers []*producer) tally {
 	if len(j.Flows) > 1 {
 		t.flows = newFlows(j)
 	}
+	t.heardFrom = make([]time.Duration, len(producers))
 	t.recent.Precision = histogram.TwoDigits
 	t.alike = t.flows == nil && t.delays == nil
 	return t
