@@ -68,7 +68,7 @@ func describe(f *result.File) document {
 		d.add(system(c, queues, maxRows)...)
 		d.add(rates(c), latency(c), r.forms(), shares(c, queues), fairness(c), r.stalls(), outages(c), r.totalAudit(), generator(r.File, c))
 	default:
-		d.add(verdictSection("Verdict", r.verdict), r.findings(), r.matrix())
+		d.add(verdictSection("Verdict", r.verdict), r.matrix(), r.findings())
 		if c := r.featured(); c != nil && c.Typical.Services != nil {
 			queues := queueTable(c, verdict.Standings(c), maxRows)
 			queues.say("These are the queues with " + c.Label + ".")

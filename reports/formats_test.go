@@ -170,7 +170,8 @@ func TestMetricsCountAcrossRuns(t *testing.T) {
 			}
 		}
 	}
-	wantLines("published_total 0")
+	m.Simulated.Store(true)
+	wantLines("published_total 0", "simulated 1")
 	first, second := rt.Params("key-dist=zipf prefetch=1"), rt.Params("key-dist=zipf prefetch=2")
 	m.Observe(first, result.Point{}, 10, 20)
 	m.Observe(first, result.Point{DeliverRate: 7, P99: 250 * ms, Depth: 3}, 30, 60)

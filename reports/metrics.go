@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -18,6 +19,8 @@ import (
 // The number of series does not grow with the number of cells.
 type Metrics struct {
 	http.Handler
+	// Simulated says that the run in progress is on the virtual clock.
+	Simulated atomic.Bool
 
 	mu      sync.Mutex
 	params  result.Params
@@ -72,6 +75,9 @@ func (m *Metrics) collect(out chan<- prometheus.Metric) {
 	send(gauge, "queue_depth", "Messages ready in all queues.", nil, float64(p.Depth))
 	send(gauge, "unacked", "Deliveries not yet acknowledged.", nil, float64(p.Unacked))
 	send(gauge, "consumers", "Consumers attached.", nil, float64(p.Consumers))
+	if m.Simulated.Load() {
+		send(gauge, "simulated", simulatedRemark, nil, 1)
+	}
 	// A scrape's size is bounded, so of many queues only the deepest are given.
 	queues = slices.SortedStableFunc(slices.Values(queues), func(a, b result.QueueLevel) int { return b.Depth - a.Depth })
 	for _, q := range queues[:min(len(queues), maxQueueMetrics)] {

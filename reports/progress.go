@@ -17,7 +17,9 @@ func Progress(cell, cells int, label, phase string, p result.Point) string {
 		counter = fmt.Sprintf("[%d/%d] ", cell, cells)
 	}
 	if p != (result.Point{}) {
-		if p.Time > 0 { // the clock starts after the warm-up
+		if p.Time >= 120 {
+			state += " " + units.Span(p.Time)
+		} else if p.Time > 0 { // the clock starts after the warm-up
 			state += fmt.Sprintf(" %.1f s", p.Time)
 		}
 		state += "  " + units.Rate(p.DeliverRate)

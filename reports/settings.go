@@ -28,8 +28,10 @@ func matters(run *result.Run, name, value string) bool {
 		return true
 	case "consumers", "prefetch":
 		return run.Services == nil // which have a table
-	case "matcher", "keys", "key-dist":
-		return !run.MatcherUnused && !run.Simulated()
+	case "matcher":
+		return !run.MatcherUnused && run.PredictedRate == 0 && !run.Simulated()
+	case "keys", "key-dist":
+		return !run.MatcherUnused && len(run.Queues) != 1 && run.Flows == nil
 	case "queues":
 		return value != "1"
 	case "duration", "warmup", "in-flight":

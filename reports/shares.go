@@ -114,7 +114,7 @@ func (s sharing) fullBar() float64 {
 // shares lists consumers in the order of their queues' standings, unless the queues' own rows say all.
 func shares(c *result.Cell, queues []verdict.Standing) section {
 	run := c.Typical
-	if run.Unmeasured() || !uneven(c) && (run.Services != nil || run.Simulated() || isSystem(run) && len(run.Consumers) > maxShares) {
+	if run.Unmeasured() || !uneven(c) && (run.Simulated() || isSystem(run)) {
 		return section{}
 	}
 	place := map[string]int{}

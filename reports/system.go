@@ -29,7 +29,10 @@ func firstOf[T any](items []T, most int, one, many string) ([]T, []string) {
 
 // isSystem reports whether a run's queues have more to tell than the run as a whole.
 func isSystem(run *result.Run) bool {
-	return len(run.Queues) > 1 || len(run.Queues) == 1 && (run.Services != nil || run.Steps != nil || run.Queues[0].Overloaded || retried(&run.Queues[0]) > 0)
+	return slices.ContainsFunc(run.Queues, func(q result.Queue) bool {
+		return run.Services != nil || run.Steps != nil || q.Holding || q.Overloaded || retried(&q)+q.Shed+q.Abandoned+q.Lost > 0 ||
+			len(run.Queues) > 1 && (q.Utilization > 0 || len(run.Consumers) > maxShares)
+	})
 }
 
 func retried(q *result.Queue) int64 { return q.Rejected + q.Requeued }

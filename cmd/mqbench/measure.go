@@ -53,6 +53,7 @@ func (m *measurement) measure(ctx context.Context, std streams, cells scenario.M
 	runner.Progress = func(p workloads.Progress) {
 		status.showRun(p)
 		if metrics != nil {
+			metrics.Simulated.Store(p.Simulated)
 			metrics.Observe(p.Params, p.Point, p.Published, p.Delivered, p.Queues...)
 		}
 	}

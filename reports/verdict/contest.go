@@ -71,7 +71,7 @@ func (j *judge) undoubted(all []*result.Cell, by measure[*result.Cell]) []*resul
 	cells := j.leaveOut(all, func(c *result.Cell) string {
 		t := c.Latency.P99
 		if by.name == byRate.name {
-			t = result.Tail{Estimate: c.DeliverRate}
+			t = result.Tail{Estimate: sustained(c)}
 		}
 		if len(t.Values) == 0 {
 			return "no latency measured"
@@ -79,6 +79,9 @@ func (j *judge) undoubted(all []*result.Cell, by measure[*result.Cell]) []*resul
 		doubt, needs = cmp.Or(doubt, t.Doubt), max(needs, t.Needs)
 		return string(t.Doubt)
 	})
+	if capped, _ := partition(cells, func(c *result.Cell) bool { return sustained(c).Doubt != c.DeliverRate.Doubt }); capped != nil {
+		j.caveat("The rate of %s was not steady, so what the consumers can sustain stands in for it.", list(capped, label))
+	}
 	if doubt != "" {
 		j.caveat("To rank them, %s.", result.Remedy(doubt, needs, all[0].Typical.Simulated()))
 	}
@@ -102,7 +105,11 @@ func (j *judge) group(cells []*result.Cell) string {
 // behind compares the first and the last of the rest with the best.
 func (j *judge) behind(best *result.Cell, rest []*result.Cell, by measure[*result.Cell]) {
 	j.detail("Against %s, %s is %s.", best.Label, by.name, list(slices.Compact([]*result.Cell{rest[0], rest[len(rest)-1]}), func(c *result.Cell) string {
-		return by.worse(by.score(best)/by.score(c)) + " with " + c.Label
+		gap := by.worse(by.score(best)/by.score(c)) + " with " + c.Label
+		if by.name == byP99.name && c.Latency.P99.LowerBound {
+			return "at least " + gap
+		}
+		return gap
 	}))
 }
 

@@ -138,14 +138,13 @@ func (j *judge) byTarget(cells []*result.Cell) {
 	if ladder {
 		passing, _ = j.atHighestRate(passing, meets)
 	}
+	meeting := "meets"
 	if untold != nil {
+		meeting = "is known to meet"
 		j.caveat("Whether the target is met cannot be told for %s.", list(untold, label))
 	}
 	if passing == nil {
-		j.headline("No cell is known to meet the target.")
-		if untold == nil {
-			j.headline("No cell meets the target.")
-		}
+		j.headline("No cell %s the target.", meeting)
 		return
 	}
 	by := byRate
@@ -161,13 +160,13 @@ func (j *judge) byTarget(cells []*result.Cell) {
 		j.Headline = units.Count(len(passing)) + " of " + units.Count(len(cells)) + " cells meet the target. " + j.Headline
 	case ladder && dearer == nil:
 		j.choose(c, Highest)
-		j.headline("%s is the highest rate that meets the target, with %s.", c.Label, by.write(c))
+		j.headline("%s is the highest rate that %s the target, with %s.", c.Label, meeting, by.write(c))
 	case dearer == nil:
 		j.choose(c, Best)
-		j.headline("Choose %s: it alone meets the target, with %s.", c.Label, by.write(c))
+		j.headline("Choose %s: it alone %s the target, with %s.", c.Label, meeting, by.write(c))
 	default:
 		j.choose(c, Cheapest)
-		j.headline("Choose %s: it is the cheapest that meets the target, with %s.", c.Label, by.write(c))
+		j.headline("Choose %s: it is the cheapest that %s the target, with %s.", c.Label, meeting, by.write(c))
 		if len(leaders) > 1 {
 			j.detail("As cheap, and not clearly worse: %s.", list(leaders[1:], label))
 		}

@@ -38,9 +38,17 @@ const (
 	runFactor     = 2
 )
 
+// sustained returns the rate that a cell can keep up. One that outran its consumers while its window filled is held to their limit.
+func sustained(c *result.Cell) result.Estimate {
+	if limit := c.Typical.PredictedRate; c.DeliverRate.Doubt == result.Unsteady && 0 < limit && limit < c.DeliverRate.Median {
+		return result.NewEstimate(slices.Repeat([]float64{limit}, len(c.DeliverRate.Values)))
+	}
+	return c.DeliverRate
+}
+
 // Faster reports whether a clearly delivers more than b.
 func Faster(a, b *result.Cell) bool {
-	x, y := a.DeliverRate, b.DeliverRate
+	x, y := sustained(a), sustained(b)
 	switch {
 	case x.Doubt != "" || y.Doubt != "" || sameJob(a, b):
 		return false
@@ -98,7 +106,7 @@ type measure[T any] struct {
 }
 
 var (
-	byRate = measure[*result.Cell]{"throughput", func(c *result.Cell) float64 { return c.DeliverRate.Median }, Faster, lower, rate}
+	byRate = measure[*result.Cell]{"throughput", func(c *result.Cell) float64 { return sustained(c).Median }, Faster, lower, rate}
 	byP99  = measure[*result.Cell]{"p99", func(c *result.Cell) float64 { return 1 / max(c.Latency.P99.Median, 1) }, quicker, higher, p99}
 )
 

@@ -122,7 +122,7 @@ func overload(c *result.Cell) string {
 func (j *judge) doubts(c *result.Cell) {
 	simulated := c.Typical.Simulated()
 	if doubt := c.DeliverRate.Doubt; doubt != "" && !c.OpenLoop() && j.Thresholds.MinRate == 0 {
-		j.caveat("The rate is doubted (%s): %s.", doubt, result.Remedy(doubt, 0, simulated))
+		j.caveat("The measured rate is doubted (%s): %s.", doubt, result.Remedy(doubt, 0, simulated))
 	}
 	if t := c.Latency.P99; t.Doubt != "" && t.Doubt != result.Survivors && c.OpenLoop() && !c.Overloaded() && j.Thresholds.MaxP99 == 0 {
 		j.caveat("The p99 of %s is doubted (%s): %s.", units.Nanoseconds(t.Median), t.Doubt, result.Remedy(t.Doubt, t.Needs, simulated))

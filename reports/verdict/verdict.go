@@ -106,7 +106,7 @@ func Stall(cells []*result.Cell) string {
 	return words + "."
 }
 
-func rate(c *result.Cell) string { return units.Rate(c.DeliverRate.Median) }
+func rate(c *result.Cell) string { return units.Rate(sustained(c).Median) }
 
 func offered(c *result.Cell) string {
 	if len(c.Typical.Steps) > 1 {
@@ -118,6 +118,9 @@ func offered(c *result.Cell) string {
 // p99 writes "p99 3 ms", saying so if that is lateness or a lower bound.
 func p99(c *result.Cell) string {
 	words := "p99 "
+	if len(c.Typical.Services) > 1 {
+		words = "overall p99 "
+	}
 	if c.Typical.Lateness {
 		words += "lateness "
 	}

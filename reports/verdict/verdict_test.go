@@ -55,6 +55,10 @@ func TestVerdicts(t *testing.T) {
 			runs: runs{run("q=5", 1000, ms, paced), run("q=100", 1160, ms, paced, unsteady)}, marks: ",",
 			says: []string{"No winner can be named", "q=100 (not steady)", "--warmup"},
 		},
+		"unless the consumers' limit bounds it": {
+			runs:  runs{run("q=5", 1000, 30*ms, paced), run("q=100", 1160, 900*ms, unsteady, rt.Unfinished, func(r *result.Run) { r.PredictedRate = 1000 })},
+			marks: "best,", says: []string{"tie in rate, at about 1,000 msg/s", "at least 30× as high with q=100"},
+		},
 		"faulty and incomplete cells never win": {
 			runs:  runs{run("q=1", 100, ms), run("q=2", 300, ms), run("q=3", 900, ms, rt.Lossy), run("q=4", 900, ms, rt.Interrupted)},
 			marks: ",best,,", says: []string{"Not ranked: q=3 (audit faults) and q=4 (ended early).", "may be missing"},

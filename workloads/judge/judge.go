@@ -64,7 +64,6 @@ func Run(j *job.Job, o *engine.Observations) (*result.Run, error) {
 	if out.Done = out.Latency; j.Timed {
 		out.Done, errs[1] = o.All.Done.Stored()
 	}
-	out.Done.Histogram = ""
 	out.Throughput, errs[2] = throughput(o.Points)
 	if j.Confirm > 0 {
 		out.Confirm = new(result.Latency)

@@ -180,16 +180,23 @@ func (c *Cell) RateAtLeast(limit float64) Ruling {
 
 func newPercentiles(runs []*Run, of func(*Run) (l Latency, overloaded bool)) Percentiles {
 	p99 := newTail(runs, of)
+	estimate := func(figure func(Latency) time.Duration) Estimate {
+		e := percentile(p99.repeats, figure)
+		if p99.pooled != nil {
+			e.moveTo(figure(*p99.pooled))
+		}
+		return e
+	}
 	p := Percentiles{
-		Min:  percentile(p99.repeats, func(l Latency) time.Duration { return l.Min }),
-		P50:  percentile(p99.repeats, func(l Latency) time.Duration { return l.P50 }),
-		P90:  percentile(p99.repeats, func(l Latency) time.Duration { return l.P90 }),
+		Min:  estimate(func(l Latency) time.Duration { return l.Min }),
+		P50:  estimate(func(l Latency) time.Duration { return l.P50 }),
+		P90:  estimate(func(l Latency) time.Duration { return l.P90 }),
 		P99:  p99,
-		P999: percentile(p99.repeats, func(l Latency) time.Duration { return l.P999 }),
-		Max:  percentile(p99.repeats, func(l Latency) time.Duration { return l.Max }),
+		P999: estimate(func(l Latency) time.Duration { return l.P999 }),
+		Max:  estimate(func(l Latency) time.Duration { return l.Max }),
 	}
 	if slices.ContainsFunc(p99.repeats, func(l Latency) bool { return l.Mean > 0 }) { // older files have none
-		p.Mean = Estimated(p99.repeats, func(l Latency) float64 { return float64(l.Mean) })
+		p.Mean = estimate(func(l Latency) time.Duration { return l.Mean })
 		p.Mean.LowerBound = p.Max.LowerBound
 	}
 	return p

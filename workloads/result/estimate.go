@@ -2,6 +2,7 @@ package result
 
 import (
 	"slices"
+	"time"
 
 	"golang.org/x/perf/benchmath"
 )
@@ -46,6 +47,12 @@ func NewEstimate(values []float64) Estimate {
 
 		Confident: n >= RepeatsForInterval,
 	}
+}
+
+// moveTo replaces the figure, and stretches the interval to hold it.
+func (e *Estimate) moveTo(figure time.Duration) {
+	e.Median = float64(figure)
+	e.Low, e.High = min(e.Low, e.Median), max(e.High, e.Median)
 }
 
 // Spread returns how far the interval reaches from the median, as a fraction of it.

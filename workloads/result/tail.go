@@ -31,7 +31,8 @@ type Tail struct {
 	Needs float64
 
 	repeats   []Latency
-	measured  float64 // the length of a window
+	pooled    *Latency // of all the repeats' samples, if the figure is
+	measured  float64  // the length of a window
 	simulated bool
 }
 
@@ -74,8 +75,8 @@ func (t *Tail) pool(samples int64) {
 		return
 	}
 	if h, err := Pool(t.repeats); err == nil {
-		t.Median, t.Doubt = float64(h.ValueAtPercentile(99)), ""
-		t.Low, t.High = min(t.Low, t.Median), max(t.High, t.Median)
+		t.pooled, t.Doubt = new(NewLatency(h, 0, 0)), ""
+		t.moveTo(t.pooled.P99)
 	}
 }
 

@@ -66,6 +66,14 @@ func TestRulingsOnP99(t *testing.T) {
 	}
 }
 
+func TestPoolingCoversEveryPercentile(t *testing.T) {
+	calm := rt.Run("rate=1", 1, 0, sampled(400, 0))
+	l := rt.File(calm, calm, rt.Run("rate=1", 1, 0, sampled(380, 20))).Cells()[0].Latency
+	if l.P99.Median < float64(100*ms) || l.P999.Median < l.P99.Median || l.Max.Median < l.P999.Median {
+		t.Errorf("p99 %v, p99.9 %v, max %v", l.P99.Median, l.P999.Median, l.Max.Median)
+	}
+}
+
 func TestRulingsOnRate(t *testing.T) {
 	for _, c := range []struct {
 		rate   float64
