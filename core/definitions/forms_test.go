@@ -67,7 +67,7 @@ func TestKubernetesForms(t *testing.T) {
 func TestErrorsInOtherForms(t *testing.T) {
 	laughs := "a0: &a0 [x, x]\n"
 	for i := 1; i < 40; i++ {
-		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d, %s]\n", i, i-1, strings.Repeat("x", 10_000))
+		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d, %s]\n", i, i-1, "x")
 	}
 	for _, c := range [][2]string{
 		{strings.Replace(sample(t, "configmap.yaml"), `"name": "work",`, `"name": "work"`, 1), ":11: invalid JSON at column 23"},
@@ -81,6 +81,9 @@ func TestErrorsInOtherForms(t *testing.T) {
 		{"queues: &q [{name: q, arguments: {a: *q}}]", ":1: "},
 		{"queues:\n- {name: q, autoDelete: true}", ":1: these lists have a chart's own field names"},
 		{"apiVersion: v1\nkind: ConfigMap\ndata: [\n", "invalid YAML"},
+		{resource + "queue\nspec: {name: q}", `:2: the RabbitMQ operators have no kind "queue"; did you mean "Queue"?`},
+		{strings.Replace(sample(t, "operator.yaml"), "rabbitmq.com", "rabbitmq.io", 1), ":1: the apiVersion"},
+		{"data:\n\ta: b", ":2: invalid YAML: indent with spaces"},
 		{"# shop\n" + oneQueue, "JSON has no comments"},
 		{`[{"source":"","destination":"q","destination_type":"queue","routing_key":"q"}]`, "a list of bindings, as from /api/bindings"},
 		{`[{"arguments":{},"name":"q"}]`, "as from /api/queues"},

@@ -76,6 +76,10 @@ func (y *yamlReader) resource(n *yaml.Node, kind string) error {
 			return err
 		}
 		finish(y.vhost(vhostName, n.Line), kind)
+	case "RabbitmqCluster", "User", "Permission", "TopicPermission", "SchemaReplication":
+	default:
+		y.hasDefinitions = true
+		return y.fail(n, "the RabbitMQ operators have no kind %q%s", kind, text.Suggestion(kind, slices.Sorted(maps.Keys(resourceKinds))))
 	}
 	return nil
 }

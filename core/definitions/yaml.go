@@ -24,7 +24,7 @@ type yamlReader struct {
 	*document
 	name     string
 	lines    []string
-	written  int             // bytes of JSON made so far, which aliases could multiply without end
+	room     int             // bytes of JSON that may still be made, as aliases could multiply it without end
 	clusters map[string]bool // that the operator's resources refer to
 }
 
@@ -33,12 +33,22 @@ func (d *document) readYAML(name string, data []byte) error {
 		return fmt.Errorf("%s: not JSON, and larger than the limit of %d MiB for YAML", name, MaxYAMLBytes>>20)
 	}
 	y := &yamlReader{document: d, name: name, lines: strings.Split(lineEnds.Replace(string(data)), "\n"), clusters: map[string]bool{}}
+	y.room = 1<<20 + maxExpansion*len(data)
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var root yaml.Node
 		err := decoder.Decode(&root)
 		if failure, ok := errors.AsType[*yaml.LoadError](err); ok {
 			cause, _, _ := strings.Cut(failure.Message, " anchor '") // the name may be a password that starts with *
-			return fmt.Errorf("%s:%d: invalid YAML: %s", name, max(failure.Mark.Line, 1), text.Printable(cause))
+			line := min(max(failure.Mark.Line, 1), len(y.lines))
+			switch near := strings.Join(y.lines[max(line-2, 0):line], "\n"); {
+			case strings.HasPrefix(strings.TrimLeft(y.lines[line-1], " "), "\t"):
+				cause = "indent with spaces, not tabs"
+			case strings.Contains(near, "```"):
+				cause = "remove the ``` around it"
+			case strings.Contains(near, "\u00a0"):
+				cause = "this line or the one before has a no-break space"
+			}
+			return fmt.Errorf("%s:%d: invalid YAML: %s", name, line, text.Printable(cause))
 		} else if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
@@ -65,6 +75,11 @@ func (y *yamlReader) search(n *yaml.Node, inBase64 bool) error {
 	switch {
 	case strings.HasPrefix(api, "rabbitmq.com/"):
 		return y.resource(n, kind)
+	case kind != "" && field(field(n, "spec"), "rabbitmqClusterReference") != nil:
+		y.hasDefinitions = true
+		return y.fail(n, `the apiVersion of the topology operator's resources is "rabbitmq.com/v1beta1", not %q`, api)
+	case kind == "HelmRelease" && field(field(n, "spec"), "values") != nil:
+		return y.search(field(field(n, "spec"), "values"), false)
 	case api != "" && kind != "":
 		return y.manifest(n, kind)
 	case slices.ContainsFunc([]string{"exchanges", "queues", "bindings"}, func(list string) bool { return isListOfMappings(field(n, list)) }):
@@ -206,7 +221,7 @@ func (y *yamlReader) newJSON(n *yaml.Node) *jsonText {
 func (j *jsonText) write(parts ...string) {
 	for _, part := range parts {
 		j.text = append(j.text, part...)
-		j.written += len(part)
+		j.room -= len(part)
 	}
 }
 
@@ -223,15 +238,15 @@ func quote(s string) string {
 
 // The bounds on what aliases may expand to.
 const (
-	maxExpanded = 4 * MaxYAMLBytes
-	maxDepth    = 64
+	maxExpansion = 8 // times the file's size, and a mebibyte more
+	maxDepth     = 64
 )
 
 func (j *jsonText) value(n *yaml.Node, depth int) {
 	if n = dealias(n); depth > maxDepth {
-		j.written = maxExpanded
+		j.room = 0
 	}
-	if j.written >= maxExpanded {
+	if j.room <= 0 {
 		return
 	}
 	j.at(n)
@@ -277,7 +292,7 @@ func jsonScalar(n *yaml.Node) string {
 
 // parse adds the text, which is a definitions file, to the document.
 func (j *jsonText) parse() error {
-	if j.written >= maxExpanded {
+	if j.room <= 0 {
 		return fmt.Errorf("%s:%d: the YAML is nested too deeply, or its aliases expand too far", j.name, j.origins[0])
 	}
 	r := amqpjson.NewReader(j.name, j.text)
