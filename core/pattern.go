@@ -19,7 +19,7 @@ const (
 // A namePattern is the pattern of a policy. RabbitMQ's may look ahead or behind, as
 // ^(?!amq\.) does. Those need a backtracking engine, which can take exponential time.
 type namePattern struct {
-	prefix       string // with which every name that it matches starts
+	literal      string // which every name that it matches contains
 	linear       *regexp.Regexp
 	backtracking *regexp2.Regexp // if linear cannot express it
 	overspent    time.Duration
@@ -29,7 +29,7 @@ type namePattern struct {
 
 func compilePattern(text string) (*namePattern, error) {
 	if linear, err := regexp.Compile(text); err == nil {
-		return &namePattern{linear: linear, prefix: anchoredPrefix(text)}, nil
+		return &namePattern{linear: linear, literal: requiredLiteral(text)}, nil
 	}
 	backtracking, err := regexp2.Compile(text)
 	if err != nil {
@@ -55,40 +55,45 @@ func (p *namePattern) matches(name string) bool {
 	return matched
 }
 
-// anchoredPrefix returns the literal text after the leading ^ of a valid pattern.
-func anchoredPrefix(text string) string {
+// requiredLiteral returns the longest plain text that a valid pattern asks for in every case.
+func requiredLiteral(text string) (literal string) {
 	parsed, _ := syntax.Parse(text, syntax.Perl)
-	if parsed.Op == syntax.OpConcat && parsed.Sub[0].Op == syntax.OpBeginText {
-		if next := parsed.Sub[1]; next.Op == syntax.OpLiteral && next.Flags&syntax.FoldCase == 0 {
-			return string(next.Rune)
+	parts := []*syntax.Regexp{parsed}
+	if parsed.Op == syntax.OpConcat {
+		parts = parsed.Sub
+	}
+	for _, part := range parts {
+		if part.Op == syntax.OpLiteral && part.Flags&syntax.FoldCase == 0 && len(string(part.Rune)) > len(literal) {
+			literal = string(part.Rune)
 		}
 	}
-	return ""
+	return literal
 }
 
-// A prefixIndex spares a name the patterns that cannot match it, where each queue has a policy of its own.
-type prefixIndex struct {
+// A literalIndex spares a name the patterns that cannot match it, for where each queue has a policy of its own.
+type literalIndex struct {
 	positions map[string][]int
-	lengths   []int // of the prefixes
+	lengths   []int // of the literals, except the empty one
 }
 
-func (x *prefixIndex) add(prefix string, position int) {
+func (x *literalIndex) add(literal string, position int) {
 	if x.positions == nil {
 		x.positions = map[string][]int{}
 	}
-	x.positions[prefix] = append(x.positions[prefix], position)
-	if !slices.Contains(x.lengths, len(prefix)) {
-		x.lengths = append(x.lengths, len(prefix))
+	x.positions[literal] = append(x.positions[literal], position)
+	if literal != "" && !slices.Contains(x.lengths, len(literal)) {
+		x.lengths = append(x.lengths, len(literal))
 	}
 }
 
-// candidates returns the positions of the prefixes that name starts with, in order.
-func (x *prefixIndex) candidates(name string) (positions []int) {
+// candidates returns the positions of the literals that name contains, in order.
+func (x *literalIndex) candidates(name string) []int {
+	positions := slices.Clone(x.positions[""])
 	for _, length := range x.lengths {
-		if length <= len(name) {
-			positions = append(positions, x.positions[name[:length]]...)
+		for end := length; end <= len(name); end++ {
+			positions = append(positions, x.positions[name[end-length:end]]...)
 		}
 	}
 	slices.Sort(positions)
-	return positions
+	return slices.Compact(positions)
 }

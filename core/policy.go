@@ -194,7 +194,7 @@ func newRule(v Version, p Policy) (*rule, error) {
 // A policySet holds rules by falling priority, and then by name. The zero value is empty.
 type policySet struct {
 	rules        []*rule
-	byPrefix     prefixIndex
+	byLiteral    literalIndex
 	backtracking []*rule
 }
 
@@ -202,7 +202,7 @@ func newPolicySet(rules []*rule) policySet {
 	slices.SortFunc(rules, func(a, b *rule) int { return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Name, b.Name)) })
 	s := policySet{rules: rules}
 	for i, r := range rules {
-		s.byPrefix.add(r.pattern.prefix, i)
+		s.byLiteral.add(r.pattern.literal, i)
 		if r.pattern.linear == nil {
 			s.backtracking = append(s.backtracking, r)
 		}
@@ -228,7 +228,7 @@ func (s policySet) with(v Version, policies ...Policy) (policySet, error) {
 // choose finds the policies that apply to an object and, if asked, those that they hide.
 func (s policySet) choose(kind QueueType, name string, withHidden bool) PolicyChoice {
 	c := PolicyChoice{Name: name, Type: kind}
-	for _, i := range s.byPrefix.candidates(name) {
+	for _, i := range s.byLiteral.candidates(name) {
 		r, chosen := s.rules[i], &c.Policy
 		if r.Operator {
 			chosen = &c.Operator

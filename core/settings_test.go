@@ -39,9 +39,10 @@ func TestResolvedFoldsEveryKey(t *testing.T) {
 	}
 }
 
-func TestPatternsWithAndWithoutAPrefix(t *testing.T) {
+func TestPatternsWithAndWithoutALiteral(t *testing.T) {
 	for pattern, matches := range map[string]bool{
 		"^ab": true, "^abcd": false, "^x|bc": true, "^ax?b": true, "(?i)^AB": true, "^abc$": true, "^b": false, "^(a|x)b": true, "^ab*c": true,
+		"bc": true, "x*.c": true, "(xyz)?c": true, "cb": false,
 	} {
 		choices, err := core.Topology{
 			Queues: []core.Queue{{Name: "abc"}}, Policies: []core.Policy{{Name: "p", Pattern: pattern, ApplyTo: "queues"}},

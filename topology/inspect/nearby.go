@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,13 +10,12 @@ import (
 	"github.com/mqbench/mqbench/topology/internal/pattern"
 )
 
-// The search for near misses is bounded. It ranks all of an exchange's bindings
-// until it has spent scanEffort, and from then on only the few that share the
-// message's rarest words. The best of the ranking get a full diagnosis.
+// The search for near misses is bounded. It diagnoses all of an exchange's bindings until it
+// has done so for scanEffort and twice the topology's bindings, and from then on only the few
+// that share the message's rarest words, or its start or end.
 const (
-	scanEffort = 5_000_000 // pairs of words compared
-	sampled    = 12        // bindings ranked without a scan
-	spare      = 2         // bindings diagnosed beyond those wanted
+	scanEffort = 20_000
+	sampled    = 12
 )
 
 // nearby finds the bindings that come closest to taking a message.
@@ -31,8 +29,8 @@ type nearby struct {
 // candidates are the bindings of one exchange, dangling ones included.
 type candidates struct {
 	bindings []*core.Binding
-	words    [][]string // for each binding, filled on first use
-	index    pattern.Index
+	speller                // of their loose keys, filled on first use
+	index    pattern.Index // of the same
 }
 
 func (c *candidates) with(b *core.Binding) *candidates {
@@ -75,56 +73,30 @@ func (n *nearby) nearest(c *candidates, x core.Exchange, m *core.Message, count 
 	if c == nil || x.Routing() == core.ConsistentHash {
 		return nil
 	}
-	if len(c.bindings) <= count+spare {
+	if len(c.bindings) <= 3*sampled || n.spent < scanEffort+2*len(n.model.Topology.Bindings) {
+		n.spent += len(c.bindings)
 		return diagnose(c.bindings, x, m, count)
 	}
-	if c.words == nil {
-		c.words = make([][]string, len(c.bindings))
-	}
-	byHeaders := x.Routing() == core.Headers
-	wordsOf := func(i int) []string {
-		if c.words[i] == nil {
-			c.words[i] = looseWords(byHeaders, c.bindings[i].RoutingKey, c.bindings[i].Arguments)
+	if c.index == nil {
+		for _, b := range c.bindings {
+			c.names = append(c.names, looseKey(x, b.RoutingKey, b.Arguments))
 		}
-		return c.words[i]
+		c.index = pattern.NewIndex(len(c.names), func(i int) string { return c.names[i] })
 	}
-	words := looseWords(byHeaders, m.RoutingKey, m.Headers)
-
-	type ranked struct{ distance, index int }
-	best := make([]ranked, 0, count+spare+1)
-	rank := func(i int) {
-		theirs := wordsOf(i)
-		n.spent += 1 + len(theirs)*len(words)
-		next := ranked{looseDistance(byHeaders, theirs, words), i}
-		at, repeated := slices.BinarySearchFunc(best, next, func(a, b ranked) int {
-			return cmp.Or(a.distance-b.distance, a.index-b.index)
-		})
-		if !repeated && at < count+spare {
-			best = slices.Insert(best, at, next)
-			best = best[:min(len(best), count+spare)]
+	key := looseKey(x, m.RoutingKey, m.Headers)
+	positions := c.near(key, sampled/2)
+	most := len(positions) + sampled
+	for i := range c.index.Sharing(pattern.Key(key), sampled) {
+		if positions = append(positions, i); len(positions) == most {
+			break
 		}
 	}
-	scanned := 0
-	for ; scanned < len(c.bindings) && (n.spent < scanEffort || len(c.bindings) <= sampled); scanned++ {
-		rank(scanned)
+	slices.Sort(positions)
+	var sample []*core.Binding
+	for _, i := range slices.Compact(positions) {
+		sample = append(sample, c.bindings[i])
 	}
-	if scanned < len(c.bindings) {
-		if c.index == nil {
-			c.index = pattern.NewIndex(len(c.bindings), func(i int) string { return strings.Join(wordsOf(i), ".") })
-		}
-		left := sampled
-		for i := range c.index.Sharing(pattern.Key(strings.Join(words, ".")), sampled) {
-			rank(i)
-			if left--; left == 0 {
-				break
-			}
-		}
-	}
-	finalists := make([]*core.Binding, len(best))
-	for i, r := range best {
-		finalists[i] = c.bindings[r.index]
-	}
-	return diagnose(finalists, x, m, count)
+	return diagnose(sample, x, m, count)
 }
 
 // between returns the bindings from an exchange to a queue, or nil.
@@ -182,67 +154,17 @@ func diagnose(bindings []*core.Binding, x core.Exchange, m *core.Message, count 
 	return misses
 }
 
-// looseWords returns a key's words, or a table's name=value pairs, without
-// regard to letter case, types or the kind of separator.
-func looseWords(byHeaders bool, key string, table core.Table) []string {
-	if !byHeaders {
-		return strings.FieldsFunc(strings.ToLower(key), func(r rune) bool { return r == '.' || isOtherSeparator(r) })
+// looseKey returns what x compares as dotted words, without regard to letter case, types or the kind of separator.
+func looseKey(x core.Exchange, key string, table core.Table) string {
+	if x.Routing() != core.Headers {
+		return dotted(strings.ToLower(key))
 	}
-	const enough = 64
-	words := make([]string, 0, len(table))
+	var pairs []string
 	for name, value := range table {
 		if name != "x-match" {
-			words = append(words, strings.ToLower(name+"="+untyped(value)))
+			pairs = append(pairs, strings.ToLower(name+"="+untyped(value)))
 		}
 	}
-	slices.Sort(words)
-	return words[:min(len(words), enough)]
-}
-
-// looseDistance is a quick estimate of how far a binding's words are from a message's.
-func looseDistance(byHeaders bool, binding, message []string) (distance int) {
-	if byHeaders {
-		for _, condition := range binding {
-			nearest := far
-			for _, header := range message {
-				nearest = min(nearest, wordDistance(condition, header))
-			}
-			distance += nearest
-		}
-		return distance
-	}
-	// row[j] is the distance between the binding's words so far and message[:j].
-	var room [16]int
-	row := room[:0]
-	for j := range len(message) + 1 {
-		row = append(row, j*far)
-	}
-	for _, word := range binding {
-		if word == "#" || word == "*" {
-			for j := 1; j < len(row); j++ {
-				row[j] = min(row[j], row[j-1])
-			}
-			continue
-		}
-		diagonal := row[0]
-		row[0] += far
-		for j := 1; j < len(row); j++ {
-			diagonal, row[j] = row[j], min(diagonal+wordDistance(word, message[j-1]), row[j]+far, row[j-1]+far)
-		}
-	}
-	return row[len(message)]
-}
-
-// wordDistance grows with the stretch in which two words differ, up to far.
-func wordDistance(a, b string) int {
-	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
-		a, b = a[1:], b[1:]
-	}
-	for len(a) > 0 && len(b) > 0 && a[len(a)-1] == b[len(b)-1] {
-		a, b = a[:len(a)-1], b[:len(b)-1]
-	}
-	if a == "*" || a == "#" {
-		return 1
-	}
-	return min(far, 2*max(len(a), len(b)))
+	slices.Sort(pairs)
+	return strings.Join(pairs[:min(len(pairs), 64)], ".")
 }

@@ -1,27 +1,61 @@
 package inspect
 
-import "github.com/mqbench/mqbench/internal/text"
+import (
+	"slices"
+	"strings"
 
-// A speller suggests names for misspelt ones, until it has spent spellingEffort.
+	"github.com/mqbench/mqbench/internal/text"
+)
+
+// A speller finds the names that a misspelt one may stand for, without comparing it with all:
+// a slip leaves either the start or the end of a name whole.
 type speller struct {
-	names []string
-	known map[string]string
-	spent int
+	names          []string
+	byStart, byEnd []spelling // sorted on first use
 }
 
-// spellingEffort is in pairs of characters compared: a few tenths of a second.
-const spellingEffort = 300_000_000
+type spelling struct {
+	text     string // in lower case, and in byEnd reversed
+	position int    // in names
+}
+
+func compareSpellings(a, b spelling) int { return strings.Compare(a.text, b.text) }
+
+func spellings(name string, position int) (forward, backward spelling) {
+	letters := []rune(strings.ToLower(name))
+	forward = spelling{string(letters), position}
+	slices.Reverse(letters)
+	return forward, spelling{string(letters), position}
+}
+
+// near returns the positions, in order, of the names that sort within reach of name by their start or end.
+func (s *speller) near(name string, reach int) (positions []int) {
+	if s.byStart == nil {
+		for i, name := range s.names {
+			forward, backward := spellings(name, i)
+			s.byStart, s.byEnd = append(s.byStart, forward), append(s.byEnd, backward)
+		}
+		slices.SortStableFunc(s.byStart, compareSpellings)
+		slices.SortStableFunc(s.byEnd, compareSpellings)
+	}
+	add := func(sorted []spelling, wanted spelling) {
+		at, _ := slices.BinarySearchFunc(sorted, wanted, compareSpellings)
+		for _, neighbour := range sorted[max(at-reach, 0):min(at+reach, len(sorted))] {
+			positions = append(positions, neighbour.position)
+		}
+	}
+	forward, backward := spellings(name, 0)
+	add(s.byStart, forward)
+	add(s.byEnd, backward)
+	slices.Sort(positions)
+	return slices.Compact(positions)
+}
 
 // suggest returns `; did you mean "x"?`, or nothing.
 func (s *speller) suggest(name string) string {
-	suggestion, known := s.known[name]
-	if cost := len(s.names) * (100 + len(name)*len(name)); !known && s.spent+cost <= spellingEffort {
-		s.spent += cost
-		if s.known == nil {
-			s.known = map[string]string{}
-		}
-		suggestion = text.Suggestion(name, s.names)
-		s.known[name] = suggestion
+	var choices []string
+	for _, position := range s.near(name, 32) {
+		choices = append(choices, s.names[position])
 	}
-	return suggestion
+	return text.Suggestion(name, choices)
 }
