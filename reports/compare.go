@@ -87,7 +87,7 @@ func testTable(c *regression.Comparison, name string, of func(regression.Pair) r
 func conclusion(c *regression.Comparison) string {
 	regressed, improved := 0, 0
 	for _, p := range c.Pairs {
-		if p.Rate.Outcome == regression.Regressed || p.P99.Outcome == regression.Regressed {
+		if p.Rate.Outcome == regression.Regressed || p.P99.Outcome == regression.Regressed || p.Services != nil {
 			regressed++
 		} else if p.Rate.Outcome == regression.Improved || p.P99.Outcome == regression.Improved {
 			improved++

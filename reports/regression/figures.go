@@ -1,10 +1,12 @@
 package regression
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"time"
 
+	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
@@ -133,6 +135,25 @@ func (t tester) p99(before, after *result.Cell) Test {
 		out.Outcome = Skipped
 	}
 	return out
+}
+
+// services returns a sentence for each service whose own p99 regressed, which that of all messages can hide.
+// Among many services a few rise by chance, so each gets a share of one test's chance of a false alarm.
+func (t tester) services(before, after *result.Cell) (failures []string) {
+	services := after.Typical.Services
+	if len(services) < 2 || oneDraw(before, after) {
+		return nil
+	}
+	t.alpha /= float64(len(services))
+	for _, s := range services {
+		x, y := before.ServiceP99(s.Name, s.Instance), after.ServiceP99(s.Name, s.Instance)
+		f := figure{before: x.Estimate, after: y.Estimate, worse: +1, drift: 1, exact: after.Typical.Simulated()}
+		if x.Doubt == "" && y.Doubt == "" && t.test(f).Outcome == Regressed && (f.exact || y.Median-x.Median >= float64(schedulerNoise)) {
+			failures = append(failures, fmt.Sprintf("the p99 of %s rose from %s to %s",
+				result.Qualified(s.Name, s.Instance), units.Nanoseconds(x.Median), units.Nanoseconds(y.Median)))
+		}
+	}
+	return failures
 }
 
 // stands reports whether a significant rise in p99 is more than scheduling. A small one is if the intervals

@@ -50,6 +50,8 @@ type Pair struct {
 	Old, New *result.Cell
 	Rate     Test
 	P99      Test
+	// Services has a sentence for each service whose own p99 regressed.
+	Services []string
 }
 
 // A Comparison is the outcome for two files. Its lists hold whole sentences.
@@ -96,7 +98,7 @@ func Compare(before, after *result.File, tolerance float64) *Comparison {
 	scatter := 0.0
 	for i := range c.Pairs {
 		p := &c.Pairs[i]
-		p.Rate, p.P99 = t.rate(p.Old, p.New), t.p99(p.Old, p.New)
+		p.Rate, p.P99, p.Services = t.rate(p.Old, p.New), t.p99(p.Old, p.New), t.services(p.Old, p.New)
 		enough := t.testable(len(p.Old.Counted), len(p.New.Counted)) || after.Simulated() && p.P99.Outcome != Untestable
 		if !enough {
 			short = p
@@ -148,6 +150,9 @@ func (c *Comparison) judge(p *Pair, enoughRepeats bool) {
 		say(&c.Failures, fmt.Sprintf("p99 rose from %s to %s", units.Nanoseconds(t.Old.Median), units.Nanoseconds(t.New.Median)))
 	case t.Outcome == Skipped && doubt != "":
 		say(&c.Remarks, fmt.Sprintf("p99 is doubted (%s), so the delivery rate alone was tested.", doubt))
+	}
+	for _, failure := range p.Services {
+		say(&c.Failures, failure)
 	}
 	if p.Old.Audit.Faults() > 0 {
 		say(&c.Remarks, fmt.Sprintf("The old file's audit found faults: %s.", p.Old.Audit.FaultList()))

@@ -172,6 +172,14 @@ func TestCompare(t *testing.T) {
 	}
 }
 
+func TestOneServiceCanRegress(t *testing.T) {
+	after := rt.Shop(2)
+	after.Services[1].Latency.P99 = 90 * ms
+	if c := Compare(rt.File(rt.Shop(2)), rt.File(after), DefaultTolerance); !slices.Equal(c.Failures, []string{"the p99 of mailer-2 rose from 9.00 ms to 90.0 ms"}) {
+		t.Errorf("got %q", c.Failures)
+	}
+}
+
 // With no tolerance, only the shared significance keeps ten cells of pure noise from raising alarms.
 func TestFalseAlarmsStayRareInAMatrix(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))

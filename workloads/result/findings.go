@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+
+	"github.com/mqbench/mqbench/internal/units"
 )
 
 // IsSearch reports whether the runs are the probes of a search, finished or not.
@@ -44,16 +46,25 @@ func (f *File) Findings() []string { return f.FindingsIn(f.Cells()) }
 
 // FindingsIn is Findings for a caller that has f's cells at hand.
 func (f *File) FindingsIn(cells []*Cell) []string {
+	const maxUntold = 3 // a short run leaves every service of a large system untold, for one reason
 	var findings []string
 	for _, c := range cells {
 		if faults := c.Audit.FaultList(); faults != "" {
 			findings = append(findings, c.Prefix()+"the audit found faults: "+faults)
 		}
+		var untold []string
 		for _, gate := range f.Gates(c) {
-			if gate.Ruling != Met {
+			switch gate.Ruling {
+			case Missed:
 				findings = append(findings, c.Prefix()+gate.Finding)
+			case Untold:
+				untold = append(untold, c.Prefix()+gate.Finding)
 			}
 		}
+		if more := len(untold) - maxUntold; more > 1 {
+			untold = append(untold[:maxUntold], c.Prefix()+units.Count(more)+" more limits cannot be told")
+		}
+		findings = append(findings, untold...)
 	}
 	return findings
 }

@@ -111,6 +111,16 @@ func TestEachServiceIsAGate(t *testing.T) {
 	}
 }
 
+func TestAMissIsNotBuriedUnderWhatCannotBeTold(t *testing.T) {
+	r := rt.Shop(50)
+	for i := range 50 {
+		r.Services[i].Latency.Doubt = result.SlowQueue
+	}
+	if got := rt.File(r).Findings(); len(got) != 5 || !strings.HasPrefix(got[0], "payments: ") || got[4] != "47 more limits cannot be told" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestOnlyWhatIsVerifiedIsClean(t *testing.T) {
 	for i, a := range []result.Audit{{}, {Undrained: 5, Held: 5}, {Undrained: 5, Held: 4}, {Unverified: "a connection died"}, {Lost: 1}} {
 		if a.Clean() != (i < 2) {
