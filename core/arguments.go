@@ -64,7 +64,8 @@ func (v Version) RefusedKey(p Policy) (key string, err error) {
 			return key, err
 		}
 		if strings.HasPrefix(key, "ha-") && !validMirroring(p.Definition) {
-			return key, invalid(`%s %q: ha-mode must be "all", "exactly" with a count in ha-params, or "nodes" with a list`, p.Kind(), p.Name)
+			return key, invalid(`%s %q: ha-mode must be "all", "exactly" with a count in ha-params, or "nodes" with a list`,
+				p.Kind(), p.Name)
 		}
 	}
 	return "", nil
@@ -165,9 +166,9 @@ func (r *argumentReader) value(name string, check valueCheck) any {
 	return value
 }
 
-// integer returns -1 if the argument is absent.
-func (r *argumentReader) integer(name string, least, most int64) int64 {
-	if n, ok := asInteger(r.value(name, integer(least, most))); ok {
+// count returns -1 if the argument is absent.
+func (r *argumentReader) count(name string, most int64) int64 {
+	if n, ok := asInteger(r.value(name, integer(0, most))); ok {
 		return n
 	}
 	return -1

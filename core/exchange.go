@@ -53,7 +53,8 @@ func (x Exchange) Validate() error {
 	case Direct, Fanout, Topic, Headers:
 	case ConsistentHash:
 		arguments.text(argHashHeader)
-		if arguments.value(argHashProperty, oneOf("message_id", "correlation_id", "timestamp")) != nil && x.Arguments[argHashHeader] != nil {
+		if arguments.value(argHashProperty, oneOf("message_id", "correlation_id", "timestamp")) != nil &&
+			x.Arguments[argHashHeader] != nil {
 			arguments.fail("it cannot have both %s and %s", argHashHeader, argHashProperty)
 		}
 	default:

@@ -94,7 +94,7 @@ func (q Queue) Limits() (Limits, error) {
 	l.SingleActive = q.Arguments[argSingleActive] == true
 	switch l.Type {
 	case Classic:
-		l.MaxPriority = uint8(max(0, arguments.integer(argMaxPriority, 0, math.MaxUint8)))
+		l.MaxPriority = uint8(max(0, arguments.count(argMaxPriority, math.MaxUint8)))
 	case Quorum:
 		l.DeliveryLimit = defaultDeliveryLimit // also for a value that is not an integer
 		if limit, ok := asInteger(q.Arguments[argDeliveryLimit]); ok {
@@ -122,11 +122,11 @@ func (q Queue) Type() QueueType {
 
 func (r *argumentReader) limits() Limits {
 	l := Limits{
-		MaxLength: r.integer(argMaxLength, 0, math.MaxInt64),
-		MaxBytes:  r.integer(argMaxBytes, 0, math.MaxInt64),
+		MaxLength: r.count(argMaxLength, math.MaxInt64),
+		MaxBytes:  r.count(argMaxBytes, math.MaxInt64),
 		Overflow:  Overflow(r.choice(argOverflow, string(DropHead), string(RejectPublish), string(RejectPublishDLX))),
 	}
-	if ms := r.integer(argTTL, 0, MaxTTL.Milliseconds()); ms >= 0 {
+	if ms := r.count(argTTL, MaxTTL.Milliseconds()); ms >= 0 {
 		l.TTL, l.HasTTL = time.Duration(ms)*time.Millisecond, true
 	}
 	l.DeadLetterExchange, l.HasDeadLetterExchange = r.text(argDeadLetterExchange)

@@ -138,7 +138,8 @@ func TestASlowPatternFailsOnlyWhatDependsOnIt(t *testing.T) {
 	}
 	for _, name := range []string{strings.Repeat("a", 100) + "!", "later"} {
 		_, err := b.DeclareQueue(core.Queue{Name: name})
-		if refusal, ok := errors.AsType[*core.Error](err); !ok || refusal.Code != core.PreconditionFailed || !strings.Contains(err.Error(), `"slow"`) {
+		if refusal, ok := errors.AsType[*core.Error](err); !ok || refusal.Code != core.PreconditionFailed ||
+			!strings.Contains(err.Error(), `"slow"`) {
 			t.Errorf("queue %s: got %v", name, err)
 		}
 	}

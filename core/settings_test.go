@@ -16,10 +16,12 @@ func TestResolvedFoldsEveryKey(t *testing.T) {
 		{core.Quorum, table{"x-delivery-limit": 5}, table{"delivery-limit": 3}, nil, "map[x-delivery-limit:3]"},
 		{core.Quorum, table{"x-delivery-limit": 5}, table{"delivery-limit": -1}, nil, "map[x-delivery-limit:5]"},
 		{core.Quorum, table{"x-delivery-limit": -1}, table{"delivery-limit": 30}, nil, "map[x-delivery-limit:30]"},
-		{core.Quorum, table{"x-dead-letter-strategy": "at-most-once"}, table{"dead-letter-strategy": "at-least-once", "consumer-timeout": 9}, nil,
+		{core.Quorum, table{"x-dead-letter-strategy": "at-most-once"},
+			table{"dead-letter-strategy": "at-least-once", "consumer-timeout": 9}, nil,
 			"map[x-consumer-timeout:9 x-dead-letter-strategy:at-most-once]"},
 		{core.Quorum, nil, table{"queue-version": 2, "target-group-size": 3, "max-length": 1}, nil, "map[x-max-length:1]"},
-		{core.Stream, table{"x-max-length-bytes": 1}, table{"max-length-bytes": 2, "max-age": "1D"}, nil, "map[x-max-age:1D x-max-length-bytes:2]"},
+		{core.Stream, table{"x-max-length-bytes": 1}, table{"max-length-bytes": 2, "max-age": "1D"}, nil,
+			"map[x-max-age:1D x-max-length-bytes:2]"},
 		{core.Classic, nil, table{"max-length": 1, "delivery-limit": 1}, table{"message-ttl": 7}, "map[x-message-ttl:7]"},
 		{core.Classic, table{"x-max-length": 9}, table{"max-length": 5, "expires": 1}, table{"max-length": 3, "expires": 2},
 			"map[x-expires:1 x-max-length:3]"},
@@ -41,8 +43,9 @@ func TestResolvedFoldsEveryKey(t *testing.T) {
 
 func TestPatternsWithAndWithoutALiteral(t *testing.T) {
 	for pattern, matches := range map[string]bool{
-		"^ab": true, "^abcd": false, "^x|bc": true, "^ax?b": true, "(?i)^AB": true, "^abc$": true, "^b": false, "^(a|x)b": true, "^ab*c": true,
-		"bc": true, "x*.c": true, "(xyz)?c": true, "cb": false,
+		"^ab": true, "^abcd": false, "^x|bc": true, "^ax?b": true, "(?i)^AB": true, "^abc$": true, "^b": false, "^(a|x)b": true,
+		"^ab*c": true,
+		"bc":    true, "x*.c": true, "(xyz)?c": true, "cb": false,
 	} {
 		choices, err := core.Topology{
 			Queues: []core.Queue{{Name: "abc"}}, Policies: []core.Policy{{Name: "p", Pattern: pattern, ApplyTo: "queues"}},

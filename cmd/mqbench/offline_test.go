@@ -49,7 +49,8 @@ func largeTopology(kind string, count int) (definitions, traffic []byte) {
 			bound, arguments = "", fmt.Sprintf(`{"x-match":"all","tenant":%d,"event":%q}`, tenant, verb)
 			key, headers = "", fmt.Sprintf(`{"tenant":%d,"event":%q}`, tenant, sent)
 		}
-		fmt.Fprintf(&d, ",\n"+`{"source":"events","vhost":"/","destination":"queue-%d","destination_type":"queue","routing_key":%q,"arguments":%s}`,
+		fmt.Fprintf(&d,
+			",\n"+`{"source":"events","vhost":"/","destination":"queue-%d","destination_type":"queue","routing_key":%q,"arguments":%s}`,
 			i%(count/10), bound, arguments)
 		fmt.Fprintf(&t, `{"exchange":"events","routing_key":%q,"headers":%s}`+"\n", key, headers)
 	}
@@ -77,7 +78,8 @@ func BenchmarkOffline(b *testing.B) {
 			b.Run(fmt.Sprintf("type=%s/bindings=%d", kind, count), func(b *testing.B) {
 				b.Chdir(b.TempDir())
 				definitions, traffic := largeTopology(kind, count)
-				if err := errors.Join(os.WriteFile("DEFINITIONS", definitions, 0o600), os.WriteFile("TRAFFIC", traffic, 0o600)); err != nil {
+				if err := errors.Join(os.WriteFile("DEFINITIONS", definitions, 0o600),
+					os.WriteFile("TRAFFIC", traffic, 0o600)); err != nil {
 					b.Fatal(err)
 				}
 				for _, c := range commands {

@@ -243,11 +243,13 @@ func (b *builder) checkBinding(source core.Exchange, binding core.Binding) {
 	case core.Topic:
 		words := strings.Split(binding.RoutingKey, ".")
 		if len(slices.DeleteFunc(words, func(word string) bool { return word != "#" })) > 2 {
-			b.fault(Refused, "split it into simpler patterns", "%s has more than two #, which RabbitMQ %v refuses", Describe(binding), version)
+			b.fault(Refused, "split it into simpler patterns", "%s has more than two #, which RabbitMQ %v refuses", Describe(binding),
+				version)
 		}
 	case core.ConsistentHash:
 		if weight, _ := binding.Weight(); weight > 10_000 {
-			b.fault(Refused, "scale the weights down", "%s has a weight above 10,000, which RabbitMQ %v refuses", Describe(binding), version)
+			b.fault(Refused, "scale the weights down", "%s has a weight above 10,000, which RabbitMQ %v refuses", Describe(binding),
+				version)
 		}
 	}
 }

@@ -168,7 +168,7 @@ func (v *vhost) adopt(other *vhost) {
 	v.Exchanges, v.Queues = append(v.Exchanges, other.Exchanges...), append(v.Queues, other.Queues...)
 	v.Bindings, v.Policies = append(v.Bindings, other.Bindings...), append(v.Policies, other.Policies...)
 	v.Shovels, v.parameters = append(v.Shovels, other.Shovels...), append(v.parameters, other.parameters...)
-	v.defaultType, v.maxQueues = cmp.Or(v.defaultType, other.defaultType), max(v.maxQueues, other.maxQueues)
+	v.defaultType = cmp.Or(v.defaultType, other.defaultType)
 	maps.Copy(v.typeFields, other.typeFields)
 }
 

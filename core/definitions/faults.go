@@ -98,10 +98,8 @@ func (d *document) faults(asked string, version core.Version) (faults []Fault) {
 // faults returns those that v's Topology does not show.
 func (v *vhost) faults() (faults []Fault) {
 	if v.defaultType != "" && v.defaultType != "undefined" && !slices.Contains(queueTypes, core.QueueType(v.defaultType)) {
-		faults = append(faults, newFault(Refused, "set it to classic, quorum or stream", "the default queue type %q is unknown", v.defaultType))
-	}
-	if v.maxQueues >= 0 && int64(len(v.Queues)) > v.maxQueues {
-		faults = append(faults, newFault(Refused, "raise the limit", "the vhost has %d queues, and its max-queues is %d", len(v.Queues), v.maxQueues))
+		faults = append(faults,
+			newFault(Refused, "set it to classic, quorum or stream", "the default queue type %q is unknown", v.defaultType))
 	}
 	for _, q := range v.Queues {
 		if field := v.typeFields[q.Name]; slices.Contains(queueTypes, core.QueueType(field)) && field != string(q.Type()) {

@@ -23,7 +23,8 @@ func readDocument(path string, stdin io.Reader) (*document, error) {
 		return nil, fmt.Errorf("%s: the file is empty", name)
 	case startsAsJSON.Match(start):
 		// kubectl also writes resources as JSON, which is YAML.
-		if err = doc.read(amqpjson.NewReader(name, data)); err == nil && !doc.hasDefinitions && bytes.Contains(data, []byte(`"apiVersion"`)) {
+		err = doc.read(amqpjson.NewReader(name, data))
+		if err == nil && !doc.hasDefinitions && bytes.Contains(data, []byte(`"apiVersion"`)) {
 			err = doc.readYAML(name, data)
 		}
 	default:
@@ -70,7 +71,8 @@ var otherForms = []struct {
 	{regexp.MustCompile(`\A(\[\s*)?\{[^}]*"(source_name|destination_kind)"`), "a listing from rabbitmqctl", howToExport},
 	{regexp.MustCompile(`(?s)\A\[\s*\{.*"destination_type"`), "a list of bindings, as from /api/bindings", howToExport},
 	{regexp.MustCompile(`\A(\[\s*)?\{[^}]*"routing_key"`), "a traffic file", "give it with --traffic"},
-	{regexp.MustCompile(`(?s)\A(\[\s*\{.*"name"|\{.*"page_count")`), "a list of objects, as from /api/queues or /api/exchanges", howToExport},
+	{regexp.MustCompile(`(?s)\A(\[\s*\{.*"name"|\{.*"page_count")`), "a list of objects, as from /api/queues or /api/exchanges",
+		howToExport},
 	{regexp.MustCompile(`(?s)\A\{.*"runs"\s*:\s*\[\s*\{`), "a result file", "`mqbench report` shows it"},
 	{regexp.MustCompile(`(?m)^(Listing \w+ |(source_)?name\t)|\t(exchange|queue|direct|fanout|topic|headers)(\t|\r?$)`),
 		"a listing from rabbitmqctl", howToExport},

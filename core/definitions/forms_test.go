@@ -33,15 +33,20 @@ func secret(content string) string {
 
 func TestKubernetesForms(t *testing.T) {
 	for _, c := range [][2]string{
-		{sample(t, "configmap.yaml"), "[{in direct true false false map[]}] [{work true false map[x-queue-type:quorum]}] [{in work false w map[]}] []"},
-		{sample(t, "helm-values.yaml"), "[{ledger direct true false false map[]}] [{postings true false map[x-single-active-consumer:true]}] " +
-			"[{ledger postings false post map[]}] []"},
-		{sample(t, "operator.yaml"), "[{alerts direct true false false map[]}] [{pager true false map[]}] [{alerts pager false page map[]}] []"},
+		{sample(t, "configmap.yaml"),
+			"[{in direct true false false map[]}] [{work true false map[x-queue-type:quorum]}] [{in work false w map[]}] []"},
+		{sample(t, "helm-values.yaml"),
+			"[{ledger direct true false false map[]}] [{postings true false map[x-single-active-consumer:true]}] " +
+				"[{ledger postings false post map[]}] []"},
+		{sample(t, "operator.yaml"),
+			"[{alerts direct true false false map[]}] [{pager true false map[]}] [{alerts pager false page map[]}] []"},
 		{secret(oneQueue), asQueue},
-		{"kind: Service\napiVersion: v1\n---\n---\nkind: Secret\napiVersion: v1\nstringData:\n  d: >-\n    " + oneQueue + "\n  # end\n", asQueue},
+		{"kind: Service\napiVersion: v1\n---\n---\nkind: Secret\napiVersion: v1\nstringData:\n  d: >-\n    " + oneQueue + "\n  # end\n",
+			asQueue},
 		{`{"apiVersion":"v1","kind":"List","items":[{"apiVersion":"v1","kind":"ConfigMap","metadata":{"annotations":{"old":` +
 			strconv.Quote(oneQueue) + `}},"data":{"d":` + strconv.Quote(oneQueue) + `}}]}`, asQueue},
-		{"base: &base {durable: yes, arguments: {x-max-length: 1e3}}\nrabbitmq:\n  definitions:\n    queues:\n    - {<<: *base, name: q}\n", asQueue},
+		{"base: &base {durable: yes, arguments: {x-max-length: 1e3}}\nrabbitmq:\n  definitions:\n    queues:\n    - {<<: *base, name: q}\n",
+			asQueue},
 		{resource + "Queue\nspec: {name: q, type: quorum}" + "\n" + resource + "Exchange\nspec: {name: x}",
 			"[{x direct false false false map[]}] [{q false false map[x-queue-type:quorum]}] [] []"},
 		{resource + "Vhost\nspec: {name: v, defaultQueueType: quorum}\n" + resource + "Queue\nspec: {name: q, vhost: v, durable: true}\n" +
@@ -71,8 +76,10 @@ func TestErrorsInOtherForms(t *testing.T) {
 	}
 	for _, c := range [][2]string{
 		{strings.Replace(sample(t, "configmap.yaml"), `"name": "work",`, `"name": "work"`, 1), ":11: invalid JSON at column 23"},
-		{strings.Replace(sample(t, "operator.yaml"), "pager, durable: true", "pager, durable: 7", 1), `:9: "durable" must be true or false`},
-		{strings.Replace(sample(t, "operator.yaml"), "routingKey", "routing_key", 1), `:14: unknown field "routing_key"; did you mean "routingKey"?`},
+		{strings.Replace(sample(t, "operator.yaml"), "pager, durable: true", "pager, durable: 7", 1),
+			`:9: "durable" must be true or false`},
+		{strings.Replace(sample(t, "operator.yaml"), "routingKey", "routing_key", 1),
+			`:14: unknown field "routing_key"; did you mean "routingKey"?`},
 		{strings.Replace(sample(t, "operator.yaml"), "name: mq", "name: other", 1), ":6: the resources are for more than one broker"},
 		{secret("{\n\n\"queues\":[{}]}"), `:5: a queue has no "name"`},
 		{"apiVersion: v1\nkind: Secret\ndata:\n  d: '" + oneQueue + "'", ":4: the definitions are not in base64"},
@@ -87,7 +94,8 @@ func TestErrorsInOtherForms(t *testing.T) {
 		{"# shop\n" + oneQueue, "JSON has no comments"},
 		{`[{"source":"","destination":"q","destination_type":"queue","routing_key":"q"}]`, "a list of bindings, as from /api/bindings"},
 		{`[{"arguments":{},"name":"q"}]`, "as from /api/queues"},
-		{"Listing bindings for vhost /...\nsource_name\tsource_kind\n", "a listing from rabbitmqctl, not a definitions file; get definitions with"},
+		{"Listing bindings for vhost /...\nsource_name\tsource_kind\n",
+			"a listing from rabbitmqctl, not a definitions file; get definitions with"},
 		{"+------+\n| name |\n", "rabbitmqadmin"},
 		{`{"error":"not_authorized","reason":"Not_Authorized"}`, "an error from the management API"},
 		{`{"routing_key":"a"}` + "\n" + `{"routing_key":"b"}`, "a traffic file"},
@@ -107,7 +115,8 @@ func FuzzForms(f *testing.F) {
 		f.Add(sample(f, name))
 	}
 	f.Add(secret(oneQueue))
-	f.Add(resource + "OperatorPolicy\nspec: &a {<<: [*a], name: p, pattern: q, definition: {max-length: 1}}\n" + resource + "SuperStream\nspec: {name: s}")
+	f.Add(resource + "OperatorPolicy\nspec: &a {<<: [*a], name: p, pattern: q, definition: {max-length: 1}}\n" + resource +
+		"SuperStream\nspec: {name: s}")
 	f.Fuzz(func(t *testing.T, written string) {
 		files, err := definitions.LoadAll("-", "", nil, strings.NewReader(written))
 		if err != nil && text.Printable(err.Error()) != err.Error() {

@@ -125,7 +125,8 @@ func (m *Model) Unmodelled(t core.Trace) error {
 	for _, hop := range t.Hops {
 		switch declared, found := m.unmodelled[hop.Exchange.Name]; {
 		case declared == Omitted:
-			return fmt.Errorf("exchange %q is internal, so rabbitmqctl left its type out of the export; %s", hop.Exchange.Name, exportAdvice)
+			return fmt.Errorf("exchange %q is internal, so rabbitmqctl left its type out of the export; %s", hop.Exchange.Name,
+				exportAdvice)
 		case found:
 			return fmt.Errorf("exchange %q has type %q, which is not modelled", hop.Exchange.Name, declared)
 		}

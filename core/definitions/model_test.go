@@ -39,7 +39,8 @@ func TestNumbersAsStringsOnlyWhereNumbersAreMeant(t *testing.T) {
 		"bindings":[{"source":"amq.headers","destination":"q","arguments":{"x-max-length":"5"}}],
 		"policies":[{"name":"p","pattern":"^(?!amq\\.).*","definition":{"max-length-bytes":"64"}}]}`)
 	q, _ := model.Queue("q")
-	want := core.Table{"x-message-ttl": int64(500), "x-max-length": int64(1000), "x-max-length-bytes": int64(64), "x-dead-letter-exchange": "7"}
+	want := core.Table{"x-message-ttl": int64(500), "x-max-length": int64(1000), "x-max-length-bytes": int64(64),
+		"x-dead-letter-exchange": "7"}
 	if !core.EqualValues(q.Arguments, want) || len(model.Faults) != 3 {
 		t.Errorf("got %#v, with notes %q", q.Arguments, model.Notes)
 	}
@@ -78,19 +79,20 @@ func TestUnmodelledStopsOnlyWhatDependsOnIt(t *testing.T) {
 }
 
 func TestFaults(t *testing.T) {
-	for written, want := range map[string]string{
-		`"exchanges":[{"name":"x","type":"Topic"}]`:                                                                   `no valid type: "type" is "Topic"`,
-		`"exchanges":[{"name":"x","type":"x-delayed-message"}]`:                                                       `"x-delayed-type" argument is ""`,
-		`"exchanges":[{"name":"amq.mine","type":"topic"}]`:                                                            "reserved",
-		`"exchanges":[{"name":"x","type":"topic","arguments":{"alternate-exchange":1}}]`:                              "alternate-exchange",
-		`"exchanges":[{"name":"x","type":"topic"},{"name":"x","type":"direct"}]`:                                      "declared twice",
-		`"queues":[{"name":"q"},{"name":"q"},{"name":"q","arguments":{"x-max-length":1}}]`:                            "declared twice",
-		`"queues":[{"name":"q","arguments":{"x-message-ttl":"soon"}}]`:                                                "x-message-ttl",
-		`"queues":[{"name":"q","arguments":{"x-dead-letter-routing-key":"k"}}]`:                                       "x-dead-letter-exchange",
-		`"policies":[{"name":"p","pattern":"("}]`:                                                                     `policy "p"`,
-		`"queues":[{"name":"q"}],"bindings":[{"source":"","destination":"q","routing_key":"k"}]`:                      "default exchange",
-		`"queues":[{"name":"q"}],"bindings":[{"source":"amq.match","destination":"q","arguments":{"x-match":"ALL"}}]`: "x-match",
+	for _, c := range [][2]string{
+		{`"exchanges":[{"name":"x","type":"Topic"}]`, `no valid type: "type" is "Topic"`},
+		{`"exchanges":[{"name":"x","type":"x-delayed-message"}]`, `"x-delayed-type" argument is ""`},
+		{`"exchanges":[{"name":"amq.mine","type":"topic"}]`, "reserved"},
+		{`"exchanges":[{"name":"x","type":"topic","arguments":{"alternate-exchange":1}}]`, "alternate-exchange"},
+		{`"exchanges":[{"name":"x","type":"topic"},{"name":"x","type":"direct"}]`, "declared twice"},
+		{`"queues":[{"name":"q"},{"name":"q"},{"name":"q","arguments":{"x-max-length":1}}]`, "declared twice"},
+		{`"queues":[{"name":"q","arguments":{"x-message-ttl":"soon"}}]`, "x-message-ttl"},
+		{`"queues":[{"name":"q","arguments":{"x-dead-letter-routing-key":"k"}}]`, "x-dead-letter-exchange"},
+		{`"policies":[{"name":"p","pattern":"("}]`, `policy "p"`},
+		{`"queues":[{"name":"q"}],"bindings":[{"source":"","destination":"q","routing_key":"k"}]`, "default exchange"},
+		{`"queues":[{"name":"q"}],"bindings":[{"source":"amq.match","destination":"q","arguments":{"x-match":"ALL"}}]`, "x-match"},
 	} {
+		written, want := c[0], c[1]
 		if model, _ := modelOf(t, "{"+written+"}"); len(model.Faults) != 1 || !strings.Contains(model.Faults[0].Problem, want) {
 			t.Errorf("%s: got %v, want %s", written, model.Faults, want)
 		}
@@ -98,8 +100,10 @@ func TestFaults(t *testing.T) {
 }
 
 func TestABadArgumentSparesTheOthers(t *testing.T) {
-	model, _ := modelOf(t, `{"queues":[{"name":"q","arguments":{"x-overflow":"no","x-dead-letter-exchange":"","x-dead-letter-routing-key":"k"}}]}`)
-	if q, _ := model.Queue("q"); !core.EqualValues(q.Arguments, core.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "k"}) {
+	model, _ := modelOf(t,
+		`{"queues":[{"name":"q","arguments":{"x-overflow":"no","x-dead-letter-exchange":"","x-dead-letter-routing-key":"k"}}]}`)
+	if q,
+		_ := model.Queue("q"); !core.EqualValues(q.Arguments, core.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "k"}) {
 		t.Errorf("got %v", q.Arguments)
 	}
 }
@@ -134,14 +138,16 @@ func TestRefusals(t *testing.T) {
 		{once + `"x-dead-letter-strategy":"at-least-once"`, `"x-max-length":1,"x-overflow":"reject-publish"`, "", `while "r" is full`},
 		{"", "", shovel + `"amqp://elsewhere"}}]`, ""},
 		{"", "", shovel + `"amqp://localhost/%2f"}}]`, `shovel "s"`},
-		{"", "", `"policies":[{"name":"a","pattern":"q","definition":{"max-length":1}},{"name":"b","pattern":"q","definition":{"max-length":2}}]`,
+		{"", "", `"policies":[{"name":"a","pattern":"q","definition":{"max-length":1}},
+			{"name":"b","pattern":"q","definition":{"max-length":2}}]`,
 			"same priority"},
 		{"", "", `"exchanges":[{"name":"x","type":"x-consistent-hash","arguments":{"hash-property":"message_id"}}],
 			"bindings":[{"source":"x","destination":"q","routing_key":"1"}]`, "message_id"},
 	} {
 		model, _ := modelOf(t, fmt.Sprintf(`{"queues":[{"name":"q","arguments":{%s}},{"name":"r","arguments":{%s}}],%s}`,
 			c.q, c.r, cmp.Or(c.more, `"policies":[]`)))
-		if err := model.Refusal("q"); (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) || model.Refusal("r") != nil {
+		err := model.Refusal("q")
+		if (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) || model.Refusal("r") != nil {
 			t.Errorf("%v: got %v and %v", c, err, model.Refusal("r"))
 		}
 	}

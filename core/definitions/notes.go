@@ -27,7 +27,8 @@ func (b *builder) writeNotes() {
 		b.Caveats = append(b.Caveats, note)
 	}
 	if len(b.foreign) > 0 {
-		b.Caveats = append(b.Caveats, fmt.Sprintf("only a plugin would read these queue arguments and policy keys, and none is modelled: %v", b.foreign))
+		b.Caveats = append(b.Caveats,
+			fmt.Sprintf("only a plugin would read these queue arguments and policy keys, and none is modelled: %v", b.foreign))
 	}
 	b.Notes = b.RoutingNotes()
 }

@@ -149,7 +149,8 @@ func (y *yamlReader) superStream(n, spec *yaml.Node, v *vhost) error {
 		if len(partition) > core.MaxNameBytes {
 			return y.fail(n, "a partition's name is longer than %d bytes", core.MaxNameBytes)
 		}
-		v.Queues = append(v.Queues, core.Queue{Name: partition, Durable: true, Arguments: core.Table{queueTypeArgument: string(core.Stream)}})
+		v.Queues = append(v.Queues,
+			core.Queue{Name: partition, Durable: true, Arguments: core.Table{queueTypeArgument: string(core.Stream)}})
 		v.Bindings = append(v.Bindings, core.Binding{Source: name, Destination: partition, RoutingKey: key})
 	}
 	return nil

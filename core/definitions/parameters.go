@@ -29,9 +29,6 @@ func (p *parser) parameter(line int) {
 	v := p.vhost(vhost, line)
 	switch component {
 	case "vhost-limits":
-		if limit, ok := value["max-queues"].(int64); ok {
-			v.maxQueues = limit
-		}
 	case "operator_policy":
 		p.operatorPolicy(line, vhost, name, value)
 	case "shovel":

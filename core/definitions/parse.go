@@ -33,14 +33,13 @@ type vhost struct {
 	defaultType string
 	typeFields  map[string]string // by queue: the "type" field, which an import ignores
 	keyless     []int             // the Bindings that have no routing key
-	maxQueues   int64             // -1 for no limit
 	parameters  []string          // the components that can move or drop messages
 }
 
 func (d *document) vhost(name string, line int) *vhost {
 	found := d.vhosts[name]
 	if found == nil {
-		found = &vhost{line: line, typeFields: map[string]string{}, maxQueues: -1}
+		found = &vhost{line: line, typeFields: map[string]string{}}
 		d.vhosts[name] = found
 	}
 	return found

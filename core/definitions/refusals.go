@@ -33,12 +33,14 @@ const onRabbitMQ = "which is not modelled; run on RabbitMQ with --url, or on a c
 func (b *builder) findRefusals() error {
 	for _, choice := range b.Policies {
 		if rival := Tie(b.Topology.Version, choice); rival != nil && choice.Type != "" {
-			b.refuse(choice.Name, "RabbitMQ may apply %s %q or another of the same priority; give them different ones", rival.Kind(), rival.Name)
+			b.refuse(choice.Name, "RabbitMQ may apply %s %q or another of the same priority; give them different ones", rival.Kind(),
+				rival.Name)
 		}
 	}
 	for _, q := range b.Topology.Queues {
 		if ms, _ := q.Arguments["x-consumer-timeout"].(int64); ms > 0 && ms < shortTimeout.Milliseconds() && q.Type() != core.Stream {
-			b.refuse(q.Name, "it closes consumers that hold a message for %v (consumer-timeout), %s", time.Duration(ms)*time.Millisecond, onRabbitMQ)
+			b.refuse(q.Name, "it closes consumers that hold a message for %v (consumer-timeout), %s", time.Duration(ms)*time.Millisecond,
+				onRabbitMQ)
 		}
 		if retry := textOf(q.Arguments["x-delayed-retry-type"]); retry != "" && retry != "disabled" {
 			b.refuse(q.Name, "it delays requeued messages (delayed-retry-type), %s", onRabbitMQ)

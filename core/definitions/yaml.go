@@ -82,7 +82,7 @@ func (y *yamlReader) search(n *yaml.Node, inBase64 bool) error {
 		return y.search(field(field(n, "spec"), "values"), false)
 	case api != "" && kind != "":
 		return y.manifest(n, kind)
-	case slices.ContainsFunc([]string{"exchanges", "queues", "bindings"}, func(list string) bool { return isListOfMappings(field(n, list)) }):
+	case isListOfMappings(field(n, "exchanges")), isListOfMappings(field(n, "queues")), isListOfMappings(field(n, "bindings")):
 		text := y.newJSON(n)
 		if text.value(n, 0); chartsOwnField.Match(text.text) {
 			y.hasDefinitions = true
@@ -167,7 +167,7 @@ func members(n *yaml.Node) (all []member) {
 	const mostMerged = 64
 	known := map[string]bool{}
 	sources := []*yaml.Node{n}
-	for i := 0; i < min(len(sources), mostMerged); i++ {
+	for i := 0; i < len(sources) && i < mostMerged; i++ {
 		source := dealias(sources[i])
 		if source == nil || source.Kind != yaml.MappingNode {
 			continue

@@ -49,7 +49,8 @@ func TestJSONKeepsNamesExact(t *testing.T) {
 		t.Fatal(err)
 	}
 	var queues []struct{ Name string }
-	if err := json.Unmarshal([]byte(listed(t, file, "queues", topology.JSON)), &queues); err != nil || queues[0].Name != file.Topology.Queues[0].Name {
+	if err := json.Unmarshal([]byte(listed(t, file, "queues", topology.JSON)), &queues); err != nil ||
+		queues[0].Name != file.Topology.Queues[0].Name {
 		t.Errorf("got %q, %v", queues, err)
 	}
 }

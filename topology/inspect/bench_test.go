@@ -20,10 +20,13 @@ func BenchmarkCheckAndRoute(b *testing.B) {
 			work, key := fmt.Sprint("work.", i), fmt.Sprintf("domain%d.eu.paid", i)
 			t.Queues = append(t.Queues,
 				core.Queue{Name: work, Arguments: core.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": work + ".wait"}},
-				core.Queue{Name: work + ".wait", Arguments: core.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": work, "x-message-ttl": 9}})
-			t.Bindings = append(t.Bindings, core.Binding{Source: "amq.topic", Destination: work, RoutingKey: fmt.Sprintf("domain%d.*.paid", i)})
+				core.Queue{Name: work + ".wait",
+					Arguments: core.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": work, "x-message-ttl": 9}})
+			t.Bindings = append(t.Bindings,
+				core.Binding{Source: "amq.topic", Destination: work, RoutingKey: fmt.Sprintf("domain%d.*.paid", i)})
 			if i%20 == 0 {
-				t.Policies = append(t.Policies, core.Policy{Name: work, Pattern: fmt.Sprintf(`\.%d$`, i), Definition: core.Table{"max-length": 9}})
+				t.Policies = append(t.Policies,
+					core.Policy{Name: work, Pattern: fmt.Sprintf(`\.%d$`, i), Definition: core.Table{"max-length": 9}})
 				t.Bindings = append(t.Bindings, core.Binding{Source: "amq.direct", Destination: work + "x"})
 				key += "d"
 			}

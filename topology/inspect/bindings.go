@@ -105,7 +105,8 @@ func (c *checker) ignoredKeys() {
 				weights[ends] = b.RoutingKey
 			} else if first != b.RoutingKey {
 				c.warn(IgnoredCondition, "keep one binding, with the whole weight",
-					"%s adds nothing, or replaces the weight %s: a destination keeps the first that is bound", definitions.Describe(b), first)
+					"%s adds nothing, or replaces the weight %s: a destination keeps the first that is bound", definitions.Describe(b),
+					first)
 			}
 		case source.Routing() != core.Fanout && (source.Routing() != core.Headers || len(b.Arguments) > 0):
 		case b.RoutingKey != "" && b.RoutingKey != "#" && b.RoutingKey != b.Destination: // clients fill these in by themselves

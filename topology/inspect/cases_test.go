@@ -57,7 +57,8 @@ func TestFindingsOfFiles(t *testing.T) {
 	}
 	// A rule with a question mark is a warning.
 	for _, c := range []struct{ source, release, rules, says string }{
-		{"policy-skipped", "", "skipped-policy skipped-policy?", `"p.c": policy "dl" is skipped whole, as a classic queue takes no delivery-limit`},
+		{"policy-skipped", "", "skipped-policy skipped-policy?",
+			`"p.c": policy "dl" is skipped whole, as a classic queue takes no delivery-limit`},
 		{"default-queue-type", "", "", ""},
 		{"queue-type-field", "", "ignored-setting", "becomes a classic queue"},
 		{"queue-type-undefined", "", "", ""},
@@ -94,7 +95,6 @@ func TestFindingsOfFiles(t *testing.T) {
 		{`"vhosts":[{"name":"a"}],"queues":[{"name":"q","vhost":"b"}]`, "", invalid, `vhost "b" is not declared`},
 		{`"queues":[{"name":"q","vhost":"b"}]`, "", invalid + "?", `vhost "b" is not declared`},
 		{`"users":[{"name":"a"}],"permissions":[{"user":"b"}]`, "", invalid, "the user of this permission"},
-		{q + `,"parameters":[{"component":"vhost-limits","value":{"max-queues":0}}]`, "", invalid, "max-queues"},
 		{policy(`"x-message-ttl":5`), "", invalid, `write "message-ttl"`},
 		{policy(`"max-priority":5`), "", invalid, `the argument "x-max-priority"`},
 

@@ -31,7 +31,8 @@ func sketch(lines string) (t core.Topology) {
 			t.Queues = append(t.Queues, core.Queue{Name: words[1], Durable: true, Arguments: arguments})
 		case strings.HasSuffix(words[1], ">"):
 			t.Bindings = append(t.Bindings, core.Binding{
-				Source: words[0], ToExchange: words[1] == "=>", Destination: words[2], RoutingKey: strings.Join(words[3:], ""), Arguments: arguments,
+				Source: words[0], ToExchange: words[1] == "=>", Destination: words[2], RoutingKey: strings.Join(words[3:], ""),
+				Arguments: arguments,
 			})
 		default:
 			t.Exchanges = append(t.Exchanges, core.Exchange{Name: words[1], Type: core.ExchangeType(words[0]), Arguments: arguments})
@@ -63,9 +64,12 @@ func TestCheckIsQuietOnHealthyTopologies(t *testing.T) {
 		"dead letters routed by headers": "headers d; queue r; d -> r kind=a; queue q" + dlx + "d" + dlk + "k",
 		"rejections back to the queue":   "queue q" + dlx + dlk + "q",
 		"a retry loop":                   "queue work" + dlx + dlk + "wait; queue wait" + ttl + dlx + dlk + "work",
-		"a retry loop of two delays":     "queue work" + dlx + dlk + "a; queue a" + ttl + dlx + dlk + "b; queue b" + ttl + dlx + dlk + "work",
-		"a cycle with a way out":         "queue a" + ttl + dlx + dlk + "b; queue b" + ttl + dlx + "amq.fanout; queue kept; amq.fanout -> a; amq.fanout -> kept",
-		"a cycle beside a plugin":        "queue a" + ttl + dlx + dlk + "b; queue b" + ttl + dlx + "amq.fanout; x-random y; amq.fanout -> a; amq.fanout => y",
+		"a retry loop of two delays": "queue work" + dlx + dlk + "a; queue a" + ttl + dlx + dlk + "b; queue b" + ttl + dlx + dlk +
+			"work",
+		"a cycle with a way out": "queue a" + ttl + dlx + dlk + "b; queue b" + ttl + dlx +
+			"amq.fanout; queue kept; amq.fanout -> a; amq.fanout -> kept",
+		"a cycle beside a plugin": "queue a" + ttl + dlx + dlk + "b; queue b" + ttl + dlx +
+			"amq.fanout; x-random y; amq.fanout -> a; amq.fanout => y",
 	} {
 		if findings := inspector(t, sketch(lines)).Check(nil); len(findings) > 0 {
 			t.Errorf("%s: %v", name, findings)
@@ -90,12 +94,15 @@ func TestCheckFindsEachFault(t *testing.T) {
 		{"direct x alternate-exchange=y; queue q; x -> q k", 1, inspect.MissingAlternateExchange, `"y"`},
 		{"queue q" + dlx + "gone", 1, inspect.MissingDeadLetterExchange, `"gone"`},
 		{parked + "queue q" + dlx + "d" + dlk + "order.payd", 1, inspect.LostDeadLetters, "a typo?"},
-		{parked + "queue q" + dlx + "d; amq.topic -> q order.#; amq.topic -> q user.*; amq.topic -> q cart.*", 1, inspect.LostDeadLetters, `original key "user.*"`},
+		{parked + "queue q" + dlx + "d; amq.topic -> q order.#; amq.topic -> q user.*; amq.topic -> q cart.*", 1, inspect.LostDeadLetters,
+			`original key "user.*"`},
 		{parked + "queue q" + dlx + "d", 1, inspect.LostDeadLetters, `original key "q"`},
 		{"queue work; queue q" + dlx + dlk + "worc", 1, inspect.LostDeadLetters, `queue "work"`},
 		{"queue q x-message-ttl=5" + dlx + dlk + "q", 1, inspect.LostDeadLetters, "lead only back to it"},
-		{"fanout x; fanout y; queue a" + ttl + dlx + "y; queue b" + ttl + dlx + "x; x -> a; y -> b", 1, inspect.LostDeadLetters, `expire in "a" and then in "b"`},
-		{"queue in" + ttl + dlx + dlk + "a; queue a" + ttl + dlx + dlk + "b; queue b" + ttl + dlx + dlk + "c; queue c" + ttl + dlx + dlk + "a", 1, inspect.LostDeadLetters, `expire in "a" and then in "c"`},
+		{"fanout x; fanout y; queue a" + ttl + dlx + "y; queue b" + ttl + dlx + "x; x -> a; y -> b", 1, inspect.LostDeadLetters,
+			`expire in "a" and then in "b"`},
+		{"queue in" + ttl + dlx + dlk + "a; queue a" + ttl + dlx + dlk + "b; queue b" + ttl + dlx + dlk + "c; queue c" + ttl + dlx + dlk +
+			"a", 1, inspect.LostDeadLetters, `expire in "a" and then in "c"`},
 		{"queue q; amq.direct -> q a.#", 1, inspect.LiteralWildcard, "direct exchange"},
 		{"queue q; amq.topic -> q a.b*", 1, inspect.LiteralWildcard, `"b*" is a literal word`},
 		{"queue q; amq.match -> q x-match=any", 1, inspect.ImpossibleHeaders, "no header to compare"},
@@ -103,7 +110,8 @@ func TestCheckFindsEachFault(t *testing.T) {
 		{"queue q; amq.match -> q BCC=a kind=a", 1, inspect.ImpossibleHeaders, "removed before routing"},
 	} {
 		findings := inspector(t, sketch(c.lines)).Check(nil)
-		if len(findings) != c.count || findings[0].Rule != c.rule || findings[0].Fix == "" || !strings.Contains(fmt.Sprint(findings[0]), c.says) {
+		if len(findings) != c.count || findings[0].Rule != c.rule || findings[0].Fix == "" ||
+			!strings.Contains(fmt.Sprint(findings[0]), c.says) {
 			t.Errorf("%s: got %v, want %s with %s", c.lines, findings, c.rule, c.says)
 		}
 	}
@@ -145,12 +153,16 @@ func TestCheckFollowsTrafficThroughExpiry(t *testing.T) {
 	const delay = "fanout x; direct back; queue q; queue wait" + ttl + dlx + "back; x -> wait; back -> q sent"
 	for _, c := range []struct{ lines, keys, want string }{
 		{delay, "sent", ""},
-		{delay, "sent\nsnet", `vanishing-message: key "snet" to exchange "x" (line 2) vanishes if it expires in queue "wait" and goes to exchange "back" with key "snet": it reaches no queue`},
+		{delay, "sent\nsnet", `vanishing-message: key "snet" to exchange "x" (line 2) vanishes if it expires in queue "wait" and goes ` +
+			`to exchange "back" with key "snet": it reaches no queue`},
 		// Only what is rejected, and has then waited, takes the binding of "back".
-		{"direct x; fanout retry; direct back; queue q" + dlx + "retry; queue wait" + ttl + dlx + "back; x -> q sent; retry -> wait; back -> q sent", "sent", ""},
+		{"direct x; fanout retry; direct back; queue q" + dlx + "retry; queue wait" + ttl + dlx +
+			"back; x -> q sent; retry -> wait; back -> q sent", "sent", ""},
 		// The exchange takes publishes and dead letters, and one binding takes neither.
-		{"direct x; queue q; queue wait" + ttl + dlx + "x" + dlk + "due; x -> wait later; x -> q due; x -> q idle", "later", `unused-binding: binding "idle" from "x" to queue "q" takes none of the traffic`},
-		{"fanout x; queue wait" + ttl + dlx + "gone; x -> wait", "a\nb", `missing-dead-letter-exchange: queue "wait" sends dead letters to "gone", which is not declared`},
+		{"direct x; queue q; queue wait" + ttl + dlx + "x" + dlk + "due; x -> wait later; x -> q due; x -> q idle", "later",
+			`unused-binding: binding "idle" from "x" to queue "q" takes none of the traffic`},
+		{"fanout x; queue wait" + ttl + dlx + "gone; x -> wait", "a\nb",
+			`missing-dead-letter-exchange: queue "wait" sends dead letters to "gone", which is not declared`},
 	} {
 		lines, err := traffic.Load("-", "x", strings.NewReader(c.keys))
 		if err != nil {

@@ -22,7 +22,8 @@ func TestRouteFollowsExpiries(t *testing.T) {
 		{"queue a" + ttl + dlx + dlk + "b", "", "a 10ms [] it reaches no queue"},
 		{"queue a" + ttl + dlx + "gone", "", "a 10ms [] that exchange is not declared"},
 		{"queue a" + ttl + dlx + "y; x-random y", "", `a 10ms [] exchange "y" has type "x-random", which is not modelled`},
-		{"queue a" + ttl + dlx + dlk + "b; queue b" + ttl + dlx + dlk + "a", "", `a 10ms [b] ; b 10ms [] it has already expired in queue "a", so the broker drops it`},
+		{"queue a" + ttl + dlx + dlk + "b; queue b" + ttl + dlx + dlk + "a", "",
+			`a 10ms [b] ; b 10ms [] it has already expired in queue "a", so the broker drops it`},
 	} {
 		answer := inspector(t, sketch(c.lines)).Route(traffic.Line{Message: core.Message{RoutingKey: "a", Expiration: c.expiration}})
 		var got []string

@@ -202,7 +202,8 @@ var sampleValues = map[string][]any{
 	"dead-letter-routing-key": {"k"}, "dead-letter-strategy": {"at-least-once", "at-most-once"}, "delivery-limit": {-1, 0, 3, 30},
 	"max-priority": {0, 5, 255}, "single-active-consumer": {true, false}, "consumer-timeout": {600000},
 	"max-in-memory-length": {0, 10}, "max-in-memory-bytes": {1000}, "queue-mode": {"lazy", "default"}, "queue-version": {1, 2},
-	"queue-leader-locator": {"balanced", "client-local", "least-leaders", "min-masters"}, "queue-master-locator": {"min-masters", "balanced"},
+	"queue-leader-locator":      {"balanced", "client-local", "least-leaders", "min-masters"},
+	"queue-master-locator":      {"min-masters", "balanced"},
 	"quorum-initial-group-size": {1, 3}, "target-group-size": {1, 3}, "max-age": {"7D", "1h"}, "initial-cluster-size": {1, 3},
 	"stream-max-segment-size-bytes": {5000000}, "stream-filter-size-bytes": {16, 32}, "alternate-exchange": {"x0"},
 	"ha-mode": {"all", "exactly"}, "ha-params": {2}, "ha-sync-mode": {"automatic"}, "unheard-of": {1},
@@ -255,7 +256,8 @@ func randomFile(random *rand.Rand, vhost string) object {
 	}
 	for i := range 1 + random.IntN(2) {
 		kind := pick("direct", "topic", "fanout", "headers", "x-consistent-hash")
-		x := object{"name": fmt.Sprint("x", i), "type": kind, "durable": true, "auto_delete": false, "internal": false, "arguments": object{}}
+		x := object{"name": fmt.Sprint("x", i), "type": kind, "durable": true, "auto_delete": false, "internal": false,
+			"arguments": object{}}
 		b := object{
 			"source": x["name"], "destination": queues[random.IntN(len(queues))]["name"], "destination_type": "queue",
 			"routing_key": "2", "arguments": object{},
@@ -282,8 +284,9 @@ func randomFile(random *rand.Rand, vhost string) object {
 	}
 	policy := func(likely string) object {
 		return object{
-			"pattern": pick("", "^a", `^b\.`, "[01]$", `^(?!b)`), "priority": random.IntN(5), "definition": settings("", 1+random.IntN(3), likely),
-			"apply-to": pick("all", "queues", "queues", "queues", "classic_queues", "quorum_queues", "streams", "exchanges"),
+			"pattern": pick("", "^a", `^b\.`, "[01]$", `^(?!b)`), "priority": random.IntN(5),
+			"definition": settings("", 1+random.IntN(3), likely),
+			"apply-to":   pick("all", "queues", "queues", "queues", "classic_queues", "quorum_queues", "streams", "exchanges"),
 		}
 	}
 	for i := range random.IntN(4) {
@@ -292,7 +295,8 @@ func randomFile(random *rand.Rand, vhost string) object {
 		policies = append(policies, p)
 	}
 	for i := range max(0, random.IntN(5)-2) {
-		parameters = append(parameters, object{"component": "operator_policy", "name": fmt.Sprint("o", i), "value": policy(limits + "delivery-limit")})
+		parameters = append(parameters,
+			object{"component": "operator_policy", "name": fmt.Sprint("o", i), "value": policy(limits + "delivery-limit")})
 	}
 	for _, entry := range slices.Concat(queues, exchanges, bindings, policies, parameters) {
 		entry["vhost"] = vhost

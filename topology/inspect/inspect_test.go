@@ -157,7 +157,8 @@ func TestExpectedQueues(t *testing.T) {
 
 func TestListings(t *testing.T) {
 	topology := oneExchange(core.Direct, nil, "b", "a", "b")
-	topology.Exchanges = append(topology.Exchanges, core.Exchange{Name: "amq.topic"}, core.Exchange{Name: "x"}, core.Exchange{Name: "y", Type: definitions.Omitted})
+	topology.Exchanges = append(topology.Exchanges, core.Exchange{Name: "amq.topic"}, core.Exchange{Name: "x"},
+		core.Exchange{Name: "y", Type: definitions.Omitted})
 	topology.Bindings = append(topology.Bindings,
 		core.Binding{Destination: "q", RoutingKey: "q"},
 		core.Binding{Source: "x", Destination: "q", RoutingKey: "b", Arguments: core.Table{"n": "1"}})
@@ -170,7 +171,8 @@ func TestListings(t *testing.T) {
 	if got := inspect.Declared(topology); len(got.Exchanges) != 1 || !slices.Equal(keysOf(got), []string{"b", "a", "b"}) {
 		t.Errorf("declared: %+v", got)
 	}
-	if got := inspect.Listed(topology); len(got.Exchanges) != len(core.BuiltinExchanges())+2 || !slices.Equal(keysOf(got), []string{"q", "a", "b", "b"}) {
+	if got := inspect.Listed(topology); len(got.Exchanges) != len(core.BuiltinExchanges())+2 ||
+		!slices.Equal(keysOf(got), []string{"q", "a", "b", "b"}) {
 		t.Errorf("listed: %+v", got)
 	}
 }

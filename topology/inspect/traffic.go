@@ -112,7 +112,8 @@ func (c *checker) unusedBindings(visited map[string]bool) {
 	}
 	for _, b := range c.model.Topology.Bindings {
 		if !exempt[b.Source] {
-			c.reportBinding(UnusedBinding, b, " takes none of the traffic", "correct its key or headers, or remove it if no publisher needs it")
+			c.reportBinding(UnusedBinding, b, " takes none of the traffic",
+				"correct its key or headers, or remove it if no publisher needs it")
 		}
 	}
 }

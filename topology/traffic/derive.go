@@ -80,7 +80,8 @@ func (d *deriver) cover(catchers map[string]bool) {
 			continue
 		}
 		if path.HashedAt != "" || (path.Keyed || path.ByAlternate) && path.Keys.HasWildcard() {
-			shape := shape{Identify(&core.Message{Exchange: path.Exchange, RoutingKey: path.Keys.String(), Headers: path.Headers}), path.HashedAt}
+			sample := core.Message{Exchange: path.Exchange, RoutingKey: path.Keys.String(), Headers: path.Headers}
+			shape := shape{Identify(&sample), path.HashedAt}
 			if covered[shape] {
 				continue
 			}

@@ -69,7 +69,8 @@ func TestDeriveHitsEveryBinding(t *testing.T) {
 			}
 			topology.Bindings = append(topology.Bindings, core.Binding{
 				Source: string(types[random.IntN(4)]), Destination: fmt.Sprint("q", random.IntN(4)), RoutingKey: strings.Join(key, "."),
-				Arguments: core.Table{"x-match": []string{"all", "any"}[random.IntN(2)], "h": values[random.IntN(5)], "i": values[random.IntN(5)]},
+				Arguments: core.Table{"x-match": []string{"all", "any"}[random.IntN(2)], "h": values[random.IntN(5)],
+					"i": values[random.IntN(5)]},
 			})
 		}
 		if _, missed := derive(t, topology, 1); len(missed) > 0 {
@@ -82,7 +83,8 @@ func TestDeriveHitsEveryBinding(t *testing.T) {
 func chained(count int) core.Topology {
 	topology := core.Topology{
 		Exchanges: []core.Exchange{
-			{Name: "in", Type: core.Topic}, {Name: "mid", Type: core.Topic, Internal: true}, {Name: "end", Type: core.Headers, Internal: true},
+			{Name: "in", Type: core.Topic}, {Name: "mid", Type: core.Topic, Internal: true},
+			{Name: "end", Type: core.Headers, Internal: true},
 		},
 		Queues: []core.Queue{{Name: "q"}},
 		Bindings: []core.Binding{

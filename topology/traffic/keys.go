@@ -38,7 +38,7 @@ func FromKeys(exchange string, keys, headers []string) ([]Line, error) {
 func LoadFor(m *definitions.Model, path, exchange string, stdin io.Reader) ([]Line, error) {
 	lines, err := Load(path, exchange, stdin)
 	if err == nil && m != nil && exchange == "" {
-		err = CheckBareKeys(m, lines)
+		err = checkBareKeys(m, lines)
 	}
 	if err != nil {
 		return nil, err
@@ -46,10 +46,10 @@ func LoadFor(m *definitions.Model, path, exchange string, stdin io.Reader) ([]Li
 	return lines, nil
 }
 
-// CheckBareKeys is for lines that were loaded with no exchange chosen. It returns
+// checkBareKeys is for lines that were loaded with no exchange chosen. It returns
 // an error that asks for --exchange if they are bare keys, none of them names a
 // queue, and the topology has an exchange that they could be meant for.
-func CheckBareKeys(m *definitions.Model, lines []Line) error {
+func checkBareKeys(m *definitions.Model, lines []Line) error {
 	for i := range lines {
 		if _, namesQueue := m.Queue(lines[i].Message.RoutingKey); namesQueue || !lines[i].Bare {
 			return nil
