@@ -19,15 +19,15 @@ const steadySpread = 0.1
 // throughDrift tests a rate that the processor set, of which raw is the plain test. Such a rate
 // follows the machine's speed, and the share of it that other programs leave.
 func (t tester) throughDrift(raw Test, before, after *result.Cell) Test {
-	both := []*result.Cell{before, after}
+	both, embedded := []*result.Cell{before, after}, before.Embedded && after.Embedded
 	referenced := all(both, func(r *result.Run) bool { return min(r.Reference.CPU, r.Reference.Wall) > 0 })
 	f := figure{before: raw.Old, after: raw.New, worse: -1, drift: 1}
 	switch {
-	case !t.embedded && referenced: // the broker may be on this machine, and as slow as it
+	case !embedded && referenced: // the broker may be on this machine, and as slow as it
 		slower := level(after, referenceWall) / level(before, referenceWall)
 		f.drift = max(slower, 1/slower)
 		return t.test(f)
-	case !t.embedded || !all(both, func(r *result.Run) bool { return r.Generator.Cores > 0 }):
+	case !embedded || !all(both, func(r *result.Run) bool { return r.Generator.Cores > 0 }):
 		return raw
 	}
 	// Where both had the machine to themselves, time that was spent waiting counts too.

@@ -22,7 +22,6 @@ const (
 type tester struct {
 	tolerance float64
 	alpha     float64 // the chance of a false alarm that each test may take
-	embedded  bool
 }
 
 // leastP returns the one-sided p-value of two samples that do not overlap.
@@ -126,7 +125,7 @@ func (t tester) p99(before, after *result.Cell) Test {
 	case y.Doubt == result.Survivors && x.Doubt != result.Survivors && len(x.Values) > 0 && after.OpenLoop():
 		out.Outcome = Regressed
 	case out.Outcome == Untestable && (x.Doubt == "" || y.Doubt == ""):
-	case x.LowerBound && y.LowerBound, x.Doubt == result.Survivors, t.embedded && flatOut(before) && flatOut(after):
+	case x.LowerBound && y.LowerBound, x.Doubt == result.Survivors, before.Embedded && after.Embedded && flatOut(before) && flatOut(after):
 		out.Outcome = Skipped
 	case y.LowerBound && x.Doubt == "" && out.Outcome == Regressed: // a lower bound proves that its own side is the higher
 	case y.LowerBound, (x.Doubt != "" || y.Doubt != "") && out.Outcome == Regressed:

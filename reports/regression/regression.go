@@ -93,7 +93,7 @@ func Compare(before, after *result.File, tolerance float64) *Comparison {
 	if reason := after.EndedEarly(); reason != "" && !slices.ContainsFunc(c.Pairs, func(p Pair) bool { return p.New.Incomplete != "" }) {
 		c.Obstacles = append(c.Obstacles, "the new measurement ended early: "+reason)
 	}
-	t := tester{tolerance, result.Significance / float64(2*len(c.Pairs)), before.Environment.Embedded() && after.Environment.Embedded()}
+	t := tester{tolerance, result.Significance / float64(2*len(c.Pairs))}
 	var short *Pair
 	scatter := 0.0
 	for i := range c.Pairs {

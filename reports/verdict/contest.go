@@ -38,7 +38,7 @@ func (j *judge) contest(all []*result.Cell, by measure[*result.Cell]) {
 			j.behind(quickest[0], slower, byP99)
 		}
 	default:
-		j.headline("No clear winner: %s cannot be told apart, with %s to %s.", j.group(leaders), by.write(best), by.write(last))
+		j.headline("No clear winner: %s cannot be told apart, though they range from %s to %s.", j.group(leaders), by.write(best), by.write(last))
 		if len(best.Counted) < result.RepeatsForTest {
 			leaders = nil // a rerun would mark others
 			j.caveat("A rerun may not repeat the gaps between them. Add --repeat 6 to test them.")

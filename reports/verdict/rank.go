@@ -61,7 +61,7 @@ func Faster(a, b *result.Cell) bool {
 	}
 	untested := margin{factor: runFactor}
 	// A lead that vanishes for each second of processor time may only mean that other programs took less of it.
-	if !b.Paced() && x.Median*b.Typical.Generator.Cores < processFactor*y.Median*a.Typical.Generator.Cores {
+	if b.Embedded && !b.Paced() && x.Median*b.Typical.Generator.Cores < processFactor*y.Median*a.Typical.Generator.Cores {
 		untested.factor *= runFactor
 	}
 	return exceeds(x, y, margin{factor: processFactor}, untested)

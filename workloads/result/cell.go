@@ -12,6 +12,8 @@ type Cell struct {
 	// Label names the cell by its swept settings, and by others where those do not
 	// tell it apart, as with probes of two lengths. It is empty for a lone cell.
 	Label string
+	// Embedded says that its file's broker ran in the same process.
+	Embedded bool
 	// Runs are all the repeats, and Audit is their sum.
 	Runs  []*Run
 	Audit Audit
@@ -100,6 +102,7 @@ func (f *File) Cells() []*Cell {
 	cells := make([]*Cell, len(groups))
 	for i, group := range groups {
 		cells[i] = NewCell(group)
+		cells[i].Embedded = f.Environment.Embedded()
 	}
 	for _, namesakes := range Group(cells, func(c *Cell) Params { return c.Params.Only(f.Swept) }) {
 		names := slices.Clone(f.Swept)
