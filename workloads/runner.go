@@ -31,6 +31,7 @@ import (
 	"github.com/mqbench/mqbench/workloads/judge"
 	"github.com/mqbench/mqbench/workloads/plan"
 	"github.com/mqbench/mqbench/workloads/rabbitmq"
+	"github.com/mqbench/mqbench/workloads/reference"
 	"github.com/mqbench/mqbench/workloads/result"
 	"github.com/mqbench/mqbench/workloads/scenario"
 	"github.com/mqbench/mqbench/workloads/target"
@@ -100,7 +101,13 @@ func (r *Runner) RunMatrix(ctx context.Context, m scenario.Matrix) (*result.File
 	if first.Clock == result.Virtual {
 		runs, err = r.simulate(ctx, m)
 	} else {
-		runs, err = repeats.Interleave(m, func(cell scenario.Scenario, repeat int) (*result.Run, error) { return r.RunRepeat(ctx, cell, repeat) })
+		runs, err = repeats.Interleave(m, func(cell scenario.Scenario, repeat int) (*result.Run, error) {
+			run, err := r.RunRepeat(ctx, cell, repeat)
+			if err == nil && cell.Repeat > 1 && r.timers == nil {
+				run.Reference = reference.Measure() // for compare, which needs repeats
+			}
+			return run, err
+		})
 	}
 	file := r.File(runs)
 	file.Swept, file.Thresholds = m.Swept, first.Thresholds

@@ -16,6 +16,9 @@ const (
 // steadySpread is the widest scatter in the use of the processor on a machine that is otherwise idle.
 const steadySpread = 0.1
 
+// waitingFactor is the least change in the use of the processor that one more busy program does not explain.
+const waitingFactor = 1.25
+
 // throughDrift tests a rate that the processor set, of which raw is the plain test. Such a rate
 // follows the machine's speed, and the share of it that other programs leave.
 func (t tester) throughDrift(raw Test, before, after *result.Cell) Test {
@@ -30,16 +33,16 @@ func (t tester) throughDrift(raw Test, before, after *result.Cell) Test {
 	case !embedded || !all(both, func(r *result.Run) bool { return r.Generator.Cores > 0 }):
 		return raw
 	}
-	// Where both had the machine to themselves, time that was spent waiting counts too.
-	undisturbed := referenced && steady(before) && steady(after) &&
-		math.Abs(level(after, referenceCores)/level(before, referenceCores)-1) < steadySpread
+	// A run that took far less of a machine that was as free as before has waited, and that counts too.
+	waited := referenced && steady(before) && steady(after) && far(level(after, cores)/level(before, cores), waitingFactor) &&
+		!far(level(after, referenceCores)/level(before, referenceCores), 1+steadySpread/2)
 	adjusted := func(c *result.Cell) result.Estimate {
 		slowness := 1.0
 		if referenced {
 			slowness = level(c, func(r *result.Run) float64 { return r.Reference.CPU.Seconds() })
 		}
 		return result.Estimated(c.Counted, func(r *result.Run) float64 {
-			if undisturbed {
+			if waited {
 				return r.DeliverRate * slowness
 			}
 			return r.DeliverRate * slowness / r.Generator.Cores
@@ -58,6 +61,10 @@ func (t tester) throughDrift(raw Test, before, after *result.Cell) Test {
 	return out
 }
 
+func far(ratio, factor float64) bool { return max(ratio, 1/ratio) > factor }
+
+func cores(r *result.Run) float64 { return r.Generator.Cores }
+
 func referenceWall(r *result.Run) float64 { return r.Reference.Wall.Seconds() }
 
 func referenceCores(r *result.Run) float64 { return r.Reference.CPU.Seconds() / referenceWall(r) }
@@ -72,5 +79,5 @@ func level(c *result.Cell, of func(*result.Run) float64) float64 {
 }
 
 func steady(c *result.Cell) bool {
-	return result.Estimated(c.Counted, func(r *result.Run) float64 { return r.Generator.Cores }).Spread() <= steadySpread
+	return result.Estimated(c.Counted, cores).Spread() <= steadySpread
 }

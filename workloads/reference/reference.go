@@ -1,8 +1,8 @@
 // Package reference times a fixed load, to tell how fast the machine is at the moment.
 //
-// The load resembles a run on the embedded broker: one goroutine looks keys up
-// and fills batches, and another takes them into a histogram. It uses none of
-// mqbench's own code, so a change there cannot hide by slowing both alike.
+// The load resembles a run on the embedded broker: it looks keys up, fills batches
+// and takes them into a histogram, and a quarter of the batches cross from one goroutine
+// to another. It uses none of mqbench's own code, so a change there cannot hide by slowing both alike.
 // Files are compared by it across releases, so it must never change.
 package reference
 
@@ -20,7 +20,8 @@ const (
 	keyCount  = 10_000
 	batchSize = 64
 	inFlight  = 256 // batches
-	batches   = 10_000
+	// Some batches pass between two goroutines, and the others stay with one.
+	passed, kept = 8_000, 24_000
 )
 
 type message struct {
@@ -44,11 +45,11 @@ var shared = sync.OnceValue(func() *load {
 		key := fmt.Sprintf("service-%d.region-%d.event-%d", i%97, i%7, i)
 		l.keys, l.queues[key] = append(l.keys, key), i%len(l.counts)
 	}
-	l.run(inFlight) // the first touch of memory is slow
+	l.pass(inFlight) // the first touch of memory is slow
 	return l
 })
 
-var running sync.Mutex
+var running sync.Mutex // guards the load
 
 // Measure runs the load, which takes a few tens of milliseconds. The process should be otherwise idle.
 func Measure() result.Reference {
@@ -56,11 +57,19 @@ func Measure() result.Reference {
 	defer running.Unlock()
 	l := shared()
 	start, cpu := time.Now(), machine.CPUTime()
-	l.run(batches)
+	l.pass(passed / 2)
+	random := uint64(1)
+	for i := range kept {
+		b := &l.memory[i%inFlight]
+		l.fill(b, &random)
+		l.take(b)
+	}
+	l.pass(passed / 2)
 	return result.Reference{Wall: time.Since(start), CPU: machine.CPUTime() - cpu}
 }
 
-func (l *load) run(count int) {
+// pass fills batches on one goroutine and takes them on another.
+func (l *load) pass(count int) {
 	empty, full := make(chan *batch, inFlight), make(chan *batch, inFlight)
 	for i := range l.memory {
 		empty <- &l.memory[i]
