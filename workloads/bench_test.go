@@ -46,3 +46,17 @@ func BenchmarkPrefetch(b *testing.B) {
 func BenchmarkShards(b *testing.B) {
 	benchmarkCells(b, "workload=simple producers=8 queues=64 consumers=1 shards=1,4,16,64")
 }
+
+// BenchmarkSimulate times simulations with audit and histograms. One op is one published message.
+func BenchmarkSimulate(b *testing.B) {
+	for name, settings := range map[string]string{
+		"100 consumers": "workload=work-queue consumers=100 prefetch=5 rate=1100 work=exp:80ms",
+		"1000 queues":   "workload=work-queue queues=1000 consumers=20 prefetch=5 rate=10000 work=p50=1s:p99=5s",
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			run := simulated(b, fmt.Sprintf("%s arrival=poisson rtt=2ms count=%d", settings, b.N), nil)
+			b.ReportMetric(float64(run.Audit.Delivered)/b.Elapsed().Seconds(), "deliveries/s")
+		})
+	}
+}

@@ -1,6 +1,7 @@
 package workloads
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"os"
@@ -66,6 +67,45 @@ func tryOnFakeClock(t *testing.T, settings string, open target.Opener, meddle fu
 	return run, err
 }
 
+// matrixOfFile expands a scenario file, for the virtual clock.
+func matrixOfFile(t testing.TB, content string) scenario.Matrix {
+	t.Helper()
+	file, err := scenario.ReadFile("-", strings.NewReader(content))
+	if err != nil {
+		t.Fatal(err)
+	}
+	values := file.Values()
+	for _, entry := range file.Entries {
+		err = cmp.Or(err, values.Add(entry))
+	}
+	err = cmp.Or(err, values.Set("clock", "virtual"))
+	m, expandErr := values.Expand()
+	if err = cmp.Or(err, expandErr); err != nil {
+		t.Fatal(err)
+	}
+	return m
+}
+
+// simulated runs one cell on the virtual clock.
+func simulated(t testing.TB, settings string, open target.Opener) *result.Run {
+	t.Helper()
+	return mustRun(t, matrixOf(t, "clock=virtual "+settings), open)
+}
+
+func simulatedFile(t testing.TB, content string) *result.Run {
+	t.Helper()
+	return mustRun(t, matrixOfFile(t, content), nil)
+}
+
+func mustRun(t testing.TB, m scenario.Matrix, open target.Opener) *result.Run {
+	t.Helper()
+	run, err := (&Runner{Open: open}).Run(t.Context(), m.Cells[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	return run
+}
+
 func near(t *testing.T, what string, got, want, tolerance float64) {
 	t.Helper()
 	if math.Abs(got-want) > tolerance || math.IsNaN(got) {
@@ -75,12 +115,12 @@ func near(t *testing.T, what string, got, want, tolerance float64) {
 
 func wantClean(t *testing.T, run *result.Run) {
 	t.Helper()
-	if a := run.Audit; a.Faults() != 0 || a.Undrained != 0 || a.Delivered == 0 {
+	if a := run.Audit; !a.Clean() || a.Delivered == 0 {
 		t.Errorf("the audit is not clean: %+v", a)
 	}
 }
 
-func writeFile(t *testing.T, name, content string) string {
+func writeFile(t testing.TB, name, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
 	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
@@ -97,6 +137,8 @@ type meddler struct {
 	status     func(ctx context.Context) error
 	closed     func()
 	subscribed func(target.SubscribeOptions)
+	// lenient lets a consumer acknowledge a tag twice.
+	lenient bool
 
 	events target.Events
 	target.Target
@@ -142,7 +184,7 @@ func (m *meddler) Subscribe(ctx context.Context, queue int, options target.Subsc
 	if m.receive == nil {
 		return next, err
 	}
-	return meddledSubscription{next, m.receive}, err
+	return meddledSubscription{next, m.receive, m.lenient}, err
 }
 
 type receiveHook func(buf []target.Delivery, next target.Subscription) (int, error)
@@ -150,6 +192,14 @@ type receiveHook func(buf []target.Delivery, next target.Subscription) (int, err
 type meddledSubscription struct {
 	target.Subscription
 	receive receiveHook
+	lenient bool
+}
+
+func (s meddledSubscription) Ack(tags []uint64, multiple bool) error {
+	if err := s.Subscription.Ack(tags, multiple); !s.lenient {
+		return err
+	}
+	return nil
 }
 
 func (s meddledSubscription) Poll(buf []target.Delivery) (int, error) {

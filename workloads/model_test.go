@@ -83,7 +83,7 @@ func (w *witness) Subscribe(ctx context.Context, queue int, options target.Subsc
 			consumer.received = append(consumer.received, d.Stamp)
 		}
 		return n, err
-	}}, err
+	}, false}, err
 }
 
 // audit works the counts out from the notes, with a map of every copy.

@@ -220,6 +220,9 @@ func (s *pageShell) turnsOnTiming(args []string) bool {
 	return false
 }
 
+// simulates reports whether a command is quick as it stands, and always has the same outcome.
+func simulates(command string) bool { return command == "simulate" || command == "scale" }
+
 // shortening returns the flags that make a command brief and lift its thresholds.
 func shortening(args []string) (extra []string, err error) {
 	i := slices.IndexFunc(commands(), func(c command) bool { return len(args) > 0 && c.name == args[0] })
@@ -231,7 +234,7 @@ func shortening(args []string) (extra []string, err error) {
 	commands()[i].declare(flags)
 	profileFlags(flags)
 	// The command itself reports flags that it cannot parse.
-	if timed := flags.Lookup("duration") != nil && flags.Parse(args[1:]) == nil; !timed {
+	if timed := flags.Lookup("duration") != nil && flags.Parse(args[1:]) == nil; !timed || simulates(args[0]) {
 		return nil, nil
 	}
 	if flags.Changed("url") || flags.Changed("start-at") {
@@ -249,7 +252,7 @@ func shortening(args []string) (extra []string, err error) {
 	add(flags.Changed("count"), "count", "100")
 	add(flags.Changed("backlog"), "backlog", "50")
 	add(true, "warmup", "0s")
-	add(true, "max-p99", "1h")
+	add(args[0] == "run", "max-p99", "0")
 	add(true, "min-rate", "0")
 	add(true, "min-fairness", "0")
 	return extra, nil

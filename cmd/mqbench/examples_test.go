@@ -13,7 +13,7 @@ import (
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
-// examples holds a check for each scenario file, and the flags that shorten it.
+// examples holds a check for each scenario file, and the flags that shorten it. One without any is simulated.
 // The checks rest on counts and on bounds that a slow machine cannot break.
 var examples = map[string]struct {
 	flags  string
@@ -71,6 +71,13 @@ var examples = map[string]struct {
 			t.Errorf("slower workers should miss the limits on p99 and rate, but the findings are:\n%s", findings)
 		}
 	}},
+	"black-friday.yaml": {"", exitFinding, func(t *testing.T, f *result.File) {
+		// For ten minutes payments get 122 attempts a second and make 87; then 41 come.
+		payments, emails := f.Runs[0].Queues[0], f.Runs[0].Queues[2]
+		if payments.PeakDepth < 19_000 || payments.PeakDepth > 23_000 || *payments.Recovery < 400 || *payments.Recovery > 500 || emails.PeakDepth > 100 {
+			t.Errorf("payments peaked at %d and recovered in %v s, and emails peaked at %d", payments.PeakDepth, *payments.Recovery, emails.PeakDepth)
+		}
+	}},
 	"own-topology.yaml": {"--count 1000", 0, func(t *testing.T, f *result.File) {
 		reached := map[string]bool{}
 		for _, c := range cellRun(t, f, "rate=20000").Consumers {
@@ -99,6 +106,9 @@ func TestExampleScenarios(t *testing.T) {
 				t.Fatal("this file has no check")
 			}
 			args := append([]string{"run", path, "--format", "json"}, strings.Fields(example.flags)...)
+			if example.flags == "" {
+				args[0] = "simulate"
+			}
 			example.check(t, startProcess(t, exec.Command("mqbench", args...)).result(example.status))
 		})
 	}

@@ -270,7 +270,9 @@ func (c *consumer) leave(now time.Duration, t *timeline) {
 	for d := range slices.Values(c.waiting[c.next:]) {
 		giveBack(&d, false)
 	}
-	c.letGo(len(c.working)+len(c.waiting)-c.next, now)
+	if held := len(c.working) + len(c.waiting) - c.next; held > 0 {
+		c.letGo(held, now)
+	}
 	c.left, c.waiting, c.next, c.working, c.done = true, nil, 0, nil, nil
 	c.subscription.Close()
 }

@@ -158,8 +158,8 @@ func (h *Histogram) Quantile(share float64) time.Duration {
 	return 0
 }
 
-// countFrom returns how many latencies lie in the bucket of a positive one, or above it.
-func (h *Histogram) countFrom(latency time.Duration) (count int64) {
+// CountFrom returns how many latencies lie in the bucket of a positive one, or above it.
+func (h *Histogram) CountFrom(latency time.Duration) (count int64) {
 	for i := max(bucketOf(latency)>>h.Precision-h.first, 0); i < len(h.counts); i++ {
 		count += h.counts[i]
 	}

@@ -90,7 +90,8 @@ type Tail struct {
 
 // Tail estimates by batch means, as neighbouring latencies are far from independent: the run is cut into
 // stretches, and the spread of their shares past p99 gives an interval of shares, and so of latencies.
-func (t *Timed) Tail() Tail {
+// leastError is what theory says that the Error must be, whatever the samples show.
+func (t *Timed) Tail(leastError float64) Tail {
 	const (
 		tail      = 0.01
 		stretches = 16
@@ -98,12 +99,12 @@ func (t *Timed) Tail() Tail {
 		student = 2.2
 	)
 	p99 := t.Quantile(1 - tail)
-	spread := math.Sqrt((1 - tail) / (tail * float64(max(t.total, 1)))) // of independent samples
+	spread := max(leastError, math.Sqrt((1-tail)/(tail*float64(max(t.total, 1))))) // the latter if samples are independent
 	if group := (len(t.slices) + stretches - 1) / stretches; p99 > 0 && len(t.slices) > 1 {
 		var past, all [stretches]float64
 		var totalPast, squares float64
 		for i := range t.slices {
-			count := float64(t.slices[i].countFrom(p99))
+			count := float64(t.slices[i].CountFrom(p99))
 			past[i/group] += count
 			all[i/group] += float64(t.slices[i].total)
 			totalPast += count

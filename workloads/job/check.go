@@ -80,6 +80,8 @@ func (j *Job) checkService(s *Service) error {
 		reason = "is a stream, which delivers nothing again, so reject and requeue would have no effect"
 	case stream && s.ConsumerSteps != nil:
 		reason = "is a stream, and where a consumer that joins would resume is not modelled, so it takes no consumer-steps"
+	case s.longestStay() <= s.RTT+s.WorkOf(0).Quantile(0.01):
+		reason = "loses its consumers before they can finish a message: lengthen the consumer-steps"
 	default:
 		return nil
 	}

@@ -60,20 +60,21 @@ func Compile(s scenario.Scenario, p *plan.Plan, broker target.Traits) (*Job, err
 func (j *Job) addServices(s *scenario.Scenario) {
 	p := j.Plan
 	j.ServicesOf = make([][]int, len(p.Queues))
-	add := func(named *scenario.NamedService, queue int) {
+	add := func(named *scenario.NamedService, queue int, variability float64) {
 		j.ServicesOf[queue] = append(j.ServicesOf[queue], len(j.Services))
 		window := p.Queues[queue].Prefetch(named.Prefetch, named.AutoAck)
-		j.Services = append(j.Services, Service{named.Service, named.Name, named.MaxP99, queue, window})
+		j.Services = append(j.Services, Service{named.Service, named.Name, named.MaxP99, queue, window, variability})
 	}
 	distinct := s.Services
 	for i := range s.Services {
-		add(&s.Services[i], p.QueueIndex(s.Services[i].Queue))
+		add(&s.Services[i], p.QueueIndex(s.Services[i].Queue), variabilityOf(s.Services[i].Work))
 	}
 	if s.Services == nil {
 		distinct = []scenario.NamedService{{Service: s.Service}}
+		variability := variabilityOf(s.Work)
 		for queue := range p.Queues {
 			if !p.Queues[queue].Holding {
-				add(&distinct[0], queue)
+				add(&distinct[0], queue, variability)
 			}
 		}
 	}
@@ -93,8 +94,9 @@ func (j *Job) addFlows(s *scenario.Scenario) error {
 			f.Schedule, f.Poisson = &Schedule{rate: named.Rate, steps: named.RateSteps}, named.Arrival == scenario.Poisson
 			f.Schedule.index()
 		}
-		j.Flows, j.Random, total = append(j.Flows, f), j.Random || f.Poisson, total+f.weight()
+		j.Flows, j.poisson, total = append(j.Flows, f), j.poisson || f.Poisson, total+f.weight()
 	}
+	j.Random = j.Random || j.poisson
 	// Flows share a count as they share the rate.
 	part := func(all int64, from, to float64) int64 {
 		return int64(math.Round(float64(all)*to/total) - math.Round(float64(all)*from/total))
@@ -145,6 +147,9 @@ func (j *Job) fitLength(s *scenario.Scenario) {
 	if j.Duration == 0 && j.Count == 0 {
 		seconds := MostUntilKnown / max(theory.Attempts, 1e-9)
 		j.Duration, j.UntilKnown = time.Duration(min(math.Ceil(seconds), scenario.MaxDuration.Seconds()))*time.Second, j.Backlog == 0
+		for _, q := range theory.Queues {
+			j.Swing = max(j.Swing, q.Swing)
+		}
 		if theory.Unsustainable || j.Backlog > 0 {
 			j.Duration, j.UntilKnown = min(j.Duration/5, overloadLength), false
 		}

@@ -5,6 +5,7 @@
 package job
 
 import (
+	"slices"
 	"time"
 
 	"github.com/mqbench/mqbench/workloads/dist"
@@ -38,8 +39,9 @@ type Job struct {
 	// Count and Backlog are messages over all flows and instances. A run has a Count or a Duration.
 	Count, Backlog   int64
 	Warmup, Duration time.Duration
-	// UntilKnown ends the window before its Duration, once p99 is known well enough.
+	// UntilKnown ends the window before its Duration, once p99 is known well enough. Swing is then the longest of QueueTheory.Swing.
 	UntilKnown bool
+	Swing      float64
 	// Grace is how long after the window consumers go on working.
 	Grace time.Duration
 	// Hold is the longest that the topology holds a message back, among the waits up to HoldLimit.
@@ -52,7 +54,8 @@ type Job struct {
 	// OpenLoop says that messages follow a schedule, and Timed that some consumer spends simulated time.
 	OpenLoop, Timed bool
 	// Random says that chance plays a part in arrivals, work or failures.
-	Random bool
+	Random  bool
+	poisson bool // some flow is
 
 	// What the result says of the set-up.
 	Params  result.Params
@@ -87,6 +90,8 @@ type Service struct {
 	Queue  int
 	// Window is the most that a consumer is sent before it acknowledges; 0 for no limit.
 	Window int
+
+	variability float64
 }
 
 // Fails reports whether some attempts fail.
@@ -113,6 +118,21 @@ func (s *Service) Presence(length time.Duration) []time.Duration {
 		at = until
 	}
 	return present
+}
+
+// longestStay returns the longest that the service's first consumer is there without a break.
+func (s *Service) longestStay() (longest time.Duration) {
+	var stay time.Duration
+	for _, step := range slices.Repeat(s.ConsumerSteps, 2) {
+		if stay += step.Duration; step.Consumers == 0 {
+			stay = 0
+		}
+		longest = max(longest, stay)
+	}
+	if !slices.ContainsFunc(s.ConsumerSteps, func(step scenario.ConsumerStep) bool { return step.Consumers == 0 }) {
+		return never
+	}
+	return longest
 }
 
 // stepAt returns which of some repeating steps a time falls in, and when that ends.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/workloads/dist"
 )
 
 // A Theory is what queuing theory expects of a job. Its rates are this instance's, a second.
@@ -26,6 +27,9 @@ type QueueTheory struct {
 	Offered, Capacity float64
 	// PeakLoad is the highest ratio of the two in any step that has consumers.
 	PeakLoad float64
+	// Swing is the length in seconds of a steady open loop whose histogram.Tail.Error would be 1.
+	// The fuller a queue, the longer its swings last, and a run that has seen none cannot tell from its samples.
+	Swing float64
 }
 
 // rounding keeps a rate that equals the consumers' capacity from seeming to pass it.
@@ -76,6 +80,10 @@ func (j *Job) Expect(length time.Duration) Theory {
 		if !j.OpenLoop && q.Offered > 0 {
 			q.Offered, q.PeakLoad = q.Offered*pace, 0
 		}
+		if load := q.Offered / q.Capacity; j.OpenLoop && load < 1 {
+			// This is the variance of the time that reflected Brownian motion spends in its last hundredth.
+			q.Swing = 2 * load * j.variability(i) / (q.Capacity * (1 - load) * (1 - load) * 0.01)
+		}
 		t.Attempts += min(q.Offered, q.Capacity)
 		t.Unsustainable = t.Unsustainable || q.Unsustainable()
 	}
@@ -83,6 +91,31 @@ func (j *Job) Expect(length time.Duration) Theory {
 		t.Settles = j.settles(&t)
 	}
 	return t
+}
+
+// variability returns the squared coefficients of variation of a queue's arrivals and of its work, added up.
+func (j *Job) variability(queue int) (sum float64) {
+	for _, i := range j.ServicesOf[queue] {
+		sum = max(sum, j.Services[i].variability)
+	}
+	if j.poisson {
+		sum++
+	}
+	return sum
+}
+
+// variabilityOf returns the greatest squared coefficient of variation of some forms of work.
+func variabilityOf(forms []dist.Dist[time.Duration]) (most float64) {
+	const strata = 512
+	for _, work := range forms {
+		var squares float64
+		for i := uint64(0); i < strata && work.Varies(); i++ {
+			off := float64(work.Draw((2*i+1)*(math.MaxUint64/strata/2)))/work.Mean() - 1
+			squares += off * off
+		}
+		most = max(most, squares/strata)
+	}
+	return most
 }
 
 // offer sets each queue's rate of attempts at a time in the window. A closed loop counts as one message a second.

@@ -1,6 +1,9 @@
 package judge
 
 import (
+	"math"
+	"time"
+
 	"github.com/mqbench/mqbench/workloads/histogram"
 	"github.com/mqbench/mqbench/workloads/result"
 )
@@ -14,8 +17,8 @@ const (
 	fewestDeliveries = 50
 )
 
-// doubtTail gives a latency the interval of its p99, or the reason why that decides nothing.
-func (e *evidence) doubtTail(l *result.Latency, samples *histogram.Timed, overloaded bool) {
+// doubtTail gives a latency the interval of its p99, or the reason why that decides nothing. swing is as in job.QueueTheory.
+func (e *evidence) doubtTail(l *result.Latency, samples *histogram.Timed, swing float64, overloaded bool) {
 	switch length := e.Length.Seconds(); {
 	case l.Count == 0:
 	case overloaded:
@@ -23,14 +26,26 @@ func (e *evidence) doubtTail(l *result.Latency, samples *histogram.Timed, overlo
 	case l.Count < result.TailSamples:
 		l.Doubt, l.Needs = result.FewSamples, length*result.TailSamples/float64(l.Count)
 	case e.job.Steady():
-		tail := samples.Tail()
-		if e.job.Random && e.job.Timed && tail.Error > mostTailError {
-			// The error falls with the root of the length, and a run that has seen few swings understates it.
-			l.Doubt, l.Needs = result.SlowQueue, 4*length*tail.Error*tail.Error/(mostTailError*mostTailError)
+		tail := samples.Tail(math.Sqrt(swing / length))
+		if e.job.Random && e.job.Timed && tail.Error > mostTailError && tail.High-tail.Low > l.P99/10 {
+			// The error falls with the root of the length, and is itself uncertain.
+			l.Doubt, l.Needs = result.SlowQueue, 3*length*tail.Error*tail.Error/(mostTailError*mostTailError)
 			return
 		}
 		l.P99Low, l.P99High = min(tail.Low, l.P99), max(tail.High, l.P99)
 	}
+}
+
+// swing returns that of the whole run, whose tail is made of its queues' in the shares that were seen.
+func (e *evidence) swing(p99 time.Duration) float64 {
+	var past, weighted float64
+	for i := range e.Services {
+		if l := e.Services[i].Latencies; l != nil {
+			count := float64(l.Wait.CountFrom(max(p99, 1)))
+			past, weighted = past+count, weighted+count*count*e.theory.Queues[e.job.Services[i].Queue].Swing
+		}
+	}
+	return ratio(weighted, past*past)
 }
 
 // doubtRate returns why the run's rate of deliveries decides nothing, if it does not.

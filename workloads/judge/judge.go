@@ -74,7 +74,7 @@ func Run(j *job.Job, o *engine.Observations) (*result.Run, error) {
 	if j.OpenLoop && e.span > 0 {
 		out.Load = e.load(out)
 	}
-	e.doubtTail(&out.Latency, &o.All.Wait, out.Load != nil && out.Load.Overloaded)
+	e.doubtTail(&out.Latency, &o.All.Wait, e.swing(out.Latency.P99), out.Load != nil && out.Load.Overloaded)
 	out.Flows, out.Steps, out.Stalls = e.flows(), e.steps(), e.stalls()
 	out.RateDoubt = e.doubtRate(out)
 	out.Warnings = e.warnings(out)

@@ -62,7 +62,7 @@ func (e *evidence) describeConsumers(out *result.Run) {
 			Name: s.Name, Queue: j.Plan.Topology.Queues[s.Queue].Name, Consumers: s.Consumers, Prefetch: s.Prefetch, Concurrency: s.Concurrency,
 			MaxP99: s.MaxP99, DeliverRate: e.rate(efforts[i].attempts), Utilization: efforts[i].utilization(),
 		}
-		service.Latency, service.Done = e.latencies(e.Services[i].Latencies, overloaded[s.Queue])
+		service.Latency, service.Done = e.latencies(e.Services[i].Latencies, s.Queue, overloaded[s.Queue])
 		out.Services = append(out.Services, service)
 	}
 }
@@ -98,11 +98,11 @@ func (e *evidence) queue(index int, efforts []effort) result.Queue {
 			all.Merge(e.Services[i].Latencies)
 		}
 	}
-	q.Latency, q.Done = e.latencies(all, q.Overloaded)
+	q.Latency, q.Done = e.latencies(all, index, q.Overloaded)
 	return q
 }
 
-func (e *evidence) latencies(l *engine.Latencies, overloaded bool) (wait, done result.Latency) {
+func (e *evidence) latencies(l *engine.Latencies, queue int, overloaded bool) (wait, done result.Latency) {
 	if l == nil {
 		return wait, done
 	}
@@ -110,7 +110,7 @@ func (e *evidence) latencies(l *engine.Latencies, overloaded bool) (wait, done r
 	if !e.job.Timed {
 		done = wait
 	}
-	e.doubtTail(&wait, &l.Wait, overloaded)
+	e.doubtTail(&wait, &l.Wait, e.theory.Queues[queue].Swing, overloaded)
 	return wait, done
 }
 

@@ -13,7 +13,7 @@ import (
 const (
 	// maxStays bounds the distinct messages times the queues that their dead letters can reach.
 	maxStays = 2_000_000
-	// forever is the wait of a message that nothing will move on.
+	// forever is the wait of a message that no consumer will get.
 	forever = 1000 * time.Hour
 )
 
@@ -86,11 +86,15 @@ func (r *router) follow(index uint32, way passage) (hold time.Duration, err erro
 	for i := range r.scratch {
 		hold = max(hold, p.holdFrom(stays, i, holds))
 	}
-	for i, stay := range stays {
-		for _, next := range stay.Next[core.Rejected] {
-			p.holdFrom(stays, next, holds)
-			p.Queues[stay.Queue].Retries = p.Queues[stay.Queue].Retries || p.leadsTo(stays, next, stays[i].Queue, map[int]bool{})
+	for _, stay := range stays {
+		q := &p.Queues[stay.Queue]
+		for _, exit := range stay.Next {
+			for i := 0; i < len(exit) && !q.Holding; i++ {
+				p.holdFrom(stays, exit[i], holds)
+			}
 		}
+		returns := func(next int) bool { return p.leadsTo(stays, next, stay.Queue, map[int]bool{}) }
+		q.Retries = q.Retries || slices.ContainsFunc(stay.Next[core.Rejected], returns)
 	}
 	return hold, nil
 }
@@ -132,20 +136,19 @@ func (r *router) link(stays []Stay, stay *Stay, walked core.Stay) error {
 }
 
 // holdFrom returns how long a copy is held back on its way into a stay, and on from it until a consumer can
-// get it. known has one more than that for each stay that has been visited.
+// get it. That is forever if none will. known has one more than that for each stay that has been visited.
 func (p *Plan) holdFrom(stays []Stay, i int, known []time.Duration) time.Duration {
 	if known[i] > 0 {
 		return known[i] - 1
 	}
-	known[i] = 1
+	known[i] = forever + 1
 	stay := &stays[i]
 	hold := stay.wait
 	if p.Queues[stay.Queue].Holding {
-		var later time.Duration
+		later := forever
 		for _, next := range stay.Next[core.Expired] {
-			// A copy that ends where nothing moves it has arrived.
-			if onward := p.holdFrom(stays, next, known); onward < forever {
-				later = max(later, onward)
+			if onward := p.holdFrom(stays, next, known); later == forever || onward < forever {
+				later = max(later%forever, onward)
 			}
 		}
 		hold = min(hold+stay.Life+later, forever)

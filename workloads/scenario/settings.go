@@ -348,8 +348,8 @@ func brokerSettings() []*Setting {
 
 func thresholdSettings() []*Setting {
 	return []*Setting{{
-		Name: "max-p99", Operand: "TIME", Help: "highest acceptable 99th percentile of latency", aside: true,
-		field: one(span(1, result.MaxLatency), func(s *Scenario) *time.Duration { return &s.Thresholds.MaxP99 }), scope: serviceScope,
+		Name: "max-p99", Operand: "TIME", Help: "highest acceptable 99th percentile of latency; 0 for no limit", aside: true,
+		field: one(span(0, result.MaxLatency), func(s *Scenario) *time.Duration { return &s.Thresholds.MaxP99 }), scope: serviceScope,
 	}, {
 		Name: "min-rate", Operand: "N", Help: "lowest acceptable deliveries a second", aside: true,
 		field: one(number(0, 1e12), func(s *Scenario) *float64 { return &s.Thresholds.MinRate }),
