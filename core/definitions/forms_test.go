@@ -91,6 +91,7 @@ func TestErrorsInOtherForms(t *testing.T) {
 		{resource + "queue\nspec: {name: q}", `:2: the RabbitMQ operators have no kind "queue"; did you mean "Queue"?`},
 		{strings.Replace(sample(t, "operator.yaml"), "rabbitmq.com", "rabbitmq.io", 1), ":1: the apiVersion"},
 		{"data:\n\ta: b", ":2: invalid YAML: indent with spaces"},
+		{resource + "Queue\nspec: {name: q, vhost: 1.0}", `:4: "vhost" must be a string`},
 		{"# shop\n" + oneQueue, "JSON has no comments"},
 		{`[{"source":"","destination":"q","destination_type":"queue","routing_key":"q"}]`, "a list of bindings, as from /api/bindings"},
 		{`[{"arguments":{},"name":"q"}]`, "as from /api/queues"},
@@ -106,6 +107,19 @@ func TestErrorsInOtherForms(t *testing.T) {
 	} {
 		if _, err := load(c[0], ""); err == nil || !strings.Contains(err.Error(), c[1]) || strings.Contains(err.Error(), "ZZ") {
 			t.Errorf("%.200s: got %v, want %s", c[0], err, c[1])
+		}
+	}
+}
+
+func TestDamagedYAMLShowsNoSecret(t *testing.T) {
+	const file = "apiVersion: v1\nkind: Secret\nstringData:\n  password: ZZZZ\n  d: |\n    " +
+		`{"users":[{"name":"u","password":"ZZZZ"}],"queues":[]}` + "\n" + resource + "Queue\nspec: {name: q, vhost: v}\n"
+	for at := range len(file) {
+		for _, damage := range []string{"", `"`, "*", "&", "!", "\n", "[", ": ", "\t"} {
+			loaded, err := load(file[:at]+damage+file[at+1:], "")
+			if shown := fmt.Sprint(loaded, err); strings.Contains(shown, "ZZ") {
+				t.Fatalf("%q at byte %d shows %s", damage, at, shown)
+			}
 		}
 	}
 }

@@ -49,6 +49,9 @@ func (y *yamlReader) resource(n *yaml.Node, kind string) error {
 	spec := field(n, "spec")
 	get := func(name string) string { return scalar(field(spec, name)) }
 	vhostName := cmp.Or(get("vhost"), DefaultVhost)
+	if vhost := field(spec, "vhost"); vhost != nil && vhost.Tag != "!!str" {
+		return y.fail(vhost, `"vhost" must be a string; put it in quotes`)
+	}
 	if cluster := scalar(field(field(spec, "rabbitmqClusterReference"), "name")); cluster != "" {
 		if y.clusters[cluster] = true; len(y.clusters) > 1 {
 			return y.fail(n, "the resources are for more than one broker (%v); give one broker's", nameSet(y.clusters))
