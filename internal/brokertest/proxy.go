@@ -24,6 +24,7 @@ type Proxy struct {
 	pairs   []*pair // in the order of their arrival
 	frozen  bool    // also for connections to come
 	closed  bool
+	prefix  string
 }
 
 type pair struct {
@@ -85,7 +86,7 @@ func (p *Proxy) serve(upstream string) {
 const toBroker, toClient = 0, 1
 
 // connectionName finds the name that mqbench gives a connection, after the run's prefix.
-var connectionName = regexp.MustCompile(`mqbench-\w+ ((?:producer|consumer|control) \d+)`)
+var connectionName = regexp.MustCompile(`(mqbench-\w+) ((?:producer|consumer|control) \d+)`)
 
 func (p *Proxy) carry(c *pair, from, to net.Conn, direction int) {
 	defer c.close()
@@ -98,7 +99,7 @@ func (p *Proxy) carry(c *pair, from, to net.Conn, direction int) {
 		}
 		if c.name == "" && c.read < 2 && direction == toBroker { // the protocol header, then the login
 			if m := connectionName.FindSubmatch(buf[:n]); m != nil {
-				c.name = string(m[1])
+				p.prefix, c.name = string(m[1]), string(m[2])
 			}
 			c.read++
 		}
@@ -181,6 +182,13 @@ func (p *Proxy) Close() {
 	p.Drop()
 	p.Thaw()
 	p.tasks.Wait()
+}
+
+// Prefix returns that of the latest run to have named a connection, or "".
+func (p *Proxy) Prefix() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.prefix
 }
 
 // Address returns the proxy's host and port.
