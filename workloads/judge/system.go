@@ -197,7 +197,7 @@ func (e *evidence) stalls() (stalls []result.Stall) {
 		}
 		slices.Sort(stall.Queues)
 		stall.Start, stall.Duration, stall.Queues = span.From.Seconds(), (span.To - span.From).Seconds(), slices.Compact(stall.Queues)
-		stall.P99Before, stall.P99After = p99(wait.Between(before, span.From)), p99(wait.Between(span.To, after))
+		stall.P99Before, stall.P99After = p99(wait.Between(before, span.From-wait.Width())), p99(wait.Between(span.To, after))
 		stall.P99During = p99(wait.Between(span.From-wait.Width(), span.To+wait.Width()))
 	}
 	return stalls
