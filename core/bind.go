@@ -81,6 +81,9 @@ func (b *Broker) bind(declared Binding) error {
 		dest: dest, source: source, key: declared.RoutingKey, arguments: declared.Arguments,
 		serial: b.bindingsMade, inboundAt: int32(len(dest.inbound)), hash: id.hash(),
 	}
+	if len(dest.inbound) == cap(dest.inbound) {
+		dest.inbound = slices.Grow(dest.inbound, len(dest.inbound)+1) // append grows a long slice in small steps
+	}
 	dest.inbound = append(dest.inbound, made)
 	source.bindings.add(made)
 	source.index.add(made)

@@ -32,7 +32,7 @@ func (p piece) hash() uint32 {
 type path uint32
 
 // child extends a path by an edge, given the hash of its piece or a wildcard.
-func (h path) child(edge uint32) path { return (h + path(edge)) * (golden >> 32) }
+func (h path) child(edge uint32) path { return h*(golden>>32) + path(edge) }
 
 // A topic is a key or pattern, read eight bytes at a time as if a dot followed it.
 type topic struct {

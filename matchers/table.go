@@ -91,7 +91,12 @@ func element[T any](s []T, i int) *T {
 	return (*T)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(s)), uintptr(i)*unsafe.Sizeof(s[0])))
 }
 
-func (d directory) segment(h path) *segment { return element(d, int(h)&(len(d)-1)) }
+func (d directory) segment(h path) *segment {
+	if len(d) == 1 {
+		return &d[0] // need not wait for h
+	}
+	return element(d, int(h)&(len(d)-1))
+}
 
 // home is the first slot to probe for a path.
 func (s *segment) home(h path) int { return int(uint64(h) * uint64(len(s.nodes)) >> 32) }

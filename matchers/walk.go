@@ -89,6 +89,20 @@ func (w *walk) descend(n *node, h path, at int) {
 			if s&(hasRest|hasAnyWords) != 0 {
 				w.collect(n, h, s&^hasExact, start)
 			}
+			if s&bit != 0 {
+				h := h.child(hash)
+				seg := w.directory.segment(h)
+				for slot := seg.home(h); ; slot = seg.next(slot) {
+					if n = element(seg.nodes, slot); n.is(id, p) {
+						queue[tail%size].n, queue[tail%size].h = n, h
+						tail++
+						break
+					}
+					if n.isFree() {
+						break
+					}
+				}
+			}
 			if s&hasAnyWord != 0 {
 				h := h.child(anyWord)
 				seg := w.directory.segment(h)
@@ -100,20 +114,6 @@ func (w *walk) descend(n *node, h path, at int) {
 							queue[tail%size].n, queue[tail%size].h = n, h
 							tail++
 						}
-						break
-					}
-					if n.isFree() {
-						break
-					}
-				}
-			}
-			if s&bit != 0 {
-				h = h.child(hash)
-				seg := w.directory.segment(h)
-				for slot := seg.home(h); ; slot = seg.next(slot) {
-					if n = element(seg.nodes, slot); n.is(id, p) {
-						queue[tail%size].n, queue[tail%size].h = n, h
-						tail++
 						break
 					}
 					if n.isFree() {
