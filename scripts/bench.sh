@@ -2,7 +2,8 @@
 # Takes the measurements of BENCHMARKS.md, and rewrites its tables and charts.
 set -euo pipefail
 
-all=(matchers throughput shards floor accuracy corners reruns rabbitmq)
+all=(simulation agreement release matchers throughput shards floor accuracy corners reruns rabbitmq)
+first_release=5ae4b86
 
 usage() {
 	cat <<END
@@ -17,8 +18,9 @@ from the raw output of earlier runs.
 
 Environment:
   MQBENCH_BENCH_DIR  scratch folder for programs and raw output (under ~/.cache)
-  MQBENCH_TEST_URL   broker for the rabbitmq section (default: a throw-away one
-                     from scripts/rabbitmq.sh, on port 5740)
+  MQBENCH_TEST_URL   broker for the rabbitmq and agreement sections (default: a
+                     throw-away one from scripts/rabbitmq.sh, on port 5840)
+  MQBENCH_PYTHON     a Python that has SimPy (/usr/bin/python3)
 END
 }
 
@@ -46,20 +48,25 @@ fi
 bin=$scratch/bin
 mkdir -p "$bin"
 go build -o "$bin" ./cmd/mqbench
-go test -c -o "$bin" ./workloads/rabbitmq
+go test -c -o "$bin" ./workloads ./workloads/rabbitmq
+if [[ " ${sections[*]} " == *" release "* && ! -x $bin/mqbench-release ]]; then
+	mkdir -p "$scratch/release"
+	git archive "$first_release" | tar -x -C "$scratch/release"
+	go -C "$scratch/release" build -o "$bin/mqbench-release" ./cmd/mqbench
+fi
 go -C scripts/peers build -o "$bin" ./bench ./timed
 go -C scripts/peers test -c -o "$bin" .
 
 status=0
 bench() { "$bin/bench" -scratch "$scratch" -root "$root" -quick=$quick "$@" || status=1; }
 
-# The broker runs for its own section only, so that it takes nothing from the others.
+# The broker runs for its own sections only, so that it takes nothing from the others.
 for section in "${sections[@]}"; do
-	if [[ $section == rabbitmq && -z ${MQBENCH_TEST_URL:-} ]]; then
-		export MQBENCH_RABBITMQ_PORT=5740 MQBENCH_RABBITMQ_DIR=$scratch/rabbitmq
+	if [[ $section =~ ^(rabbitmq|agreement)$ && -z ${MQBENCH_TEST_URL:-} ]]; then
+		export MQBENCH_RABBITMQ_PLUGINS=rabbitmq_consistent_hash_exchange MQBENCH_RABBITMQ_PORT=5840 MQBENCH_RABBITMQ_DIR=$scratch/rabbitmq
 		trap 'scripts/rabbitmq.sh stop' EXIT
 		url=$(scripts/rabbitmq.sh start)
-		MQBENCH_TEST_URL=$url bench rabbitmq
+		MQBENCH_TEST_URL=$url bench "$section"
 		trap - EXIT
 		scripts/rabbitmq.sh stop
 	elif [[ $section != page ]]; then

@@ -125,8 +125,8 @@ func BenchmarkCoverage(b *testing.B) {
 	for _, c := range []struct {
 		load   float64
 		length string
-	}{{0.5, "2m"}, {0.9, "12m"}, {0.9, "30m"}} {
-		b.Run(fmt.Sprintf("load=%v/length=%s", c.load, c.length), func(b *testing.B) {
+	}{{0.5, "2m"}, {0.9, "30m"}} {
+		b.Run(fmt.Sprintf("load=%v/length=%s/impl=mqbench", c.load, c.length), func(b *testing.B) {
 			for b.Loop() {
 				stated, covered := coverage(b, c.load, c.length)
 				b.ReportMetric(float64(stated), "stated")

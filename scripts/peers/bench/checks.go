@@ -131,7 +131,7 @@ var accuracyChecks = []check{
 	{"run --workload simple -x 1 --prefetch 256 -z 2s", memory, atMost(200e6)},
 	{"run --workload simple -x 1 --prefetch 256 -z 20s", memory, atMost(200e6)},
 	{"tune --workload simple --rtt 100ms --work 4ms", prefetch, between(24, 28)},
-	{"tune --workload simple --rtt 100ms --work 4ms", taken, atMost(60)},
+	{"tune --workload simple --rtt 100ms --work 4ms", taken, atMost(1)},
 	{"capacity --workload work-queue -y 4 --work 1ms --max-p99 50ms", capacity, near(4000, 0.05)},
 	{"capacity --workload work-queue -y 4 --work 1ms --max-p99 50ms", taken, atMost(60)},
 }

@@ -42,6 +42,9 @@ var commandCorners = []corner{
 	{"A matrix of N cells", "run --prefetch 1..N -z 10ms --warmup 0s", 10},
 	{"Report N cells", "report cells-N.json", 100},
 	{"Report N cells as HTML", "report cells-N.json --format html", 100},
+	{"Simulate N services for a minute", "simulate system-N.yaml -z 1m", 100},
+	{"The same, as HTML", "simulate system-N.yaml -z 1m --format html", 100},
+	{"Scale N services", "scale system-N.yaml", 10},
 	{"Merge N instances", "merge instances-N/*", 10},
 }
 

@@ -20,6 +20,7 @@ var generators = map[string]func(l *lab, path string, size int){
 	"chain":      file(chainDefinitions),
 	"alternates": file(alternateDefinitions),
 	"retries":    file(retryDefinitions),
+	"system":     systemScenario,
 	"key":        file(func(int) []byte { return []byte("key\n") }),
 	"cells": func(l *lab, path string, n int) {
 		l.prepare("run", "--prefetch", upTo(n), "-z", "2ms", "--warmup", "0s", "-o", path)
@@ -39,6 +40,9 @@ var inputName = regexp.MustCompile(`^([a-z]+)-(\d+)[.a-z]*`)
 func (l *lab) input(word string) []string {
 	if last, ok := strings.CutPrefix(word, "1.."); ok {
 		return []string{upTo(get(strconv.Atoi(last)))}
+	}
+	if strings.HasPrefix(word, "examples/") || strings.HasPrefix(word, "scripts/") {
+		return []string{get(filepath.Abs(word))} // bench runs at the top of the repository
 	}
 	name := inputName.FindStringSubmatch(word)
 	if name == nil || generators[name[1]] == nil {

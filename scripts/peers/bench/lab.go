@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
@@ -38,12 +39,13 @@ func pick[T any](l *lab, full, quick T) T {
 }
 
 // A job is a command line, split at spaces. The word URL stands for the broker's
-// address, and words that name inputs stand for generated files.
+// address, PYTHON for an interpreter with SimPy, and words that name inputs for generated files.
 type job struct {
-	line    string
-	round   int  // tells repeats apart
-	finding bool // exit status 1 is no failure
-	discard bool // stdout is not kept
+	line     string
+	round    int  // tells repeats apart
+	finding  bool // exit status 1 is no failure
+	discard  bool // stdout is not kept
+	released bool // mqbench is the first release
 	// freeze is how long to stop the process for, once it has run for after.
 	freeze, after time.Duration
 }
@@ -79,8 +81,10 @@ func (l *lab) execute(j job, base string) {
 	args := []string{"-o", base + ".json", "-freeze", j.freeze.String(), "-after", j.after.String()}
 	for word := range strings.FieldsSeq(j.line) {
 		switch word {
-		case "mqbench", "peers.test", "rabbitmq.test":
+		case "mqbench", "mqbench-release", "peers.test", "rabbitmq.test", "workloads.test":
 			args = append(args, l.program(word))
+		case "PYTHON":
+			args = append(args, cmp.Or(os.Getenv("MQBENCH_PYTHON"), "/usr/bin/python3"))
 		case "URL":
 			args = append(args, os.Getenv("MQBENCH_TEST_URL"))
 		default:
@@ -109,7 +113,11 @@ type trial struct {
 
 // try runs mqbench with the job's line. An audit fault fails the section.
 func (l *lab) try(j job) trial {
-	j.line, j.finding = "mqbench "+j.line+" --format json", true
+	program := "mqbench "
+	if j.released {
+		program = "mqbench-release "
+	}
+	j.line, j.finding = program+j.line+" --format json", true
 	o := l.do(j)
 	file := get(result.Read("-", bytes.NewReader(o.stdout)))
 	for _, run := range file.Runs {

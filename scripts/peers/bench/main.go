@@ -20,6 +20,9 @@ type section struct {
 }
 
 var sections = []section{
+	{"simulation", simulation},
+	{"agreement", agreement},
+	{"release", release},
 	{"matchers", matchers},
 	{"throughput", throughput},
 	{"shards", shards},
