@@ -14,7 +14,6 @@ const crossCheckBudget = 10_000_000
 // A crossCheck compares a sample of the planning broker's topic matches with
 // the naive matcher, so that the audit does not judge a matcher by its own word.
 type crossCheck struct {
-	lazyBindings
 	every, calls int
 	err          error // the first disagreement
 }
@@ -26,34 +25,32 @@ func newCrossCheck(bindings []core.Binding, messages int) *crossCheck {
 		size += len(bindings[i].RoutingKey)
 	}
 	samples := max(2, crossCheckBudget/size)
-	return &crossCheck{lazyBindings: lazyBindings{bindings: make([]TopicBinding, 0, len(bindings))}, every: max(1, messages/samples)}
+	return &crossCheck{every: max(1, messages/samples)}
 }
 
 func (c *crossCheck) wrap(inner matchers.Matcher) matchers.Matcher {
-	c.matchers = append(c.matchers, inner)
-	return &checkedMatcher{Matcher: inner, check: c, exchange: uint32(len(c.matchers) - 1)}
+	return &checkedMatcher{Matcher: inner, check: c}
 }
 
-// A checkedMatcher serves a broker that is declared once and then used by one goroutine.
+// A checkedMatcher serves a broker that is declared once and used by one goroutine.
 type checkedMatcher struct {
 	matchers.Matcher
 	check    *crossCheck
-	exchange uint32
+	bindings []TopicBinding
 }
 
 func (m *checkedMatcher) Bind(pattern string, dest uint32) {
-	m.check.bindings = append(m.check.bindings, TopicBinding{m.exchange, dest, pattern})
+	m.Matcher.Bind(pattern, dest)
+	m.bindings = append(m.bindings, TopicBinding{Pattern: pattern, Dest: dest})
 }
 
 func (m *checkedMatcher) Match(key string, dst []uint32) []uint32 {
-	lookup := Lookup{m.exchange, key}
-	m.check.bindFor(lookup)
 	before := len(dst)
 	dst = m.Matcher.Match(key, dst)
 	c := m.check
 	sampled := c.calls%c.every == 0 && c.err == nil
 	c.calls++
-	if sampled && !agrees(c.bindings, lookup, dst[before:]) {
+	if sampled && !agrees(m.bindings, Lookup{Key: key}, dst[before:]) {
 		c.err = fmt.Errorf("the trie and the naive matcher disagree on the key %q, so the audit cannot be trusted: this is a fault in mqbench", key)
 	}
 	return dst

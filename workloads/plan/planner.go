@@ -149,9 +149,10 @@ func (pl *Planner) build(s *scenario.Scenario) (*Plan, error) {
 		messages += len(sources[i].messages)
 	}
 
-	check := newCrossCheck(p.Topology.Bindings, messages)
+	topology := p.pruned(sources, messages)
+	check := newCrossCheck(topology.Bindings, messages)
 	// Nothing is published on this broker, so it needs no closing.
-	r, err := newRouter(p, core.New(core.Options{NewMatcher: func() matchers.Matcher {
+	r, err := newRouter(p, topology, core.New(core.Options{NewMatcher: func() matchers.Matcher {
 		trie, _ := matchers.New("trie")
 		return check.wrap(trie)
 	}}))

@@ -26,8 +26,8 @@ type router struct {
 	scratch []string
 }
 
-func newRouter(p *Plan, broker *core.Broker) (*router, error) {
-	if err := broker.Declare(p.Topology); err != nil {
+func newRouter(p *Plan, topology core.Topology, broker *core.Broker) (*router, error) {
+	if err := broker.Declare(topology); err != nil {
 		return nil, err
 	}
 	r := &router{plan: p, broker: broker}
