@@ -31,7 +31,8 @@ func writeBenchmarks(out *bytes.Buffer, f *result.File) error {
 		if r.DeliverRateDoubt() != "" {
 			delivered = "delivered-doubted/s"
 		}
-		fmt.Fprintf(out, "%s %d %s %s %s published/s", name, max(r.Latency.Count, 1), decimal(r.DeliverRate), delivered, decimal(r.PublishRate))
+		fmt.Fprintf(out, "%s %d %s %s %s published/s", name, max(r.Latency.Count, 1), decimal(r.DeliverRate), delivered,
+			decimal(r.PublishRate))
 		if l := r.Latency; l.Count > 0 {
 			for i, value := range []time.Duration{l.P50, l.P99, l.P999} {
 				unit := []string{"p50", "p99", "p999"}[i]

@@ -35,7 +35,8 @@ onload = () => document.body.textContent = JSON.stringify(frames.map(frame => {
     Name: frame.name, Width: +frame.width, First: page.querySelector("section h1").textContent,
     Overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     Charts: all("svg").filter(svg => svg.getBoundingClientRect().height > 100 && svg.querySelector("path")).length,
-    Clipped: all("svg text").filter(text => outside(text, text.closest(".map g")?.firstChild ?? text.ownerSVGElement)).map(text => text.textContent),
+    Clipped: all("svg text").filter(text => outside(text,
+	text.closest(".map g")?.firstChild ?? text.ownerSVGElement)).map(text => text.textContent),
     Active: all("img, script, a, iframe, object").length + frame.contentWindow.performance.getEntriesByType("resource").length,
     Queue: page.querySelector(".consumers td")?.textContent,
   };
@@ -51,7 +52,8 @@ func TestPageInBrowser(t *testing.T) {
 	}
 	var runs []result.Run
 	for i := range 50 {
-		runs = append(runs, rt.Run(fmt.Sprintf("batch=%d consumers=%d prefetch=%d", 1+i/25, 1+i/5%5, 1+i%5), float64(1000+100*i), time.Duration(1+i)*ms))
+		runs = append(runs, rt.Run(fmt.Sprintf("batch=%d consumers=%d prefetch=%d", 1+i/25, 1+i/5%5, 1+i%5), float64(1000+100*i),
+			time.Duration(1+i)*ms))
 	}
 	// Each cell has three charts over time, beside one of percentiles and two for each row of the sweep.
 	// A system has a map, and two charts for each of its four weakest queues.
@@ -89,7 +91,8 @@ func TestPageInBrowser(t *testing.T) {
 		Width, Overflow, Charts, Active int
 		Clipped                         []string
 	}
-	if err := json.Unmarshal([]byte(html.UnescapeString(regexp.MustCompile(`\[\{"Name".*\}\]`).FindString(string(dom)))), &frames); err != nil || len(frames) != 2*len(want) {
+	written := html.UnescapeString(regexp.MustCompile(`\[\{"Name".*\}\]`).FindString(string(dom)))
+	if err := json.Unmarshal([]byte(written), &frames); err != nil || len(frames) != 2*len(want) {
 		t.Fatalf("%v in %s", err, dom)
 	}
 	for _, got := range frames {

@@ -78,7 +78,8 @@ func (r report) latencyFigure(featured *result.Cell) (*figure, error) {
 		bounded = bounded || len(bounds) > 0
 		at := slices.Index(picked, c)
 		if at < 0 {
-			f.Series = append(f.Series, chart.Series{Name: "other cells", Color: chart.Grey, Style: chart.Faint, Points: slices.Concat(exact, bounds)})
+			f.Series = append(f.Series, chart.Series{Name: "other cells", Color: chart.Grey, Style: chart.Faint,
+				Points: slices.Concat(exact, bounds)})
 			continue
 		}
 		front = append(front, chart.Series{Name: c.Label, Color: chart.Palette(at), Points: exact},
@@ -135,7 +136,8 @@ func overTime(run *result.Run) (c chart.Chart, unit float64) {
 	} else if run.Measured > 300 {
 		unit, name = 60, " min"
 	}
-	c = chart.Chart{Width: thirdWidth, Height: 200, X: chart.Axis{Tight: true, Write: func(x float64) string { return chart.Compact(x) + name }}}
+	c = chart.Chart{Width: thirdWidth, Height: 200,
+		X: chart.Axis{Tight: true, Write: func(x float64) string { return chart.Compact(x) + name }}}
 	span := func(start, duration float64) [2]float64 { return [2]float64{start / unit, (start + duration) / unit} }
 	for _, o := range run.Outages {
 		c.Bands = append(c.Bands, span(o.Start, o.Duration))
@@ -169,7 +171,8 @@ func (r report) timeFigures(run *result.Run) []figure {
 	}
 	published := line(1, "published", func(p result.Point) float64 { return p.PublishRate })
 	published.Style = chart.Dashed
-	throughput := over("Messages a second", chart.Axis{}, line(0, "delivered", func(p result.Point) float64 { return p.DeliverRate }), published)
+	throughput := over("Messages a second", chart.Axis{}, line(0, "delivered", func(p result.Point) float64 { return p.DeliverRate }),
+		published)
 	if base.Bands != nil {
 		throughput.Note = "Red: outages and stalls."
 	}

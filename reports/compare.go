@@ -47,7 +47,7 @@ func describeComparison(c *regression.Comparison) document {
 func comparisonNotes(c *regression.Comparison) []string {
 	notes := slices.Clone(c.Remarks)
 	if slices.ContainsFunc(c.Pairs, func(p regression.Pair) bool { return p.Rate.Adjusted != nil }) {
-		notes = append(notes, "The processor set the rate, so the test is on the change adjusted for the machine. p99 only follows that rate.")
+		notes = append(notes, "The processor set the rate, so its change is adjusted for the machine, and p99 is skipped.")
 	}
 	if c.Simulated {
 		notes = append(notes, simulatedRemark)

@@ -93,7 +93,8 @@ func (r report) title() string {
 	if r.Merged > 0 {
 		parts = append(parts, units.Plural(r.Merged, "instance", "instances")+" merged")
 	}
-	repeats := span(r.cells, func(c *result.Cell) float64 { return float64(len(c.Runs)) }, func(n float64) string { return units.Count(int(n)) })
+	repeats := span(r.cells, func(c *result.Cell) float64 { return float64(len(c.Runs)) },
+		func(n float64) string { return units.Count(int(n)) })
 	length := ""
 	if measured := slices.DeleteFunc(slices.Clone(r.Runs), func(run result.Run) bool { return run.Unmeasured() }); len(measured) > 0 {
 		length = span(measured, func(r result.Run) float64 { return r.Measured }, units.Span)

@@ -16,7 +16,8 @@ func describeMatch(f *result.MatchFile) document {
 	cells := slices.Concat(result.Group(f.Cells(), func(c cell) result.Params { return c.Params.Only(others) })...)
 	params := func(c cell) result.Params { return c.Params }
 	v, marks := verdict.OfMatch(f.Swept, cells)
-	d := document{title: "mqbench: topic matchers alone", settings: sharedSettings(cells, params, func(_, value string) bool { return !switchedOff(value) })}
+	d := document{title: "mqbench: topic matchers alone",
+		settings: sharedSettings(cells, params, func(_, value string) bool { return !switchedOff(value) })}
 	if repeats := len(cells[0].NsPerMatch.Values); repeats > 1 {
 		d.title += fmt.Sprintf(", medians of %d runs", repeats)
 	}

@@ -53,7 +53,8 @@ func (r report) matrix() section {
 	if r.latencyName() == "lateness" {
 		late = " late"
 	}
-	fairness := columnIf(!r.Simulated() || r.anyCell(uneven), "fairness", func(c *result.Cell) string { return median(c.FairBusy, units.Index) })
+	fairness := columnIf(!r.Simulated() || r.anyCell(uneven), "fairness",
+		func(c *result.Cell) string { return median(c.FairBusy, units.Index) })
 	if works && r.anyCell(uneven) {
 		fairness = columnIf(true, "fair msg/busy", func(c *result.Cell) string {
 			if len(c.FairBusy.Values) == 0 {

@@ -56,25 +56,29 @@ func golden(t *testing.T, name, format, got string) {
 
 // troubled is one run on a real broker in which everything that can go wrong did.
 func troubled() *result.File {
-	f := rt.File(rt.Run("workload=work-queue rate=2000 prefetch=0 work=1ms/10ms confirm=100 churn=0", 1100, 900*ms, rt.Overloaded, rt.Stalled, func(r *result.Run) {
-		r.PublishRate, r.PredictedRate, r.Churned, r.Blocked = 1900, 1100, 50, 0.25
-		r.Throughput = result.Throughput{Min: 0, P50: 1100, Max: 1150}
-		r.Confirm = new(rt.Latency(4 * ms))
-		r.Consumers = []result.Consumer{
-			{Queue: "注文.新規", Work: ms, Delivered: 2000, Utilization: 1, Latency: new(rt.Latency(3 * ms))},
-			{Queue: "注文.新規", Work: 10 * ms, Delivered: 150, Utilization: 0.75, Latency: &r.Latency},
-			{Queue: "billing.invoices.europe-west.retry-after-30s", Work: ms, Delivered: 50, Utilization: 0.025},
-		}
-		r.Fairness = result.NewFairness(r.Consumers)
-		r.Audit = result.Audit{
-			Published: 3800, Unsent: 200, Unroutable: 38, Expected: 3762, Delivered: 3700, Dropped: 20, Undrained: 30, Unaccepted: 9, Lost: 3,
-			Reordered: 1, Redelivered: 12, Confirmed: 3791, Nacked: 4, Unconfirmed: 5, Returned: 38,
-			UnroutableKeys: []result.KeyCount{{Exchange: "events", RoutingKey: "order.Created", Count: 30}, {RoutingKey: "gone", Count: 8}},
-		}
-		r.Outages = []result.Outage{{Start: 0.5, Duration: 0.4, Recovered: true, Cause: "EOF"}, {Start: 1.9, Duration: 0.1, Cause: "EOF"}}
-		r.Notes, r.Warnings = []string{"Two queues were left out."}, []string{"A connection was down."}
-		r.Incomplete = "the broker did not come back"
-	}))
+	f := rt.File(rt.Run("workload=work-queue rate=2000 prefetch=0 work=1ms/10ms confirm=100 churn=0", 1100, 900*ms, rt.Overloaded,
+		rt.Stalled, func(r *result.Run) {
+			r.PublishRate, r.PredictedRate, r.Churned, r.Blocked = 1900, 1100, 50, 0.25
+			r.Throughput = result.Throughput{Min: 0, P50: 1100, Max: 1150}
+			r.Confirm = new(rt.Latency(4 * ms))
+			r.Consumers = []result.Consumer{
+				{Queue: "注文.新規", Work: ms, Delivered: 2000, Utilization: 1, Latency: new(rt.Latency(3 * ms))},
+				{Queue: "注文.新規", Work: 10 * ms, Delivered: 150, Utilization: 0.75, Latency: &r.Latency},
+				{Queue: "billing.invoices.europe-west.retry-after-30s", Work: ms, Delivered: 50, Utilization: 0.025},
+			}
+			r.Fairness = result.NewFairness(r.Consumers)
+			r.Audit = result.Audit{
+				Published: 3800, Unsent: 200, Unroutable: 38, Expected: 3762, Delivered: 3700, Dropped: 20, Undrained: 30, Unaccepted: 9,
+				Lost:      3,
+				Reordered: 1, Redelivered: 12, Confirmed: 3791, Nacked: 4, Unconfirmed: 5, Returned: 38,
+				UnroutableKeys: []result.KeyCount{{Exchange: "events", RoutingKey: "order.Created", Count: 30},
+					{RoutingKey: "gone", Count: 8}},
+			}
+			r.Outages = []result.Outage{{Start: 0.5, Duration: 0.4, Recovered: true, Cause: "EOF"},
+				{Start: 1.9, Duration: 0.1, Cause: "EOF"}}
+			r.Notes, r.Warnings = []string{"Two queues were left out."}, []string{"A connection was down."}
+			r.Incomplete = "the broker did not come back"
+		}))
 	f.Environment.Broker, f.Thresholds.MaxP99 = "RabbitMQ 4.2.5", 50*ms
 	return f
 }
@@ -85,7 +89,8 @@ func matrix() *result.File {
 		for _, prefetch := range []float64{1, 100} {
 			for repeat := range 6 {
 				rate := (4e6 + 2e4*prefetch + 3e4*float64(repeat)) / float64(1+3*i)
-				runs = append(runs, rt.Run(fmt.Sprintf("workload=topic matcher=%s prefetch=%v", matcher, prefetch), rate, time.Duration(100+20*int(prefetch)+repeat)*time.Microsecond))
+				runs = append(runs, rt.Run(fmt.Sprintf("workload=topic matcher=%s prefetch=%v", matcher, prefetch), rate,
+					time.Duration(100+20*int(prefetch)+repeat)*time.Microsecond))
 			}
 		}
 	}
@@ -112,7 +117,8 @@ func unequal() *result.File {
 	took := func(fast, slow int64) func(*result.Run) {
 		return func(r *result.Run) {
 			r.Consumers = []result.Consumer{
-				{Work: 5 * ms, Delivered: fast, Utilization: float64(fast) / 400}, {Work: 50 * ms, Delivered: slow, Utilization: float64(slow) / 40},
+				{Work: 5 * ms, Delivered: fast, Utilization: float64(fast) / 400},
+				{Work: 50 * ms, Delivered: slow, Utilization: float64(slow) / 40},
 			}
 			r.Fairness = result.NewFairness(r.Consumers)
 		}
@@ -132,7 +138,8 @@ func wide() *result.File {
 
 func search() *result.File {
 	predicted := func(rate float64) func(*result.Run) { return func(r *result.Run) { r.PredictedRate = rate } }
-	f := rt.File(rt.Run("prefetch=1", 9.5, 3*time.Second, predicted(9.6), rt.Unfinished), rt.Run("prefetch=26", 248, 210*ms, predicted(250)),
+	f := rt.File(rt.Run("prefetch=1", 9.5, 3*time.Second, predicted(9.6), rt.Unfinished),
+		rt.Run("prefetch=26", 248, 210*ms, predicted(250)),
 		rt.Run("prefetch=26", 250, 212*ms, predicted(250)), rt.Run("prefetch=64", 250, 510*ms, predicted(250)))
 	f.Answer = &result.Answer{Prefetch: 26, Summary: "Use prefetch 26. It is within 5% of the best throughput."}
 	return f
@@ -141,7 +148,8 @@ func search() *result.File {
 // stoppedSearch was interrupted in the warm-up of its last probe.
 func stoppedSearch() *result.File {
 	creeping := func(r *result.Run) { r.Rejected = "backlog grew" }
-	f := rt.File(rt.Run("rate=0", 4000, ms), rt.Run("rate=4020", 4000, ms, creeping), rt.Run("rate=4020", 4020, ms), rt.Run("rate=4100", 4100, ms, rt.Unmeasured))
+	f := rt.File(rt.Run("rate=0", 4000, ms), rt.Run("rate=4020", 4000, ms, creeping), rt.Run("rate=4020", 4020, ms),
+		rt.Run("rate=4100", 4100, ms, rt.Unmeasured))
 	f.Search = "capacity"
 	return f
 }
@@ -166,8 +174,8 @@ func crowd(queues, consumers int) *result.File {
 }
 
 func TestGoldenReports(t *testing.T) {
-	// The shapes in charts are checked by their own package and in a browser.
-	svg := regexp.MustCompile(`(?s)<svg.*?</svg>`)
+	// Charts and styles are checked by the package chart and in a browser.
+	svg := regexp.MustCompile(`(?s)<(svg|style).*?</(svg|style)>`)
 	for name, c := range map[string]struct {
 		file    *result.File
 		formats string
@@ -188,7 +196,7 @@ func TestGoldenReports(t *testing.T) {
 		"both":       {crowd(5000, 20_000), "text"},
 	} {
 		for format := range strings.FieldsSeq(c.formats) {
-			golden(t, name, format, svg.ReplaceAllString(render(t, format, c.file), "<svg/>"))
+			golden(t, name, format, svg.ReplaceAllString(render(t, format, c.file), "<$1/>"))
 		}
 	}
 }
@@ -200,7 +208,8 @@ func TestGoldenMatch(t *testing.T) {
 			scale := float64(1 + 9*i)
 			f.Runs = append(f.Runs, result.MatchRun{
 				Params: rt.Params(fmt.Sprintf("keys=512 matcher=%s bindings=%d", matcher, bindings)), Bindings: bindings, Keys: 512,
-				NsPerMatch: scale * float64(70+bindings/250), BytesPerBinding: 90 * scale, NsPerBind: 400 * scale, NsPerUnbind: 300, MatchesPerKey: 1.5,
+				NsPerMatch: scale * float64(70+bindings/250), BytesPerBinding: 90 * scale, NsPerBind: 400 * scale, NsPerUnbind: 300,
+				MatchesPerKey: 1.5,
 			})
 		}
 	}
@@ -262,7 +271,8 @@ func TestWhatEndedEarlyNeverPasses(t *testing.T) {
 	for _, f := range []*result.File{during, between} {
 		f.Thresholds.MinRate = 900
 		for _, format := range []string{"text", "markdown", "html"} {
-			if got := render(t, format, f); strings.Contains(got, "Passed") || !strings.Contains(got, "Untested") || !strings.Contains(got, "interrupted") {
+			if got := render(t, format, f); strings.Contains(got, "Passed") || !strings.Contains(got, "Untested") ||
+				!strings.Contains(got, "interrupted") {
 				t.Errorf("%s:\n%s", format, got)
 			}
 		}
@@ -282,7 +292,8 @@ func TestAlerts(t *testing.T) {
 
 func TestProgress(t *testing.T) {
 	point := result.Point{Time: 1.5, DeliverRate: 12_345_678, P99: 2 * ms}
-	if got, want := Progress(2, 9, "prefetch=10", "measuring", point), "[2/9] prefetch=10  measuring 1.5 s  12,345,678 msg/s  p99 2.00 ms"; got != want {
+	if got, want := Progress(2, 9, "prefetch=10", "measuring", point),
+		"[2/9] prefetch=10  measuring 1.5 s  12,345,678 msg/s  p99 2.00 ms"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	if got, want := Progress(1, 1, "", "warming up", result.Point{Time: -0.2, DeliverRate: 100}), "warming up  100 msg/s"; got != want {
@@ -305,8 +316,10 @@ func FuzzSavedResult(f *testing.F) {
 		}
 		f.Add(compact.Bytes())
 	}
-	f.Add([]byte(`{"format":1,"swept":["rate","q"],"runs":[{"params":{"rate":1,"q":2},"deliver_rate":1,"latency_ns":{"count":1},"load":{}},{"params":{"rate":2,"q":1},"load":{"overloaded":true}}]}`))
-	f.Add([]byte(`{"format":1,"swept":["matcher"],"runs":[{"params":{"matcher":"a"},"ns_per_match":1},{"params":{"matcher":"b"},"ns_per_match":9}]}`))
+	f.Add([]byte(`{"format":1,"swept":["rate","q"],"runs":[{"params":{"rate":1,"q":2},"deliver_rate":1,"latency_ns":{"count":1},"load":{}},
+		{"params":{"rate":2,"q":1},"load":{"overloaded":true}}]}`))
+	f.Add([]byte(`{"format":1,"swept":["matcher"],"runs":[{"params":{"matcher":"a"},"ns_per_match":1},
+		{"params":{"matcher":"b"},"ns_per_match":9}]}`))
 	f.Fuzz(showEverything)
 }
 
@@ -343,9 +356,11 @@ func showEverything(t *testing.T, data []byte) {
 // Mutating bytes seldom leaves valid JSON, so this swaps whole values for awkward ones.
 func TestAwkwardValues(t *testing.T) {
 	value := regexp.MustCompile(`: (-?[\d.e+]+|"[^"\\]*"|true|false)`)
-	numbers, texts := []string{"0", "0", "1", "-1", "2", "1e-320", "1e15", "9223372036854775807"}, []string{`""`, `"0"`, `"1s"`, `"rate"`, `"\u001b"`}
+	numbers := []string{"0", "0", "1", "-1", "2", "1e-320", "1e15", "9223372036854775807"}
+	texts := []string{`""`, `"0"`, `"1s"`, `"rate"`, `"\u001b"`}
 	random := rand.New(rand.NewPCG(3, 4))
-	ladder := rt.File(rt.Run("rate=1 y=1", 1, ms), rt.Run("rate=2 y=1", 1, ms, rt.Overloaded), rt.Run("rate=1 y=2", 1, ms), rt.Run("rate=0 y=2", 2, ms))
+	ladder := rt.File(rt.Run("rate=1 y=1", 1, ms), rt.Run("rate=2 y=1", 1, ms, rt.Overloaded), rt.Run("rate=1 y=2", 1, ms),
+		rt.Run("rate=0 y=2", 2, ms))
 	for _, f := range []*result.File{troubled(), search(), ladder, simulated(), rt.File(rt.Shop(1))} {
 		valid := render(t, "json", f)
 		for range *awkwardRounds {
@@ -369,7 +384,8 @@ func BenchmarkReport(b *testing.B) {
 		var runs []result.Run
 		for i := range side * side * repeats {
 			cell := i / repeats
-			run := rt.Run(fmt.Sprintf("consumers=%d prefetch=%d", 1+cell/side, 1+cell%side), float64(1000+50*cell+i%repeats), time.Duration(1+cell)*ms)
+			run := rt.Run(fmt.Sprintf("consumers=%d prefetch=%d", 1+cell/side, 1+cell%side), float64(1000+50*cell+i%repeats),
+				time.Duration(1+cell)*ms)
 			run.Series = slices.Repeat(run.Series, 5)
 			runs = append(runs, run)
 		}
@@ -378,7 +394,8 @@ func BenchmarkReport(b *testing.B) {
 	for _, c := range []struct {
 		name string
 		file *result.File
-	}{{"one", troubled()}, {"100-cells", grid(10, 6)}, {"900-cells", grid(30, 1)}, {"40-repeats", grid(5, 40)}, {"20000-consumers", crowd(5000, 20_000)}} {
+	}{{"one", troubled()}, {"100-cells", grid(10, 6)}, {"900-cells", grid(30, 1)}, {"40-repeats", grid(5, 40)},
+		{"20000-consumers", crowd(5000, 20_000)}} {
 		data := []byte(render(b, "json", c.file))
 		b.Run("input="+c.name+"/format=read", func(b *testing.B) {
 			b.SetBytes(int64(len(data)))

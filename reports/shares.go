@@ -60,7 +60,8 @@ func newSharing(consumers []result.Consumer) sharing {
 		s.shares = slices.Delete(s.shares, maxShares/2, n-maxShares/2)
 	}
 	if len(s.shares) < len(consumers) {
-		s.omitted = fmt.Sprintf("%d of %s consumers on %s: %s.", len(s.shares), units.Count(len(consumers)), units.Plural(len(queues), "queue", "queues"), chosen)
+		s.omitted = fmt.Sprintf("%d of %s consumers on %s: %s.", len(s.shares), units.Count(len(consumers)),
+			units.Plural(len(queues), "queue", "queues"), chosen)
 		if s.fullBar() < 1 {
 			s.omitted += " Bars are relative to the largest share."
 		}

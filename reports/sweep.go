@@ -113,9 +113,11 @@ func (r report) sweepFigures() (name string, rows []facet, note string) {
 	}
 	s := r.layOut()
 	rate := plotted{"Deliveries a second", chart.Axis{}, chart.Bars, func(c *result.Cell) result.Estimate { return c.DeliverRate }}
-	all := []plotted{rate, {"p99 " + r.latencyName(), timeAxis(), chart.Dots, func(c *result.Cell) result.Estimate { return c.Latency.P99.Estimate }}}
+	all := []plotted{rate, {"p99 " + r.latencyName(), timeAxis(), chart.Dots,
+		func(c *result.Cell) result.Estimate { return c.Latency.P99.Estimate }}}
 	if r.anyCell(func(c *result.Cell) bool { return len(c.FairBusy.Values) > 0 && c.FairBusy.Median < 0.95 }) {
-		all = append(all, plotted{"Fairness by busy time", chart.Axis{Include: []float64{1}}, chart.Bars, func(c *result.Cell) result.Estimate { return c.FairBusy }})
+		all = append(all, plotted{"Fairness by busy time", chart.Axis{Include: []float64{1}}, chart.Bars,
+			func(c *result.Cell) result.Estimate { return c.FairBusy }})
 	}
 	for i := range all {
 		for _, c := range r.cells { // so that every row has the same scale
@@ -175,7 +177,8 @@ func (s sweep) figure(cells []*result.Cell, what plotted) figure {
 	}
 	for _, line := range result.Group(cells, func(c *result.Cell) result.Params { return c.Params.Only(s.bySeries) }) {
 		label := line[0].Params.Label(s.bySeries)
-		f.Series = append(f.Series, chart.Series{Name: label, Color: chart.Palette(s.colors[label]), Style: what.style, Points: s.points(line, what.of)})
+		f.Series = append(f.Series, chart.Series{Name: label, Color: chart.Palette(s.colors[label]), Style: what.style,
+			Points: s.points(line, what.of)})
 	}
 	return f
 }

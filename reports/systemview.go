@@ -43,7 +43,8 @@ func newSystemView(c *result.Cell) *systemView {
 	base, unit := overTime(run)
 	base.Width, base.Height = halfWidth, 170
 	for _, s := range base.Stripes {
-		v.Stripes += fmt.Sprintf("M%.1f 0H%.1fV%dH%.1[1]fZ", sparkWidth*s[0]*unit/run.Measured, sparkWidth*s[1]*unit/run.Measured, sparkHeight)
+		v.Stripes += fmt.Sprintf("M%.1f 0H%.1fV%dH%.1[1]fZ", sparkWidth*s[0]*unit/run.Measured, sparkWidth*s[1]*unit/run.Measured,
+			sparkHeight)
 	}
 	if base.Stripes != nil {
 		v.Note = "Every other step is shaded. "
@@ -140,7 +141,8 @@ func newSystemMap(run *result.Run, all []verdict.Standing) systemMap {
 			if s.Utilization > 0 {
 				note += ", " + units.Percent(s.Utilization) + " busy"
 			}
-			m.link(queuesX, middle[q.Label], servicesX, m.add(servicesX, row+i, box{Name: s.Name, Note: note, Class: stateClass(q.State)}, s.Utilization))
+			m.link(queuesX, middle[q.Label], servicesX,
+				m.add(servicesX, row+i, box{Name: s.Name, Note: note, Class: stateClass(q.State)}, s.Utilization))
 		}
 		row += max(len(services), 1)
 	}
@@ -185,7 +187,8 @@ func (m *systemMap) addDeadLetters(queues []verdict.Standing, middle map[string]
 			if to, drawn := middle[result.Qualified(name, q.Instance)]; drawn {
 				from, x := middle[q.Label]+12, queuesX+boxWidth
 				bulge := min(max(from-to, to-from)/4+22, 90)
-				m.Links = append(m.Links, link{fmt.Sprintf("M%d %dC%d %[2]d %[3]d %[4]d %[1]d %[4]dl6 -4m-6 4l6 4", x, from, x+bulge, to-12), "dead"})
+				m.Links = append(m.Links,
+					link{fmt.Sprintf("M%d %dC%d %[2]d %[3]d %[4]d %[1]d %[4]dl6 -4m-6 4l6 4", x, from, x+bulge, to-12), "dead"})
 			}
 		}
 	}
@@ -200,7 +203,8 @@ func (m *systemMap) addFlows(run *result.Run, queues []verdict.Standing, middle 
 		flows = []result.Flow{{Name: "producers", PublishRate: run.PublishRate}}
 	}
 	for _, f := range flows {
-		fed := slices.DeleteFunc(slices.Clone(queues), func(q verdict.Standing) bool { return run.Flows != nil && !slices.Contains(f.Queues, q.Name) })
+		fed := slices.DeleteFunc(slices.Clone(queues),
+			func(q verdict.Standing) bool { return run.Flows != nil && !slices.Contains(f.Queues, q.Name) })
 		if row >= maxMapRows || len(fed) == 0 && len(flows) > maxMapRows {
 			continue
 		}

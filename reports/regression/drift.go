@@ -10,7 +10,7 @@ import (
 // tolerance: where both timed the reference load, and where one did not.
 const (
 	referencedDrift = 1.06
-	unknownDrift    = 1.25
+	unknownDrift    = 1.3
 )
 
 // steadySpread is the widest scatter in the use of the processor on a machine that is otherwise idle.

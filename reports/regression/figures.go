@@ -118,7 +118,8 @@ func (t tester) p99(before, after *result.Cell) Test {
 		f.drift = 2
 	}
 	out := t.test(f)
-	if !after.Typical.Simulated() && (out.Outcome == Regressed && !t.stands(before, after) || out.Outcome == Improved && !t.stands(after, before)) {
+	slight := out.Outcome == Regressed && !t.stands(before, after) || out.Outcome == Improved && !t.stands(after, before)
+	if slight && !after.Typical.Simulated() {
 		out.Outcome = Noise
 	}
 	switch {

@@ -117,8 +117,9 @@ func Compare(before, after *result.File, tolerance float64) *Comparison {
 		for leastP(needed, needed) > t.alpha/4 { // with room for one stray repeat
 			needed++
 		}
-		c.Obstacles = append(c.Obstacles, fmt.Sprintf("%d and %d repeats are too few to tell a change from noise; run both sides with --repeat %d",
-			len(short.Old.Counted), len(short.New.Counted), needed))
+		c.Obstacles = append(c.Obstacles,
+			fmt.Sprintf("%d and %d repeats are too few to tell a change from noise; run both sides with --repeat %d",
+				len(short.Old.Counted), len(short.New.Counted), needed))
 	}
 	return c
 }

@@ -88,35 +88,56 @@ func TestCompare(t *testing.T) {
 		rate, p99                 Outcome
 		failure, obstacle, remark string
 	}{
-		"unchanged":             {before: base, after: base, rate: Same, p99: Same},
-		"within the tolerance":  {before: base, after: six("q=1", 920, 54*ms), rate: Same, p99: Same},
-		"slower":                {before: base, after: six("q=1", 800, 50*ms), rate: Regressed, p99: Same, failure: "deliveries fell by 20%"},
-		"faster":                {before: base, after: six("q=1", 1300, 30*ms), rate: Improved, p99: Improved},
-		"longer p99":            {before: open, after: six("rate=1000", 1000, 60*ms), rate: Same, p99: Regressed, failure: "p99 rose from 50.3 ms to 60.3 ms"},
-		"steady and longer p99": {before: six("q=1", 1, ms), after: six("q=1", 1, 1200*µs), rate: Same, p99: Regressed, failure: "p99 rose"},
-		"timer noise":           {before: six("q=1", 1, 50*µs), after: six("q=1", 1, 70*µs), rate: Same, p99: Noise},
-		"scheduler noise":       {before: stalled(), after: jittery, rate: Same, p99: Noise},
-		"the median rose too":   {before: stalled(), after: shifted, rate: Same, p99: Regressed, failure: "p99 rose"},
-		"a busier machine":      {before: calm, after: timed(60*ms, 30*ms, busy(1000)), rate: Same, p99: Skipped},
-		"a slower machine":      {before: calm, after: timed(30*ms, 45*ms, idle(667)), rate: Same, p99: Skipped},
-		"dearer on a busy one":  {before: calm, after: timed(60*ms, 30*ms, busy(750)), rate: Regressed, p99: Skipped, failure: "fell by 25%"},
+		"unchanged":            {before: base, after: base, rate: Same, p99: Same},
+		"within the tolerance": {before: base, after: six("q=1", 920, 54*ms), rate: Same, p99: Same},
+		"slower": {
+			before: base, after: six("q=1", 800, 50*ms), rate: Regressed, p99: Same, failure: "deliveries fell by 20%",
+		},
+		"faster": {before: base, after: six("q=1", 1300, 30*ms), rate: Improved, p99: Improved},
+		"longer p99": {
+			before: open, after: six("rate=1000", 1000, 60*ms), rate: Same, p99: Regressed, failure: "p99 rose from 50.3 ms to 60.3 ms",
+		},
+		"steady and longer p99": {
+			before: six("q=1", 1, ms), after: six("q=1", 1, 1200*µs), rate: Same, p99: Regressed, failure: "p99 rose",
+		},
+		"timer noise":         {before: six("q=1", 1, 50*µs), after: six("q=1", 1, 70*µs), rate: Same, p99: Noise},
+		"scheduler noise":     {before: stalled(), after: jittery, rate: Same, p99: Noise},
+		"the median rose too": {before: stalled(), after: shifted, rate: Same, p99: Regressed, failure: "p99 rose"},
+		"a busier machine":    {before: calm, after: timed(60*ms, 30*ms, busy(1000)), rate: Same, p99: Skipped},
+		"a slower machine":    {before: calm, after: timed(30*ms, 45*ms, idle(667)), rate: Same, p99: Skipped},
+		"dearer on a busy one": {
+			before: calm, after: timed(60*ms, 30*ms, busy(750)), rate: Regressed, p99: Skipped, failure: "fell by 25%",
+		},
 		"a faster one hides nothing": {
 			before: calm, after: timed(15*ms, 22500*µs, idle(1000)), rate: Regressed, p99: Skipped, failure: "fell by 25%",
 		},
 		"more waiting on an idle machine": {
-			before: calm, after: timed(20*ms, 30*ms, contended(1000, 0.7, 0.7, 0.7, 0.7, 0.7, 0.7)), rate: Regressed, p99: Skipped, failure: "fell",
+			before: calm, after: timed(20*ms, 30*ms, contended(1000, 0.7, 0.7, 0.7, 0.7, 0.7, 0.7)), rate: Regressed, p99: Skipped,
+			failure: "fell",
 		},
-		"an older file is allowed its drift":         {before: idle(1000), after: timed(ms, ms, idle(770)), rate: Noise, p99: Skipped, remark: "drift"},
-		"but no more":                                {before: idle(1000), after: busy(600), rate: Regressed, p99: Skipped, failure: "fell by 40%"},
+		"an older file is allowed its drift": {
+			before: idle(1000), after: timed(ms, ms, idle(770)), rate: Noise, p99: Skipped, remark: "drift",
+		},
+		"but no more": {
+			before: idle(1000), after: busy(600), rate: Regressed, p99: Skipped, failure: "fell by 40%",
+		},
 		"an older file has one draw of its arrivals": {before: poisson(1, 22*ms), after: poisson(2, 39*ms), rate: Same, p99: Noise},
-		"which the same seed repeats":                {before: poisson(1, 22*ms), after: poisson(1, 39*ms), rate: Same, p99: Regressed, failure: "p99 rose"},
-		"simulated intervals overlap":                {before: once(1, 50*ms, rt.Within(0.1)), after: once(2, 58*ms, rt.Within(0.1)), rate: Same, p99: Noise},
+		"which the same seed repeats": {
+			before: poisson(1, 22*ms), after: poisson(1, 39*ms), rate: Same, p99: Regressed, failure: "p99 rose",
+		},
+		"simulated intervals overlap": {
+			before: once(1, 50*ms, rt.Within(0.1)), after: once(2, 58*ms, rt.Within(0.1)), rate: Same, p99: Noise,
+		},
 		"or do not": {
 			before: once(1, 50*ms, rt.Within(0.1)), after: once(2, 70*ms, rt.Within(0.1)), rate: Same, p99: Regressed, failure: "p99 rose",
 		},
-		"one simulated load needs no interval": {before: once(1, 50*ms), after: once(1, 58*ms), rate: Same, p99: Regressed, failure: "p99 rose"},
-		"two do":                               {before: once(1, 50*ms), after: once(2, 58*ms), rate: Same, p99: Untestable, obstacle: "--repeat"},
-		"two clocks":                           {before: once(1, 50*ms), after: open, obstacle: "simulated and the other measured"},
+		"one simulated load needs no interval": {
+			before: once(1, 50*ms), after: once(1, 58*ms), rate: Same, p99: Regressed, failure: "p99 rose",
+		},
+		"two do": {
+			before: once(1, 50*ms), after: once(2, 58*ms), rate: Same, p99: Untestable, obstacle: "--repeat",
+		},
+		"two clocks": {before: once(1, 50*ms), after: open, obstacle: "simulated and the other measured"},
 		"a doubted p99 proves no rise": {
 			before: open, after: six("rate=1000", 1000, 90*ms, slow), rate: Same, p99: Untestable, obstacle: "too short for its queue",
 		},
@@ -138,12 +159,16 @@ func TestCompare(t *testing.T) {
 			before: six("rate=1000", 1000, 20*ms, rt.Unfinished), after: open, rate: Same, p99: Untestable, obstacle: "lower bound",
 		},
 		"both are lower bounds": {
-			before: six("q=1", 1000, ms, rt.Unfinished), after: six("q=1", 1000, 90*ms, rt.Unfinished), rate: Same, p99: Skipped, remark: "rate alone",
+			before: six("q=1", 1000, ms, rt.Unfinished), after: six("q=1", 1000, 90*ms, rt.Unfinished), rate: Same, p99: Skipped,
+			remark: "rate alone",
 		},
 		"another setting": {
-			before: base, after: six("q=2", 800, 50*ms), rate: Regressed, p99: Same, failure: "fell", remark: "The settings differ: q was 1 and is 2.",
+			before: base, after: six("q=2", 800, 50*ms), rate: Regressed, p99: Same, failure: "fell",
+			remark: "The settings differ: q was 1 and is 2.",
 		},
-		"another workload": {before: six("workload=a", 1, ms), after: six("workload=b", 1, ms), obstacle: "no cell", remark: "workload was a and is b"},
+		"another workload": {
+			before: six("workload=a", 1, ms), after: six("workload=b", 1, ms), obstacle: "no cell", remark: "workload was a and is b",
+		},
 		"pairs go by settings, not order": {
 			before: slices.Concat(six("q=2", 5, ms), base), after: slices.Concat(base, six("q=3", 5, ms)), rate: Same, p99: Same,
 			remark: "Only in the old file, and so not compared: q=2.",
@@ -175,7 +200,8 @@ func TestCompare(t *testing.T) {
 func TestOneServiceCanRegress(t *testing.T) {
 	after := rt.Shop(2)
 	after.Services[1].Latency.P99 = 90 * ms
-	if c := Compare(rt.File(rt.Shop(2)), rt.File(after), DefaultTolerance); !slices.Equal(c.Failures, []string{"the p99 of mailer-2 rose from 9.00 ms to 90.0 ms"}) {
+	if c := Compare(rt.File(rt.Shop(2)), rt.File(after), DefaultTolerance); !slices.Equal(c.Failures,
+		[]string{"the p99 of mailer-2 rose from 9.00 ms to 90.0 ms"}) {
 		t.Errorf("got %q", c.Failures)
 	}
 }
@@ -212,7 +238,8 @@ func TestLargeMatrixAsksForMoreRepeats(t *testing.T) {
 	for cell := range 30 {
 		runs = append(runs, six(fmt.Sprint("q=", cell), 1100, ms)...)
 	}
-	if c := Compare(rt.File(runs...), rt.File(runs...), DefaultTolerance); len(c.Obstacles) != 1 || !strings.Contains(c.Obstacles[0], "--repeat 8") {
+	if c := Compare(rt.File(runs...), rt.File(runs...), DefaultTolerance); len(c.Obstacles) != 1 ||
+		!strings.Contains(c.Obstacles[0], "--repeat 8") {
 		t.Errorf("obstacles %q", c.Obstacles)
 	}
 }

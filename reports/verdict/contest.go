@@ -30,7 +30,8 @@ func (j *judge) contest(all []*result.Cell, by measure[*result.Cell]) {
 		j.headline("%s wins, with %s.", best.Label, by.write(best))
 	case tie && len(quickest) == 1:
 		j.choose(quickest[0], Best)
-		j.headline("%s tie in rate, at about %s, and %s wins on latency, with %s.", j.group(leaders), rate(best), j.Chosen.Label, p99(j.Chosen))
+		j.headline("%s tie in rate, at about %s, and %s wins on latency, with %s.", j.group(leaders), rate(best), j.Chosen.Label,
+			p99(j.Chosen))
 		j.behind(j.Chosen, slower, byP99)
 	case tie:
 		j.headline("%s tie in rate, at about %s.", j.group(leaders), rate(best))
@@ -38,7 +39,8 @@ func (j *judge) contest(all []*result.Cell, by measure[*result.Cell]) {
 			j.behind(quickest[0], slower, byP99)
 		}
 	default:
-		j.headline("No clear winner: %s cannot be told apart, though they range from %s to %s.", j.group(leaders), by.write(best), by.write(last))
+		j.headline("No clear winner: %s cannot be told apart, though they range from %s to %s.", j.group(leaders), by.write(best),
+			by.write(last))
 		if len(best.Counted) < result.RepeatsForTest {
 			leaders = nil // a rerun would mark others
 			j.caveat("A rerun may not repeat the gaps between them. Add --repeat 6 to test them.")
@@ -104,13 +106,14 @@ func (j *judge) group(cells []*result.Cell) string {
 
 // behind compares the first and the last of the rest with the best.
 func (j *judge) behind(best *result.Cell, rest []*result.Cell, by measure[*result.Cell]) {
-	j.detail("Against %s, %s is %s.", best.Label, by.name, list(slices.Compact([]*result.Cell{rest[0], rest[len(rest)-1]}), func(c *result.Cell) string {
-		gap := by.worse(by.score(best)/by.score(c)) + " with " + c.Label
-		if by.name == byP99.name && c.Latency.P99.LowerBound {
-			return "at least " + gap
-		}
-		return gap
-	}))
+	j.detail("Against %s, %s is %s.", best.Label, by.name,
+		list(slices.Compact([]*result.Cell{rest[0], rest[len(rest)-1]}), func(c *result.Cell) string {
+			gap := by.worse(by.score(best)/by.score(c)) + " with " + c.Label
+			if by.name == byP99.name && c.Latency.P99.LowerBound {
+				return "at least " + gap
+			}
+			return gap
+		}))
 }
 
 // costs says what the chosen cell gives up against the others, if anything.
@@ -119,7 +122,8 @@ func (j *judge) costs(cells []*result.Cell) {
 	var costs []string
 	if better, _ := partition(cells, func(c *result.Cell) bool { return quicker(c, chosen) }); better != nil {
 		quickest, _ := byP99.rank(better)
-		costs = append(costs, fmt.Sprintf("%s, against %s with %s", p99(chosen), units.Nanoseconds(quickest[0].Latency.P99.Median), quickest[0].Label))
+		costs = append(costs, fmt.Sprintf("%s, against %s with %s", p99(chosen), units.Nanoseconds(quickest[0].Latency.P99.Median),
+			quickest[0].Label))
 	}
 	fairest := slices.MaxFunc(cells, func(a, b *result.Cell) int { return cmp.Compare(a.FairBusy.Median, b.FairBusy.Median) })
 	if mine, most := chosen.FairBusy.Median, fairest.FairBusy.Median; most-mine > fairnessMargin {
@@ -137,7 +141,7 @@ func (j *judge) costs(cells []*result.Cell) {
 func (j *judge) fanOut(cells []*result.Cell) {
 	copies := result.Estimated(cells, (*result.Cell).FanOut).Values
 	if least, most := copies[0], copies[len(copies)-1]; most > 1.05*least {
-		j.caveat("These cells make %s to %s copies of a message, and each copy counts as a delivery. The table gives the messages published.",
+		j.caveat("These cells make %s to %s copies of a message, and each copy counts as a delivery.",
 			units.Number(least), units.Number(most))
 	}
 }
@@ -175,7 +179,8 @@ func (j *judge) effects(cells []*result.Cell, by measure[*result.Cell]) {
 			}
 		}
 		if losses != nil {
-			j.Effects = append(j.Effects, fmt.Sprintf("Against %s=%s, all else equal, %s is %s.", name, best.Text, by.name, Enumerate(losses)))
+			j.Effects = append(j.Effects,
+				fmt.Sprintf("Against %s=%s, all else equal, %s is %s.", name, best.Text, by.name, Enumerate(losses)))
 		}
 	}
 }

@@ -114,7 +114,8 @@ func (j *judge) byLoad(cells []*result.Cell) {
 		j.headline("%s holds the highest rate, %s%s.", top[0].Label, offered(top[0]), waits(top[0].Latency.P99, top[0].Typical.Lateness))
 	default:
 		j.choose(top[0], Best)
-		j.headline("Choose %s: it alone keeps up with %s%s.", top[0].Label, offered(top[0]), waits(top[0].Latency.P99, top[0].Typical.Lateness))
+		j.headline("Choose %s: it alone keeps up with %s%s.", top[0].Label, offered(top[0]),
+			waits(top[0].Latency.P99, top[0].Typical.Lateness))
 	}
 	switch {
 	case len(failed) == 1:
@@ -199,7 +200,8 @@ func (j *judge) guarantees(cells []*result.Cell) {
 		j.detail("The queue types differ in more than speed: a quorum queue replicates each message and writes it to disk before " +
 			"it is confirmed. A classic queue lives on one node, and keeps only persistent messages through a restart.")
 	}
-	if slices.Contains(j.Swept, "confirm") && slices.ContainsFunc(cells, func(c *result.Cell) bool { return c.Params["confirm"].Text == "0" }) {
+	if slices.Contains(j.Swept, "confirm") &&
+		slices.ContainsFunc(cells, func(c *result.Cell) bool { return c.Params["confirm"].Text == "0" }) {
 		j.detail("With confirm=0, a publisher never learns that a message was lost.")
 	}
 }

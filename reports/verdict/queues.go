@@ -50,7 +50,8 @@ func Standings(c *result.Cell) []Standing {
 	standings := make([]Standing, len(run.Queues))
 	for i := range standings {
 		q := &run.Queues[i]
-		s := Standing{Queue: q, Label: result.Qualified(q.Name, q.Instance), P99: c.QueueP99(q.Name, q.Instance), Load: max(q.PeakLoad, q.Utilization)}
+		s := Standing{Queue: q, Label: result.Qualified(q.Name, q.Instance), P99: c.QueueP99(q.Name, q.Instance),
+			Load: max(q.PeakLoad, q.Utilization)}
 		s.Services = services[s.Label]
 		switch {
 		case q.Overloaded:

@@ -21,7 +21,8 @@ func (j *judge) single(c *result.Cell) {
 	}
 	if gates := j.Gates(c); gates != nil && j.EndedEarly() == "" {
 		j.Headline += [...]string{
-			result.Met: " The target is met.", result.Untold: " Whether the target is met cannot be told.", result.Missed: " The target is missed.",
+			result.Met: " The target is met.", result.Untold: " Whether the target is met cannot be told.",
+			result.Missed: " The target is missed.",
 		}[result.Worst(gates)]
 	}
 	if faults := c.Audit.FaultList(); faults != "" {
@@ -52,6 +53,8 @@ func (j *judge) outcome(c *result.Cell) {
 	switch {
 	case !c.OpenLoop():
 		j.headline("Flat out, the system delivers %s.", rate(c))
+	case c.Overloaded() && c.Overloads[0].Load.Limit == result.LimitGenerator:
+		j.headline("mqbench itself could not drive %s, so the system's limit is unknown. It delivered %s.", offered(c), rate(c))
 	case c.Overloaded():
 		j.headline("The system does not keep up with %s: %s.", offered(c), overload(c))
 	default:
@@ -82,7 +85,8 @@ func trouble(s Standing) string {
 	case s.State == OffTarget && s.PeakLoad <= 1:
 		return words + " is too slow" + waits(s.P99, false) + "."
 	}
-	words += fmt.Sprintf(" falls behind: its backlog peaks at %s after %s", units.Plural(s.PeakDepth, "message", "messages"), units.Span(s.PeakAt))
+	words += fmt.Sprintf(" falls behind: its backlog peaks at %s after %s", units.Plural(s.PeakDepth, "message", "messages"),
+		units.Span(s.PeakAt))
 	if s.Recovery == nil {
 		return words + ", and has not cleared by the end."
 	}

@@ -90,7 +90,8 @@ func Stall(cells []*result.Cell) string {
 	if len(longest.Queues) == 0 {
 		what = "Confirms"
 	}
-	words := fmt.Sprintf("%s%s stalled for %s, from %s into the run", label, what, units.Span(longest.Duration), units.Span(max(longest.Start, 0)))
+	words := fmt.Sprintf("%s%s stalled for %s, from %s into the run", label, what, units.Span(longest.Duration),
+		units.Span(max(longest.Start, 0)))
 	if count > 1 {
 		words += fmt.Sprintf(" (the longest of %d stalls)", count)
 	}

@@ -40,7 +40,8 @@ func TestVerdicts(t *testing.T) {
 	}{
 		"closed loop goes by rate, and names the cost": {
 			runs: runs{run("q=1", 100, ms), run("q=10", 1000, ms), run("q=100", 2500, 50*ms, unfair)}, marks: ",,best",
-			says: []string{"q=100 wins, with 2,500 msg/s", "60% lower with q=10 and 96% lower with q=1", "50.0 ms, against 1.00 ms", "fairness 0.600"},
+			says: []string{"q=100 wins, with 2,500 msg/s", "60% lower with q=10 and 96% lower with q=1", "50.0 ms, against 1.00 ms",
+				"fairness 0.600"},
 		},
 		"one run on a processor names no leader on a gap that a rerun may not repeat": {
 			runs: runs{run("q=1", 1000, ms), run("q=2", 1800, 90*ms)}, marks: ",", says: []string{"No clear winner", "--repeat 6"},
@@ -56,16 +57,20 @@ func TestVerdicts(t *testing.T) {
 			says: []string{"No winner can be named", "q=100 (not steady)", "--warmup"},
 		},
 		"unless the consumers' limit bounds it": {
-			runs:  runs{run("q=5", 1000, 30*ms, paced), run("q=100", 1160, 900*ms, unsteady, rt.Unfinished, func(r *result.Run) { r.PredictedRate = 1000 })},
+			runs: runs{run("q=5", 1000, 30*ms, paced),
+				run("q=100", 1160, 900*ms, unsteady, rt.Unfinished, func(r *result.Run) { r.PredictedRate = 1000 })},
 			marks: "best,", says: []string{"tie in rate, at about 1,000 msg/s", "at least 30× as high with q=100"},
 		},
 		"faulty and incomplete cells never win": {
 			runs:  runs{run("q=1", 100, ms), run("q=2", 300, ms), run("q=3", 900, ms, rt.Lossy), run("q=4", 900, ms, rt.Interrupted)},
 			marks: ",best,,", says: []string{"Not ranked: q=3 (audit faults) and q=4 (ended early).", "may be missing"},
 		},
-		"nothing to rank": {runs: runs{run("q=1", 0, ms), run("q=2", 200, ms, rt.Lossy)}, marks: ",", says: []string{"No cell can be ranked."}},
+		"nothing to rank": {
+			runs: runs{run("q=1", 0, ms), run("q=2", 200, ms, rt.Lossy)}, marks: ",", says: []string{"No cell can be ranked."},
+		},
 		"fan-out is pointed out": {
-			runs: runs{run("w=simple", 1000, ms), run("w=pubsub", 3000, ms, fourCopies)}, marks: ",best", says: []string{"1.00 to 4.00 copies"},
+			runs: runs{run("w=simple", 1000, ms), run("w=pubsub", 3000, ms, fourCopies)}, marks: ",best",
+			says: []string{"1.00 to 4.00 copies"},
 		},
 		"repeats confirm a smaller gap": {
 			runs: slices.Concat(repeats("q=1", ms, 100, 101, 102, 103), repeats("q=2", ms, 115, 116, 117, 118)), marks: ",best",
@@ -75,10 +80,12 @@ func TestVerdicts(t *testing.T) {
 			marks: ",", says: []string{"No clear winner"},
 		},
 		"a gap that another process may not have is a tie": {
-			runs: slices.Concat(repeats("q=1", ms, 100, 101, 102, 103), repeats("q=2", ms, 105, 106, 107, 108)), marks: ",", says: []string{"tie in rate"},
+			runs: slices.Concat(repeats("q=1", ms, 100, 101, 102, 103), repeats("q=2", ms, 105, 106, 107, 108)), marks: ",",
+			says: []string{"tie in rate"},
 		},
 		"queue types differ in more than speed": {
-			runs: runs{run("queue-type=classic", 900, ms), run("queue-type=quorum", 100, ms)}, marks: "best,", says: []string{"replicates", "disk"},
+			runs: runs{run("queue-type=classic", 900, ms), run("queue-type=quorum", 100, ms)}, marks: "best,",
+			says: []string{"replicates", "disk"},
 		},
 		"one offered rate goes by p99": {
 			runs: runs{run("rate=1000 w=ttl", 1001, 500*ms, late), run("rate=1000 w=exchange", 999, ms, late)}, marks: ",best",
@@ -86,10 +93,12 @@ func TestVerdicts(t *testing.T) {
 		},
 		"milliseconds do not part single runs": {runs: runs{run("rate=10 q=1", 10, ms), run("rate=10 q=2", 10, 8*ms)}, marks: ","},
 		"one simulated run ranks by its intervals": {
-			runs: runs{run("rate=9 q=1", 9, 5*ms, virtual, rt.Within(0.05)), run("rate=9 q=2", 9, 6*ms, virtual, rt.Within(0.05))}, marks: "best,",
+			runs:  runs{run("rate=9 q=1", 9, 5*ms, virtual, rt.Within(0.05)), run("rate=9 q=2", 9, 6*ms, virtual, rt.Within(0.05))},
+			marks: "best,",
 		},
 		"unless they overlap": {
-			runs: runs{run("rate=9 q=1", 9, 5*ms, virtual, rt.Within(0.4)), run("rate=9 q=2", 9, 9*ms, virtual, rt.Within(0.4))}, marks: ",",
+			runs:  runs{run("rate=9 q=1", 9, 5*ms, virtual, rt.Within(0.4)), run("rate=9 q=2", 9, 9*ms, virtual, rt.Within(0.4))},
+			marks: ",",
 		},
 		"a doubted p99 ranks nothing": {
 			runs: runs{run("rate=9 q=1", 9, ms, slow), run("rate=9 q=2", 9, 90*ms)}, marks: ",",
@@ -104,18 +113,23 @@ func TestVerdicts(t *testing.T) {
 			says: []string{"No cell keeps up with 100 msg/s"},
 		},
 		"a sweep of the rate": {
-			runs:  runs{run("rate=400", 300, time.Second, rt.Overloaded), run("rate=100", 100, ms), run("rate=200", 200, 9*ms), run("rate=0", 310, ms)},
-			marks: ",,highest,", says: []string{"rate=200 holds the highest rate", "the consumers are the limit", "rate=0 delivers 310 msg/s"},
+			runs: runs{run("rate=400", 300, time.Second, rt.Overloaded), run("rate=100", 100, ms), run("rate=200", 200, 9*ms),
+				run("rate=0", 310, ms)},
+			marks: ",,highest,", says: []string{"rate=200 holds the highest rate", "the consumers are the limit",
+				"rate=0 delivers 310 msg/s"},
 		},
 		"a rate that holds above an overload": {
-			runs: runs{run("rate=100", 90, ms, rt.Overloaded), run("rate=200", 200, ms)}, marks: ",", says: []string{"Not even 100 msg/s is held"},
+			runs: runs{run("rate=100", 90, ms, rt.Overloaded), run("rate=200", 200, ms)}, marks: ",",
+			says: []string{"Not even 100 msg/s is held"},
 		},
 		"a sweep of the rate and more": {
-			runs:  runs{run("rate=1 y=1", 1, ms), run("rate=1 y=2", 1, ms), run("rate=2 y=1", 1, ms, rt.Overloaded), run("rate=2 y=2", 2, ms)},
+			runs: runs{run("rate=1 y=1", 1, ms), run("rate=1 y=2", 1, ms), run("rate=2 y=1", 1, ms, rt.Overloaded),
+				run("rate=2 y=2", 2, ms)},
 			marks: ",,,highest",
 		},
 		"with a target, the cheapest that meets it": {
-			runs:   runs{run("rate=9 y=8", 9, 90*ms, staff(8)), run("rate=9 y=12", 9, 40*ms, staff(12)), run("rate=9 y=16", 9, ms, staff(16))},
+			runs: runs{run("rate=9 y=8", 9, 90*ms, staff(8)), run("rate=9 y=12", 9, 40*ms, staff(12)),
+				run("rate=9 y=16", 9, ms, staff(16))},
 			target: 50 * ms, marks: ",cheapest,", says: []string{"Choose y=12: it is the cheapest", "y=16 takes more"},
 		},
 		"an unlimited prefetch is the dearest": {
@@ -129,23 +143,34 @@ func TestVerdicts(t *testing.T) {
 			says: []string{"No cell is known to meet", "cannot be told for q=1"},
 		},
 		"an unused matcher is not ranked": {
-			runs: runs{run("matcher=trie", 900, ms, unused), run("matcher=regex", 100, ms, unused)}, marks: ",", says: []string{"No matcher is ranked"},
+			runs: runs{run("matcher=trie", 900, ms, unused), run("matcher=regex", 100, ms, unused)}, marks: ",",
+			says: []string{"No matcher is ranked"},
 		},
 		"each setting's effect": {
 			runs: runs{run("m=a q=1", 100, ms), run("m=a q=9", 400, ms), run("m=b q=1", 102, ms), run("m=b q=9", 408, ms)}, marks: ",,,",
 			says: []string{"Against q=9, all else equal, throughput is 75% lower with 1."},
 		},
 		"one cell with faults": {runs: runs{run("q=1", 100, ms, rt.Lossy)}, says: []string{"The audit found faults: 3 lost."}},
+		"the generator's limit is not the system's": {
+			runs: runs{run("rate=100", 50, ms, rt.Overloaded, func(r *result.Run) { r.Load.Limit = result.LimitGenerator })},
+			says: []string{"mqbench itself could not drive 100 msg/s"},
+		},
 		"a stall comes first": {
 			runs: runs{run("rate=9", 9, ms, rt.Stalled)},
-			says: []string{"Deliveries stalled for 500 ms, from 1.00 s into the run: p99 was 1.00 ms before, 490 ms during it and 2.00 ms after. The"},
+			says: []string{"Deliveries stalled for 500 ms, from 1.00 s into the run: " +
+				"p99 was 1.00 ms before, 490 ms during it and 2.00 ms after. The"},
 		},
 		"a burst": {
 			runs: runs{rt.Shop(2)},
-			says: []string{"Queue payments falls behind: its backlog peaks at 18,000 messages after 30 min, and takes 5 min to clear. The target is missed."},
+			says: []string{"Queue payments falls behind: its backlog peaks at 18,000 messages after 30 min, " +
+				"and takes 5 min to clear. The target is missed."},
 		},
-		"overload is worse than a burst": {runs: runs{swamped}, says: []string{"Queue emails-2 cannot keep up", "Also in trouble: payments."}},
-		"the queue with the least room":  {runs: runs{calm}, says: []string{"Queue emails-2 has the least room, at 50%", "The target is met."}},
+		"overload is worse than a burst": {
+			runs: runs{swamped}, says: []string{"Queue emails-2 cannot keep up", "Also in trouble: payments."},
+		},
+		"the queue with the least room": {
+			runs: runs{calm}, says: []string{"Queue emails-2 has the least room, at 50%", "The target is met."},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := rt.File(c.runs...)
@@ -173,7 +198,8 @@ func TestMatchersCompeteOnEqualBindings(t *testing.T) {
 		return result.MatchRun{Params: rt.Params(settings), NsPerMatch: ns, BytesPerBinding: bytes}
 	}
 	f := result.MatchFile{Runs: []result.MatchRun{
-		run("matcher=trie n=1", 50, 100), run("matcher=cached n=1", 52, 100), run("matcher=trie n=2", 500, 100), run("matcher=cached n=2", 100, 300),
+		run("matcher=trie n=1", 50, 100), run("matcher=cached n=1", 52, 100), run("matcher=trie n=2", 500, 100),
+		run("matcher=cached n=2", 100, 300),
 		run("matcher=trie n=3", 900, 100), // alone, and so no case
 	}}
 	cells := f.Cells()

@@ -62,7 +62,8 @@ func CommonestKeys(counts map[KeyCount]int64) (keys []KeyCount) {
 // FaultList writes the faults as "3 lost, 1 reordered". It is empty for a clean audit.
 func (a Audit) FaultList() string {
 	var list []string
-	for _, fault := range []Tally{{"lost", &a.Lost}, {"duplicated", &a.Duplicated}, {"misrouted", &a.Misrouted}, {"reordered", &a.Reordered}} {
+	for _, fault := range []Tally{{"lost", &a.Lost}, {"duplicated", &a.Duplicated}, {"misrouted", &a.Misrouted},
+		{"reordered", &a.Reordered}} {
 		if *fault.Count != 0 {
 			list = append(list, units.Count(*fault.Count)+" "+fault.Name)
 		}

@@ -63,7 +63,8 @@ func (c *Cell) gates(limits Thresholds, instances int) []Gate {
 	case len(busy.Values) == 0:
 		gates = append(gates, Gate{Ruling: Missed, Finding: fmt.Sprintf("nothing was delivered, so --min-fairness %v is not met", limit)})
 	case busy.Median < limit:
-		gates = append(gates, Gate{Ruling: Missed, Finding: fmt.Sprintf("fairness is %s, below --min-fairness %v", units.Index(busy.Median), limit)})
+		gates = append(gates, Gate{Ruling: Missed,
+			Finding: fmt.Sprintf("fairness is %s, below --min-fairness %v", units.Index(busy.Median), limit)})
 	default:
 		gates = append(gates, Gate{Ruling: Met})
 	}
@@ -84,11 +85,12 @@ func (c *Cell) rateGate(limit float64, instances int) Gate {
 	if instances > 1 {
 		name = "this instance's share of " + name
 	}
-	switch doubt := c.DeliverRate.Doubt; {
-	case gate.Ruling == Missed:
+	switch doubt := c.DeliverRate.Doubt; gate.Ruling {
+	case Missed:
 		gate.Finding = fmt.Sprintf("%s were delivered, below %s", rate, name)
-	case gate.Ruling == Untold:
-		gate.Finding = fmt.Sprintf("%s cannot be told, as the rate of %s is doubted (%s); %s", name, rate, doubt, Remedy(doubt, 0, c.Typical.Simulated()))
+	case Untold:
+		gate.Finding = fmt.Sprintf("%s cannot be told, as the rate of %s is doubted (%s); %s", name, rate, doubt,
+			Remedy(doubt, 0, c.Typical.Simulated()))
 	}
 	return gate
 }
@@ -106,11 +108,13 @@ func (t Tail) gate(limit time.Duration, name string) Gate {
 	case gate.Ruling == Missed && t.Median > float64(limit):
 		gate.Finding = fmt.Sprintf("p99 is %s, above %s", p99, name)
 	case gate.Ruling == Missed:
-		gate.Finding = fmt.Sprintf("%s is not met: under overload, the p99 of %s leaves out the messages that were dropped or piled up", name, p99)
+		gate.Finding = fmt.Sprintf("%s is not met: under overload, the p99 of %s leaves out the messages that were dropped or piled up",
+			name, p99)
 	case t.Doubt != "":
 		gate.Finding = fmt.Sprintf("%s cannot be told, as the p99 of %s is doubted (%s); %s", name, p99, t.Doubt, remedy)
 	default:
-		gate.Finding = fmt.Sprintf("%s cannot be told, as p99 lies between %s and %s; %s", name, units.Nanoseconds(t.Low), units.Nanoseconds(t.High), remedy)
+		gate.Finding = fmt.Sprintf("%s cannot be told, as p99 lies between %s and %s; %s", name, units.Nanoseconds(t.Low),
+			units.Nanoseconds(t.High), remedy)
 	}
 	return gate
 }

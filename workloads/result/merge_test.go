@@ -48,7 +48,8 @@ func TestMergedLatencyIsThatOfAllSamples(t *testing.T) {
 			samples[i] = time.Duration(random.ExpFloat64() * float64(int64(1000)<<(5*scale)))
 		}
 		all = append(all, samples...)
-		runs = append(runs, rt.Run("q=1", 100, ms, func(r *result.Run) { r.Latency, r.Confirm = rt.LatencyOf(samples...), new(rt.LatencyOf(samples...)) }))
+		runs = append(runs, rt.Run("q=1", 100, ms,
+			func(r *result.Run) { r.Latency, r.Confirm = rt.LatencyOf(samples...), new(rt.LatencyOf(samples...)) }))
 	}
 	got, want := merged(t, runs...), rt.LatencyOf(all...)
 	if !reflect.DeepEqual(got.Latency, want) || !reflect.DeepEqual(*got.Confirm, want) {
@@ -76,8 +77,10 @@ func TestMergeAddsEveryCount(t *testing.T) {
 func TestMergeOfUnequalInstances(t *testing.T) {
 	share := func(r *result.Run) { r.Load.Offered = 500 }
 	warn := func(warnings ...string) func(*result.Run) { return func(r *result.Run) { r.Warnings = warnings } }
-	got := merged(t, rt.Run("rate=1000", 500, ms, share, warn("both")), rt.Run("rate=1000", 100, 50*ms, share, rt.Overloaded, warn("both", "mine")))
-	if want := (result.Load{Offered: 1000, Overloaded: true, Limit: result.LimitConsumers, BacklogGrowth: 400}); *got.Load != want || got.DeliverRate != 600 {
+	got := merged(t, rt.Run("rate=1000", 500, ms, share, warn("both")),
+		rt.Run("rate=1000", 100, 50*ms, share, rt.Overloaded, warn("both", "mine")))
+	if want := (result.Load{Offered: 1000, Overloaded: true, Limit: result.LimitConsumers, BacklogGrowth: 400}); *got.Load != want ||
+		got.DeliverRate != 600 {
 		t.Errorf("load %+v at %v", got.Load, got.DeliverRate)
 	}
 	if got.Fairness != (result.Fairness{Messages: 1, Busy: 1}) || len(got.Consumers) != 4 {
@@ -86,7 +89,8 @@ func TestMergeOfUnequalInstances(t *testing.T) {
 	if !got.Latency.IsLowerBound(got.Latency.P99) || got.Latency.IsLowerBound(got.Latency.P50) {
 		t.Errorf("lower bounds %v", got.Latency.LowerBounds)
 	}
-	if want := (result.Point{Time: 1, PublishRate: 600, DeliverRate: 600, P50: 25 * ms, P99: 50 * ms, Depth: 2, Unacked: 4, Consumers: 4}); got.Series[1] != want {
+	if want := (result.Point{Time: 1, PublishRate: 600, DeliverRate: 600, P50: 25 * ms, P99: 50 * ms, Depth: 2, Unacked: 4,
+		Consumers: 4}); got.Series[1] != want {
 		t.Errorf("point %+v, want %+v", got.Series[1], want)
 	}
 	if got.Throughput != (result.Throughput{Min: 600, P50: 600, Max: 600}) {
@@ -106,13 +110,15 @@ func TestMergeOfSystems(t *testing.T) {
 	if len(got.Queues) != 6 || got.Queues[3].Instance != 2 || len(got.Services) != 4 || got.Services[2].Instance != 2 {
 		t.Errorf("each instance has its own queues and services: %+v", got.Services)
 	}
-	if f, s := got.Flows[0], got.Steps[1]; len(got.Flows) != 1 || f.PublishRate != 160 || f.Latency.P99 != time.Hour || s.Offered != 360 || s.Start != 1200 {
+	if f, s := got.Flows[0], got.Steps[1]; len(got.Flows) != 1 || f.PublishRate != 160 || f.Latency.P99 != time.Hour || s.Offered != 360 ||
+		s.Start != 1200 {
 		t.Errorf("flow %+v and step %+v", f, s)
 	}
 	if s := got.Stalls; len(s) != 2 || s[0].Start != 1 || math.Abs(s[0].Duration-1.2) > 1e-9 || s[0].P99During != time.Second {
 		t.Errorf("stalls %+v", s)
 	}
-	if !got.Simulated() || got.RateDoubt != result.Unsteady || got.Latency.Doubt != result.SlowQueue || got.Done.Count != 2*a.Done.Count || got.Forms == nil {
+	if !got.Simulated() || got.RateDoubt != result.Unsteady || got.Latency.Doubt != result.SlowQueue || got.Done.Count != 2*a.Done.Count ||
+		got.Forms == nil {
 		t.Errorf("clock %q, doubts %q and %q, done %+v", got.Clock, got.RateDoubt, got.Latency.Doubt, got.Done)
 	}
 	if findings := rt.File(got).Findings(); len(findings) != 2 || !strings.HasPrefix(findings[1], "2: payments: p99 is 115 s") {
@@ -123,7 +129,8 @@ func TestMergeOfSystems(t *testing.T) {
 func TestMergeAlignsSeriesByTime(t *testing.T) {
 	series := func(points ...result.Point) func(*result.Run) { return func(r *result.Run) { r.Series = points } }
 	got := merged(t,
-		rt.Run("q=1", 1, ms, series(result.Point{Time: 0.5, DeliverRate: 10, P99: 9}, result.Point{Time: 1, DeliverRate: 30, P99: 2}, result.Point{Time: 1.5, DeliverRate: 8, P99: 1})),
+		rt.Run("q=1", 1, ms, series(result.Point{Time: 0.5, DeliverRate: 10, P99: 9}, result.Point{Time: 1, DeliverRate: 30, P99: 2},
+			result.Point{Time: 1.5, DeliverRate: 8, P99: 1})),
 		rt.Run("q=1", 1, ms, series(result.Point{Time: 1, DeliverRate: 100, P99: 5}, result.Point{Time: 2, DeliverRate: 200, P99: 5})))
 	if want := []result.Point{{Time: 1, DeliverRate: 120, P99: 9}, {Time: 2, DeliverRate: 204, P99: 5}}; !slices.Equal(got.Series, want) {
 		t.Errorf("got %+v", got.Series)

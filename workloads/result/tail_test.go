@@ -13,7 +13,8 @@ import (
 // sampled gives a run so many samples of 1 ms, and so many of 100 ms.
 func sampled(quick, slow int) func(*result.Run) {
 	return func(r *result.Run) {
-		r.Latency = rt.LatencyOf(slices.Concat(slices.Repeat([]time.Duration{ms}, quick), slices.Repeat([]time.Duration{100 * ms}, slow))...)
+		r.Latency = rt.LatencyOf(slices.Concat(slices.Repeat([]time.Duration{ms}, quick),
+			slices.Repeat([]time.Duration{100 * ms}, slow))...)
 	}
 }
 
@@ -35,28 +36,38 @@ func TestRulingsOnP99(t *testing.T) {
 		ruling result.Ruling
 		says   string
 	}{
-		"under":                      {runs{run(40 * ms)}, "", result.Met, ""},
-		"above":                      {runs{run(60 * ms)}, "", result.Missed, "p99 is 60.0 ms, above"},
-		"an interval under":          {runs{run(40*ms, rt.Within(0.1))}, "", result.Met, ""},
-		"an interval around":         {runs{run(40*ms, rt.Within(0.5))}, "", result.Untold, "between 20.0 ms and 60.0 ms; it needs a --duration of about 17s"},
-		"repeats narrow it":          {slices.Repeat(runs{run(40*ms, rt.Within(0.3), rt.Simulated)}, 4), "", result.Met, ""},
-		"a stray repeat":             {runs{run(ms), run(ms), run(time.Second)}, "", result.Met, ""},
-		"a simulation has no strays": {runs{run(ms, rt.Simulated), run(ms, rt.Simulated), run(time.Second, rt.Simulated)}, "", result.Untold, "between"},
-		"overloaded":                 {runs{run(ms, overloaded(result.LimitConsumers))}, result.Survivors, result.Missed, "under overload"},
-		"the generator's overload":   {runs{run(time.Second, overloaded(result.LimitGenerator))}, result.HarnessLimit, result.Untold, "--instance"},
-		"shedding in an older file":  {runs{run(ms, dropping)}, result.Survivors, result.Missed, "dropped"},
-		"drops in a holding queue":   {runs{run(ms, dropping, parked)}, "", result.Met, ""},
-		"a low lower bound":          {runs{run(ms, rt.Unfinished)}, result.StillWaiting, result.Untold, "1.00 ms or more"},
-		"a high lower bound":         {runs{run(time.Second, rt.Unfinished)}, result.StillWaiting, result.Missed, "or more"},
-		"a slow queue":               {runs{run(ms, slow)}, result.SlowQueue, result.Untold, "about 4m, or use mqbench simulate"},
-		"300 samples, all under":     {runs{run(0, sampled(300, 0))}, result.FewSamples, result.Met, ""},
-		"the same over two repeats":  {runs{run(0, sampled(150, 0), bare), run(0, sampled(150, 0), bare)}, result.FewSamples, result.Met, ""},
-		"250 samples, all under":     {runs{run(0, sampled(250, 0))}, result.FewSamples, result.Untold, "about 8s"},
-		"a few above":                {runs{run(0, sampled(295, 5))}, result.FewSamples, result.Untold, "too few samples"},
-		"far too many above":         {runs{run(0, sampled(285, 15))}, result.FewSamples, result.Missed, "above"},
-		"that without a histogram":   {runs{run(0, sampled(80, 20), bare)}, result.FewSamples, result.Missed, "above"},
-		"pooled":                     {slices.Repeat(runs{run(0, sampled(399, 1))}, 3), "", result.Met, ""},
-		"pooling finds the tail":     {runs{run(0, sampled(400, 0)), run(0, sampled(400, 0)), run(0, sampled(380, 20))}, "", result.Untold, "100 ms"},
+		"under":             {runs{run(40 * ms)}, "", result.Met, ""},
+		"above":             {runs{run(60 * ms)}, "", result.Missed, "p99 is 60.0 ms, above"},
+		"an interval under": {runs{run(40*ms, rt.Within(0.1))}, "", result.Met, ""},
+		"an interval around": {
+			runs{run(40*ms, rt.Within(0.5))}, "", result.Untold, "between 20.0 ms and 60.0 ms; it needs a --duration of about 17s",
+		},
+		"repeats narrow it": {slices.Repeat(runs{run(40*ms, rt.Within(0.3), rt.Simulated)}, 4), "", result.Met, ""},
+		"a stray repeat":    {runs{run(ms), run(ms), run(time.Second)}, "", result.Met, ""},
+		"a simulation has no strays": {
+			runs{run(ms, rt.Simulated), run(ms, rt.Simulated), run(time.Second, rt.Simulated)}, "", result.Untold, "between",
+		},
+		"overloaded": {runs{run(ms, overloaded(result.LimitConsumers))}, result.Survivors, result.Missed, "under overload"},
+		"the generator's overload": {
+			runs{run(time.Second, overloaded(result.LimitGenerator))}, result.HarnessLimit, result.Untold, "--instance",
+		},
+		"shedding in an older file": {runs{run(ms, dropping)}, result.Survivors, result.Missed, "dropped"},
+		"drops in a holding queue":  {runs{run(ms, dropping, parked)}, "", result.Met, ""},
+		"a low lower bound":         {runs{run(ms, rt.Unfinished)}, result.StillWaiting, result.Untold, "1.00 ms or more"},
+		"a high lower bound":        {runs{run(time.Second, rt.Unfinished)}, result.StillWaiting, result.Missed, "or more"},
+		"a slow queue":              {runs{run(ms, slow)}, result.SlowQueue, result.Untold, "about 4m, or use mqbench simulate"},
+		"300 samples, all under":    {runs{run(0, sampled(300, 0))}, result.FewSamples, result.Met, ""},
+		"the same over two repeats": {
+			runs{run(0, sampled(150, 0), bare), run(0, sampled(150, 0), bare)}, result.FewSamples, result.Met, "",
+		},
+		"250 samples, all under":   {runs{run(0, sampled(250, 0))}, result.FewSamples, result.Untold, "about 8s"},
+		"a few above":              {runs{run(0, sampled(295, 5))}, result.FewSamples, result.Untold, "too few samples"},
+		"far too many above":       {runs{run(0, sampled(285, 15))}, result.FewSamples, result.Missed, "above"},
+		"that without a histogram": {runs{run(0, sampled(80, 20), bare)}, result.FewSamples, result.Missed, "above"},
+		"pooled":                   {slices.Repeat(runs{run(0, sampled(399, 1))}, 3), "", result.Met, ""},
+		"pooling finds the tail": {
+			runs{run(0, sampled(400, 0)), run(0, sampled(400, 0)), run(0, sampled(380, 20))}, "", result.Untold, "100 ms",
+		},
 	} {
 		cell := rt.File(c.runs...).Cells()[0]
 		gate := cell.Gates(result.Thresholds{MaxP99: 50 * ms})[0]
@@ -106,7 +117,8 @@ func TestEachServiceIsAGate(t *testing.T) {
 		}
 	}))
 	got := f.Findings()
-	if len(got) != 2 || !strings.HasPrefix(got[0], "swamped: its max-p99 1s is not met") || got[1] != "slow: p99 is 9.00 ms, above its max-p99 1ms" {
+	if len(got) != 2 || !strings.HasPrefix(got[0], "swamped: its max-p99 1s is not met") ||
+		got[1] != "slow: p99 is 9.00 ms, above its max-p99 1ms" {
 		t.Errorf("got %q", got)
 	}
 }
@@ -116,7 +128,8 @@ func TestAMissIsNotBuriedUnderWhatCannotBeTold(t *testing.T) {
 	for i := range 50 {
 		r.Services[i].Latency.Doubt = result.SlowQueue
 	}
-	if got := rt.File(r).Findings(); len(got) != 5 || !strings.HasPrefix(got[0], "payments: ") || got[4] != "47 more limits cannot be told" {
+	if got := rt.File(r).Findings(); len(got) != 5 || !strings.HasPrefix(got[0], "payments: ") ||
+		got[4] != "47 more limits cannot be told" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -119,7 +119,8 @@ func Unmeasured(r *result.Run) {
 func File(runs ...result.Run) *result.File {
 	f := &result.File{
 		Format: result.Format, Command: []string{"mqbench", "run"}, Runs: runs,
-		Environment: result.Environment{Version: "v1.0.0", Go: "go1.26.0", OS: "linux", Arch: "amd64", CPU: "Test CPU", Cores: 4, Broker: "embedded"},
+		Environment: result.Environment{Version: "v1.0.0", Go: "go1.26.0", OS: "linux", Arch: "amd64", CPU: "Test CPU", Cores: 4,
+			Broker: "embedded"},
 	}
 	for _, r := range runs {
 		f.Swept = append(f.Swept, r.Params.Differing(runs[0].Params)...)

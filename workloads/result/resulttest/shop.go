@@ -23,16 +23,19 @@ func Shop(others int) result.Run {
 		}
 		return points
 	}
-	r := Run("definitions=shop.json rtt=2ms checkout.rate-steps=60:20m,180:10m,60:30m payments.work=p50=49ms:p99=500ms", 80, 100*time.Second, Simulated)
+	r := Run("definitions=shop.json rtt=2ms checkout.rate-steps=60:20m,180:10m,60:30m payments.work=p50=49ms:p99=500ms", 80,
+		100*time.Second, Simulated)
 	r.Measured, r.Load, r.Done, r.Consumers, r.Series = 3600, &result.Load{Offered: 80}, Latency(101*time.Second), nil, nil
 	r.Audit = result.Audit{Published: 288_000, Expected: 576_000, Delivered: 576_000, Rejected: 5800, DeadLettered: 11_600}
-	r.Forms = []result.Form{{Setting: "payments.work", Text: "p50=49ms:p99=500ms", Unit: result.Nanoseconds, Mean: 80e6, P50: 49e6, P99: 500e6}}
+	r.Forms = []result.Form{{Setting: "payments.work", Text: "p50=49ms:p99=500ms", Unit: result.Nanoseconds, Mean: 80e6, P50: 49e6,
+		P99: 500e6}}
 	r.Flows = []result.Flow{{Name: "checkout", Queues: []string{"payments"}, PublishRate: 80, Latency: brief(100 * time.Second)}}
 	for i, minutes := range [][2]float64{{0, 20}, {20, 10}, {30, 30}} {
 		rate := float64(60 + 120*(i%2))
 		r.Steps = append(r.Steps, result.Step{
-			Start: 60 * minutes[0], Duration: 60 * minutes[1], Offered: rate, Consumers: 12 + 2*others, PublishRate: rate, DeliverRate: rate,
-			PeakDepth: 18_000 * min(i, 1), Latency: brief(20*ms + time.Duration(min(i, 1))*110*time.Second),
+			Start: 60 * minutes[0], Duration: 60 * minutes[1], Offered: rate, Consumers: 12 + 2*others, PublishRate: rate,
+			DeliverRate: rate,
+			PeakDepth:   18_000 * min(i, 1), Latency: brief(20*ms + time.Duration(min(i, 1))*110*time.Second),
 		})
 	}
 	for i := range others {
@@ -64,6 +67,7 @@ func Shop(others int) result.Run {
 // Stalled gives a run a stall of half a second.
 func Stalled(r *result.Run) {
 	r.Stalls = []result.Stall{{
-		Start: 1, Duration: 0.5, Queues: []string{"tasks"}, P99Before: time.Millisecond, P99During: 490 * time.Millisecond, P99After: 2 * time.Millisecond,
+		Start: 1, Duration: 0.5, Queues: []string{"tasks"}, P99Before: time.Millisecond, P99During: 490 * time.Millisecond,
+		P99After: 2 * time.Millisecond,
 	}}
 }
