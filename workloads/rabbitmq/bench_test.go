@@ -41,8 +41,10 @@ type figures struct {
 
 // BenchmarkGenerator sets the whole engine, with its audit, against plain use
 // of the client library. Run it with -benchtime 1x; an iteration is one run.
+// Both sides have the same runtime settings: all processors, and Tune's ballast.
 func BenchmarkGenerator(b *testing.B) {
 	url := brokertest.URL(b)
+	defer rabbitmq.Tune()()
 	for _, l := range []load{{size: 16}, {size: 1024}, {size: 16, rate: 1000}} {
 		for _, impl := range []struct {
 			name string
@@ -64,7 +66,6 @@ func BenchmarkGenerator(b *testing.B) {
 }
 
 func runEngine(b *testing.B, url string, l load) figures {
-	defer rabbitmq.Tune()()
 	settings := []string{
 		"workload=simple", "url=" + url, fmt.Sprint("size=", l.size), fmt.Sprint("confirm=", window), fmt.Sprint("prefetch=", window),
 		fmt.Sprint("in-flight=", inFlight), fmt.Sprint("warmup=", warmup), fmt.Sprint("duration=", duration),
