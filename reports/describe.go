@@ -60,7 +60,7 @@ func describe(f *result.File) document {
 	d := document{title: r.title(), settings: r.settings()}
 	switch {
 	case r.IsSearch():
-		d.add(verdictSection("Answer", r.verdict), r.findings(), r.matrix(), r.forms(), r.stalls(), r.totalAudit())
+		d.add(verdictSection("Answer", r.verdict), r.findings(), r.sizes(), r.probes(), r.forms(), r.stalls(), r.totalAudit())
 	case r.single():
 		c := r.cells[0]
 		queues := verdict.Standings(c)
@@ -102,6 +102,8 @@ func (r report) title() string {
 	switch {
 	case length == "":
 		parts = append(parts, "nothing measured")
+	case r.Answer != nil && r.Answer.Probes > len(r.Runs):
+		parts = append(parts, units.Plural(r.Answer.Probes, "probe", "probes"))
 	case r.IsSearch():
 		parts = append(parts, units.Plural(len(r.Runs), "probe", "probes")+" of "+length)
 	case len(r.Runs) == 1 && r.Simulated():

@@ -27,6 +27,7 @@ func commands() []command {
 		matchCommand,
 		tuneCommand,
 		capacityCommand,
+		scaleCommand,
 		captureCommand,
 		reportCommand,
 		compareCommand,

@@ -41,11 +41,12 @@ to about 5%, for at most 5,000,000 deliveries.`,
 	},
 	measures: true,
 	declare: func(flags *pflag.FlagSet) action {
-		simulable := func(s *scenario.Setting) bool {
-			return s.Group != scenario.Find("url").Group && allBut("clock", "start-at")(s)
-		}
 		return matrixAction(measurementFlags(flags, true, simulable), result.Virtual)
 	},
+}
+
+func simulable(s *scenario.Setting) bool {
+	return s.Group != scenario.Find("url").Group && allBut("clock", "start-at")(s)
 }
 
 func matrixAction(m *measurement, clock result.Clock) action {

@@ -28,6 +28,7 @@ func (f *settingFlags) readScenario(operands []string, stdin io.Reader) error {
 		return err
 	}
 	inherited := file.Values()
+	f.system = slices.ContainsFunc(file.Entries, func(e scenario.Entry) bool { return e.IsSection() })
 	for _, entry := range file.Entries {
 		if err := f.apply(entry, inherited); err != nil {
 			return fmt.Errorf("%s: %w", operands[0], err)
@@ -49,7 +50,7 @@ func (f *settingFlags) apply(entry scenario.Entry, inherited *scenario.Values) e
 		if err := f.setFlag(entry); err != nil {
 			return fmt.Errorf("line %d: %w", entry.Line, err)
 		}
-	case f.flags.Lookup(name) != nil:
+	case f.flags.Lookup(name) != nil, f.system && slices.Contains(f.defaults, name):
 		return inherited.Add(entry)
 	}
 	return nil

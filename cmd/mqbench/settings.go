@@ -16,6 +16,9 @@ type settingFlags struct {
 	// Once readScenario has read a file: the file, and the values of the command line alone.
 	file  *scenario.File
 	typed *scenario.Values
+	// system says that the file has flows or services. Those then take the settings named in defaults, which have no flag.
+	system   bool
+	defaults []string
 }
 
 // declareSettings adds a flag for each setting that is wanted. With matrix, help marks those that take lists.

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"iter"
 	"math"
 	"time"
 
@@ -42,20 +43,14 @@ func (q QueueTheory) Unsustainable() bool { return q.Offered > q.Capacity*(1+rou
 // the queue with the least room fills the in-flight window and so paces the rest.
 func (j *Job) Expect(length time.Duration) Theory {
 	t := Theory{Queues: make([]QueueTheory, len(j.Plan.Queues))}
-	steps := j.Steps
-	if steps == nil {
-		steps = []time.Duration{0, length}
-	}
-	length = min(length, steps[len(steps)-1])
 	offered := make([]float64, len(t.Queues))
-	for i := 0; i+1 < len(steps) && steps[i] < length; i++ {
-		weight := float64(min(steps[i+1], length)-steps[i]) / float64(length)
-		j.offer(offered, steps[i])
+	for at, weight := range j.stretches(length) {
+		j.offer(offered, at)
 		for queue, rate := range offered {
 			if rate == 0 && j.Steps == nil {
 				continue
 			}
-			q, capacity := &t.Queues[queue], j.capacity(queue, steps[i])
+			q, capacity := &t.Queues[queue], j.capacity(queue, at, j.service)
 			q.Offered, q.Capacity = q.Offered+weight*rate, q.Capacity+weight*capacity
 			if capacity > 0 {
 				q.PeakLoad = max(q.PeakLoad, rate/capacity)
@@ -118,6 +113,40 @@ func variabilityOf(forms []dist.Dist[time.Duration]) (most float64) {
 	return most
 }
 
+// stretches yields when each step of a window begins, and its share of the window.
+func (j *Job) stretches(length time.Duration) iter.Seq2[time.Duration, float64] {
+	steps := j.Steps
+	if steps == nil {
+		steps = []time.Duration{0, length}
+	}
+	length = min(length, steps[len(steps)-1])
+	return func(yield func(time.Duration, float64) bool) {
+		for i := 0; i+1 < len(steps) && steps[i] < length; i++ {
+			if !yield(steps[i], float64(min(steps[i+1], length)-steps[i])/float64(length)) {
+				return
+			}
+		}
+	}
+}
+
+// CapacityWith returns a queue's QueueTheory.Capacity if each of its services, by index, were as the function says.
+func (j *Job) CapacityWith(queue int, length time.Duration, service func(int) *Service) (mean float64) {
+	for at, weight := range j.stretches(length) {
+		mean += weight * j.capacity(queue, at, service)
+	}
+	return mean
+}
+
+func (j *Job) service(index int) *Service { return &j.Services[index] }
+
+// AttemptRate returns how many attempts a second a flow of an open loop makes for all consumers, in the mean.
+func (f *Flow) AttemptRate() (rate float64) {
+	for _, share := range f.attempts {
+		rate += f.Schedule.meanRate() * share.attempts
+	}
+	return rate
+}
+
 // offer sets each queue's rate of attempts at a time in the window. A closed loop counts as one message a second.
 func (j *Job) offer(rates []float64, at time.Duration) {
 	clear(rates)
@@ -134,11 +163,11 @@ func (j *Job) offer(rates []float64, at time.Duration) {
 }
 
 // capacity returns the attempts a second that a queue's consumers can make at a time in the window.
-func (j *Job) capacity(queue int, at time.Duration) float64 {
+func (j *Job) capacity(queue int, at time.Duration, service func(int) *Service) float64 {
 	limits := &j.Plan.Queues[queue]
 	sum, slowest, count, inTurn := 0.0, math.Inf(1), 0, true
 	for _, i := range j.ServicesOf[queue] {
-		s := &j.Services[i]
+		s := service(i)
 		consumers, _ := s.ConsumersAt(at)
 		if consumers > 0 && limits.SingleActive {
 			return s.ConsumerRate(0)

@@ -29,7 +29,7 @@ type File struct {
 	Incomplete string `json:"incomplete,omitempty"`
 	// Search names the command whose probes the runs are, such as "tune".
 	Search string `json:"search,omitempty"`
-	// Answer is set by a tune or capacity that ran to its end.
+	// Answer is set by a search that ran to its end.
 	Answer *Answer `json:"answer,omitempty"`
 	// Thresholds are the limits that each cell was asked to meet.
 	Thresholds Thresholds `json:"thresholds,omitzero"`
@@ -56,18 +56,6 @@ type Instance struct {
 	Index int `json:"index"`
 	Count int `json:"count"`
 }
-
-// An Answer is what a search found. Prefetch and Rate are both absent where no
-// setting met the target. Runs then hold every probe, in order of the searched setting.
-type Answer struct {
-	Prefetch int     `json:"prefetch,omitempty"`
-	Rate     float64 `json:"rate,omitempty"`
-	// Summary gives the finding and how sure it is, in plain sentences.
-	Summary string `json:"summary"`
-}
-
-// Found reports whether some setting met the target.
-func (a *Answer) Found() bool { return a.Prefetch > 0 || a.Rate > 0 }
 
 // Thresholds are limits on each cell's median. Zero means no limit.
 type Thresholds struct {

@@ -1,175 +1,209 @@
 package search
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/workloads/result"
 	"github.com/mqbench/mqbench/workloads/scenario"
 )
 
 const (
-	// resolution is how close the highest passing and lowest failing rates must come.
-	resolution = 1.025
-	// confirmFactor is how many times longer than a probe the confirming run is.
-	confirmFactor = 4
-	// creep is the share of the deliveries that may pile up in the confirming run.
-	// A probe is too short to tell so little growth from noise.
-	creep = 0.002
-	// fewestMessages is the smallest probe whose p99 means anything.
+	// rateStep is the ratio of two neighbouring rates on the ladder that Capacity searches.
+	rateStep = 1.02
+	// fewestMessages is how many the lowest rate sends in a first probe on the wall clock.
 	fewestMessages = 10
+	// simulatedRange is how many times lower than its ceiling a simulated rate may be.
+	simulatedRange = 10_000
 )
 
-// Capacity finds the highest open-loop rate that keeps within the scenario's
-// thresholds without a growing backlog, and confirms it with a longer run.
-func Capacity(ctx context.Context, s scenario.Scenario, probe Probe) (Outcome, error) {
-	c := climber{scenario: s, floor: rounded(fewestMessages / s.Duration.Seconds())}
-	c.log = newLog[float64](probe, c.rejection)
-	answer, err := c.search(ctx)
-	return c.outcome(answer), err
-}
-
-type climber struct {
-	*log[float64]
-	scenario scenario.Scenario
-	floor    float64 // the lowest rate worth trying
-}
-
-func (c *climber) search(ctx context.Context) (*result.Answer, error) {
-	// A closed loop shows roughly where the ceiling is.
-	flatOut, err := c.tryRate(ctx, 0, c.scenario.Duration)
+// Capacity finds the highest rate, or the greatest factor on the rates of all flows, at which every threshold
+// is met and no backlog grows. The answer is within 4% of one that surely fails, unless its Next says otherwise.
+func Capacity(ctx context.Context, s scenario.Scenario, runner Runner) (Outcome, error) {
+	flatOut, relative := s, s.OpenLoop()
+	if s = s.Clone(); !relative {
+		flowsOf(&s)[0].Rate = 1
+	}
+	l, err := (&record{ctx: ctx, runner: runner}).open(s)
 	if err != nil {
-		return nil, err
+		return Outcome{}, err
 	}
-	for rate := rounded(max(flatOut.PublishRate*0.98, c.floor)); rate > 0 && c.probes < maxProbes; rate = c.next() {
-		if _, err := c.tryRate(ctx, rate, c.scenario.Duration); err != nil {
-			return nil, err
+	guess := 1.0
+	if guide := l.guide(); guide != nil {
+		guess = guide.ladder().climb(0).Factor
+	} else if l.theory.Limited {
+		guess = 0
+	} else if !relative && !l.virtual() {
+		// A closed loop shows roughly where the ceiling is.
+		flatOut.Clock, flatOut.Duration = l.base.Clock, cmp.Or(flatOut.Duration, time.Second)
+		for _, run := range l.run(flatOut, batch{to: 1}) {
+			l.keep(probe{run: run})
+			guess = run.PublishRate
 		}
 	}
-	rate, failing := c.bracket()
-	// A rate that fails the longer run twice gives way to ever lower ones.
-	for step := resolution; rate >= c.floor; step *= step {
-		for range 2 {
-			run, err := c.tryRate(ctx, rate, confirmFactor*c.scenario.Duration)
-			if err != nil {
-				return nil, err
-			}
-			if run.Rejected == "" {
-				return c.found(rate, failing, run), nil
-			}
-		}
-		rate, failing = rounded(rate/step), rate
+	answer := l.ladder().climb(guess)
+	factor := l.whole.at.factor
+	if !relative {
+		answer.Factor = 0
 	}
-	lowest := c.rates()[0]
-	return &result.Answer{Summary: fmt.Sprintf("No rate meets the target. Even %s failed (%s), with a p99 of %s against the %s allowed.",
-		units.Rate(lowest), c.reasons(lowest), c.p99At(lowest), units.Duration(c.scenario.Thresholds.MaxP99))}, nil
+	return l.outcome(answer, "rate", factor)
 }
 
-func (c *climber) tryRate(ctx context.Context, rate float64, length time.Duration) (*result.Run, error) {
-	s := c.scenario
-	s.Rate, s.Duration = rate, length
-	return c.try(ctx, rate, s)
+// A ladder is the rates that Capacity may try, as factors on the scenario's own. Rung 0 is the highest, and each next is one step lower.
+type ladder struct {
+	*lab
+	judged []*part
+	// rate is that of all flows at a factor of 1, and top is the factor of rung 0.
+	rate, top float64
+	lowest    int
+	verdicts  map[int]verdict
 }
 
-// rates returns the open-loop rates tried, in rising order.
-func (c *climber) rates() []float64 {
-	return slices.DeleteFunc(c.tried(), func(rate float64) bool { return rate == 0 })
+// A verdict is the worst look among the parts at one rung.
+type verdict struct {
+	*look
+	part *part
 }
 
-// rejection says why a probe rules its rate out, if it does. The closed-loop one is not judged.
-func (c *climber) rejection(run *result.Run) string {
-	if run.Load == nil {
-		return ""
+func (l *lab) ladder() *ladder {
+	l.wall = wallPlan{samples: 0.4 * result.TailSamples, longer: 4}
+	d := &ladder{lab: l, judged: slices.DeleteFunc(slices.Clone(l.parts), (*part).idle), verdicts: map[int]verdict{}}
+	limits := l.base.Thresholds
+	looser := func(s scenario.NamedService) bool { return s.MaxP99 == 0 || s.MaxP99 > limits.MaxP99 }
+	if len(d.judged) == 0 || limits.MinFairness > 0 || limits.MaxP99 > 0 && slices.ContainsFunc(l.base.Services, looser) {
+		d.judged = append(d.judged, l.whole)
 	}
-	if reason := shortfall(run, c.scenario.Thresholds); reason != "" {
-		return reason
+	messages, _ := l.job.Offered(l.job.Duration)
+	d.rate = messages / l.job.Duration.Seconds()
+	// The ceiling itself has no room for the least delay, so the ladder starts half a step below it.
+	d.top = min(1/l.whole.strain(today).mean/math.Sqrt(rateStep), scenario.MaxRate/d.rate)
+	bottom := min(d.top, 1) / simulatedRange
+	if l.theory.Limited {
+		bottom = d.top / simulatedRange
 	}
-	confirming, growth := run.Measured > c.scenario.Duration.Seconds(), run.Load.BacklogGrowth
-	if confirming && growth > creep*run.DeliverRate && growth*run.Measured > fewestMessages {
-		return "backlog grew"
-	}
-	return ""
-}
-
-// reasons lists why probes at a rate were ruled out.
-func (c *climber) reasons(rate float64) string {
-	var reasons []string
-	for _, run := range c.runs[rate] {
-		if run.Rejected != "" && !slices.Contains(reasons, run.Rejected) {
-			reasons = append(reasons, run.Rejected)
+	if !l.virtual() && l.job.Steady() {
+		bottom = fewestMessages / cmp.Or(l.base.Duration, 10*time.Second).Seconds() / d.rate
+		if l.theory.Limited {
+			bottom = min(bottom, d.top/4)
 		}
 	}
-	return strings.Join(reasons, ", ")
+	d.lowest = max(d.rung(bottom), 0)
+	return d
 }
 
-func (c *climber) votes(rate float64) (passes, fails int) {
-	for i := range c.runs[rate] {
-		if c.runs[rate][i].Rejected == "" {
-			passes++
+func (d *ladder) rung(factor float64) int {
+	return ceil(math.Log(d.top/factor)/math.Log(rateStep) - 0.3)
+}
+
+// factor returns that of a rung, rounded for the user who writes it down: as a rate without flows or services.
+func (d *ladder) factor(rung int) float64 {
+	return significant(d.top/math.Pow(rateStep, float64(rung)), 3)
+}
+
+// judge returns how a rung stands at some effort. A part is not asked again once it is sure, there or at a higher rate that it meets.
+func (d *ladder) judge(rung, effort int) verdict {
+	if v, known := d.verdicts[rung]; known && (v.ruling != result.Untold || v.final || v.effort >= effort) {
+		return v
+	}
+	at := setting{factor: d.factor(rung)}
+	if rung < 0 && !d.whole.hopeless(at) {
+		return verdict{&look{at: at, shortfall: result.Doubted, ruling: result.Missed, final: true}, d.whole}
+	}
+	var verdicts []verdict
+	asked := d.judged
+	if d.whole.hopeless(at) {
+		asked = []*part{d.whole}
+	}
+	d.together(asked, nil, func(p *part) { verdicts = append(verdicts, verdict{p.lookUnlessSure(at, effort), p}) })
+	stage := func(v verdict) int {
+		return slices.Index([]bool{v.ruling == result.Met, v.passes(), v.ruling == result.Untold && !v.final, v.ruling == result.Untold, true}, true)
+	}
+	used := func(v verdict) float64 { return v.median(func(r reading) float64 { return r.used }) }
+	d.verdicts[rung] = slices.MaxFunc(verdicts, func(a, b verdict) int {
+		return cmp.Or(cmp.Compare(stage(a), stage(b)), cmp.Compare(used(a), used(b)))
+	})
+	return d.verdicts[rung]
+}
+
+func (p *part) lookUnlessSure(at setting, effort int) *look {
+	var met *look
+	for tried, looks := range p.looks {
+		k := looks[len(looks)-1]
+		switch {
+		case tried == at && (k.ruling != result.Untold || k.final):
+			return k
+		case tried.factor > at.factor && k.ruling == result.Met && p.virtual() && (met == nil || tried.factor < met.at.factor):
+			met = k
 		}
 	}
-	return passes, len(c.runs[rate]) - passes
-}
-
-// bracket returns the highest rate that passes, and the next one tried above it. Each is 0 if there is none.
-func (c *climber) bracket() (passing, failing float64) {
-	for _, rate := range slices.Backward(c.rates()) {
-		if passes, fails := c.votes(rate); passes > fails {
-			return rate, failing
-		}
-		failing = rate
+	if met != nil {
+		return met
 	}
-	return 0, failing
+	return p.look(at, effort)
 }
 
-// next returns the rate to probe, or 0 when the bracket is tight and its upper end has failed twice.
-func (c *climber) next() float64 {
-	passing, failing := c.bracket()
-	// Steps grow with the distance already gone, as a guess that is off is often far off.
-	rates := c.rates()
-	stride := min(1.05*rates[len(rates)-1]/rates[0], 10)
+// climb finds the highest rung that surely holds, starting at a factor, or where theory suggests if that is 0.
+func (d *ladder) climb(guess float64) *result.Answer {
+	n := 0
+	if guess = cmp.Or(guess, 1/d.whole.strain(today).peak); guess < d.top {
+		n = d.rung(guess)
+	}
+	effort := 0
+	is := func(rung int, ruling result.Ruling) bool { return d.judge(rung, effort).ruling == ruling }
+	for ; ; effort++ {
+		n = least(n, 0, d.lowest, func(rung int) bool { return d.judge(rung, effort).passes() })
+		if effort == d.mostEffort() {
+			n = least(n, min(n, d.lowest), d.lowest, func(rung int) bool { return is(rung, result.Met) })
+			break
+		}
+		// One rung may lie too near the truth ever to be told from it.
+		if n > d.lowest && is(d.lowest, result.Missed) || n <= d.lowest && is(n, result.Met) && (is(n-1, result.Missed) || is(n-2, result.Missed)) {
+			break
+		}
+		if n < d.lowest && d.virtual() && d.job.Steady() && effort > 0 && is(n-1, result.Missed) && is(n+1, result.Met) {
+			n++
+			break
+		}
+	}
+	trial := func(v verdict) *result.Trial {
+		t := v.part.trial(v.look, 0)
+		t.Consumers, t.Prefetch, t.Rate = 0, 0, significant(v.at.factor*d.rate, 6)
+		return t
+	}
+	chosen := d.judge(min(n, d.lowest), effort)
+	answer := &result.Answer{Chosen: trial(chosen)}
+	d.whole.at.factor = d.factor(min(n, d.lowest))
+	next := chosen
 	switch {
-	case failing == 0 && passing < scenario.MaxRate:
-		return rounded(min(passing*stride, scenario.MaxRate))
-	case failing == 0:
-		return 0
-	case passing == 0 && failing > c.floor:
-		return rounded(max(failing/stride, c.floor))
-	case passing > 0 && failing > passing*resolution:
-		return rounded(math.Sqrt(passing * failing))
-	}
-	if passes, fails := c.votes(failing); fails < 2 || fails == passes {
-		return failing
-	}
-	return 0
-}
-
-// rounded keeps three significant digits.
-func rounded(rate float64) float64 {
-	if rate <= 0 {
-		return 0
-	}
-	exponent := int(math.Floor(math.Log10(rate))) - 2
-	if exponent < 0 {
-		return math.Round(rate*math.Pow10(-exponent)) / math.Pow10(-exponent)
-	}
-	return math.Round(rate/math.Pow10(exponent)) * math.Pow10(exponent)
-}
-
-func (c *climber) found(rate, failing float64, confirmed *result.Run) *result.Answer {
-	summary := fmt.Sprintf("The capacity is %s: a confirming run of %s held it with a p99 of %s, against the %s allowed, and no growing backlog.",
-		units.Rate(rate), units.Seconds(confirmed.Measured), units.Duration(confirmed.Latency.P99), units.Duration(c.scenario.Thresholds.MaxP99))
-	if failing > 0 {
-		passes, fails := c.votes(failing)
-		summary += fmt.Sprintf(" %s failed %d of %s (%s).", units.Rate(failing), fails, units.Plural(passes+fails, "run", "runs"), c.reasons(failing))
-		if slices.ContainsFunc(c.runs[failing], func(run result.Run) bool { return run.Load.Limit == result.LimitGenerator }) {
-			summary += " The generator was the limit there, so the broker may take more."
+	case n > d.lowest:
+		answer.Obstacle = chosen.part.obstacle(chosen.look)
+	case n == 0 && !d.whole.hopeless(setting{factor: d.factor(-1)}):
+		answer.Obstacle = result.Unbounded
+		return answer
+	default:
+		if next = d.judge(n-1, effort); next.ruling != result.Missed && is(n-2, result.Missed) {
+			next = d.judge(n-2, effort)
 		}
+		answer.Factor, answer.Rate, answer.Next = d.factor(n), significant(d.factor(n)*d.rate, 6), trial(next)
 	}
-	return &result.Answer{Rate: rate, Summary: summary}
+	answer.Queue, answer.Limit = next.weakest()
+	return answer
+}
+
+// weakest returns the queue that gives way, or else what did.
+func (v verdict) weakest() (queue string, limit result.Limit) {
+	if v.readings == nil {
+		return v.part.queueName(v.part.strain(v.at).queue), ""
+	}
+	r := slices.MaxFunc(v.readings, func(a, b reading) int { return cmp.Compare(a.used, b.used) })
+	switch {
+	case r.limit == result.LimitBroker || r.limit == result.LimitGenerator:
+		return "", r.limit
+	case !v.part.job.Timed:
+		return "", ""
+	}
+	return r.queue, ""
 }

@@ -1,152 +1,118 @@
-// Package search finds settings by running a scenario many times: [Tune] a
-// prefetch, and [Capacity] a rate.
+// Package search finds settings by running a scenario many times: [Tune] a prefetch,
+// [Capacity] a rate, and [Scale] the consumers of each service. docs/sizing.md gives the method.
 //
-// Both keep every probe and decide afresh after each one. A setting that the
-// answer rests on is probed until a majority agrees, so one noisy probe costs
-// time and changes nothing.
+// Queuing theory says where to start and what not to try. A system is split into parts, one for each
+// queue with services, whose searches share their runs. A setting is first probed briefly, and
+// then with more and more effort only while the answer rests on it and chance could still decide.
 package search
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"maps"
+	"math"
 	"slices"
 	"strconv"
-	"strings"
-	"time"
 
-	"github.com/mqbench/mqbench/internal/units"
+	"github.com/mqbench/mqbench/workloads/job"
 	"github.com/mqbench/mqbench/workloads/result"
 	"github.com/mqbench/mqbench/workloads/scenario"
 )
 
-// maxProbes ends a search on a machine too noisy to settle.
-const maxProbes = 60
-
-// A Probe runs one scenario, as workloads.Runner.Run does.
-type Probe func(context.Context, scenario.Scenario) (*result.Run, error)
-
-// An Outcome is a search's probes, in order of the searched setting, and its
-// answer. The answer is nil if the search was cut short.
-type Outcome struct {
-	Runs   []result.Run
-	Answer *result.Answer
+// A Runner makes a search's probes, as workloads.Runner does. Simulated ones are made from several goroutines.
+type Runner interface {
+	Compile(scenario.Scenario) (*job.Job, error)
+	RunRepeat(ctx context.Context, s scenario.Scenario, repeat int) (*result.Run, error)
 }
 
-// Base returns the scenario that a search of the named setting starts from.
-// Unless the values give a length, probes are as short as they can be and still tell.
-func Base(values *scenario.Values, searched string) (scenario.Scenario, error) {
+// An Outcome is a search's answer, which is nil if the search was cut short, and the runs that are worth keeping.
+type Outcome struct {
+	Answer *result.Answer
+	Runs   []result.Run
+	// Swept names the setting in whose order the runs are. It is empty for a scenario with flows or services.
+	Swept []string
+	// Services are the scenario's, with what Scale found.
+	Services []scenario.NamedService
+}
+
+// Base returns the scenario that the named search starts from, or what it lacks. Its Clock is
+// empty, and a steady load's Duration is 0, unless the values give them: the search then chooses.
+func Base(values *scenario.Values, search string) (s scenario.Scenario, err error) {
 	// A stand-in for the searched setting lets the others be checked against it.
-	withSearched := values.Clone()
-	if err := withSearched.Set(searched, strconv.Itoa(scenario.MaxPrefetch)); err != nil {
-		return scenario.Scenario{}, err
+	supposing := values.Clone()
+	switch {
+	case values.HasMembers():
+	case search == result.Tune:
+		err = supposing.Suppose("prefetch", strconv.Itoa(scenario.MaxPrefetch))
+	case search == result.Capacity:
+		err = supposing.Suppose("rate", "1")
 	}
-	s, err := withSearched.Single()
 	if err != nil {
 		return s, err
 	}
-	cycle := s.RTT + s.LongestWork()
-	if !values.Has("duration") && s.RateSteps == nil {
-		s.Duration = max(time.Second, 10*cycle)
+	if s, err = supposing.Single(); err != nil {
+		return s, err
 	}
-	if !values.Has("warmup") {
-		s.Warmup = max(min(s.Warmup, s.Duration/2), 2*cycle)
+	if search == result.Capacity && !values.HasMembers() {
+		s.Rate = 0
 	}
-	return s, nil
+	if search == result.Scale {
+		s.Clock = result.Virtual
+	} else if !values.Has("clock") {
+		s.Clock = ""
+	}
+	stepped := s.Services == nil && s.ConsumerSteps != nil ||
+		slices.ContainsFunc(s.Services, func(v scenario.NamedService) bool { return v.ConsumerSteps != nil }) ||
+		slices.ContainsFunc(s.AllFlows(), func(f scenario.NamedFlow) bool { return f.RateSteps != nil })
+	if !values.Has("duration") && !stepped {
+		s.Duration = 0
+	}
+	return s, check(&s, search)
 }
 
-// A log holds the probes made at each value of the searched setting.
-type log[K int | float64] struct {
-	probe  Probe
-	reject func(*result.Run) string // says why a probe is ruled out, if it is
-	runs   map[K][]result.Run
-	probes int
+// check says what a scenario lacks for the named search.
+func check(s *scenario.Scenario, search string) error {
+	service := func(test func(scenario.NamedService) bool) bool { return slices.ContainsFunc(s.Services, test) }
+	timed := s.Services == nil && s.Simulated() || service(func(v scenario.NamedService) bool { return v.Simulated() })
+	switch limits := s.Thresholds; {
+	case search != result.Tune && limits.MaxP99 == 0 && !service(func(v scenario.NamedService) bool { return v.MaxP99 > 0 }):
+		return fmt.Errorf("%s needs a latency target, such as --max-p99 50ms", search)
+	case search == result.Tune && s.Services != nil && limits.MinRate+limits.MinFairness > 0:
+		return errors.New("--min-rate and --min-fairness hold for a whole run, so tune cannot apply them to each service")
+	case search == result.Scale && !s.OpenLoop():
+		return errors.New("scale needs the traffic to size for: give --rate or --rate-steps")
+	case search == result.Scale && !timed:
+		return errors.New("scale needs the time that a consumer takes for a message: give --work")
+	case s.Clock == result.Virtual && !timed:
+		return fmt.Errorf("in a simulation the broker costs nothing, so %s needs --work or --rtt there", search)
+	}
+	return nil
 }
 
-func newLog[K int | float64](probe Probe, reject func(*result.Run) string) *log[K] {
-	return &log[K]{probe: probe, reject: reject, runs: map[K][]result.Run{}}
+// least returns the least n from low to high for which ok holds, or high+1. It takes ok to
+// hold from some n on, and starts at a guess with strides that double, so a good guess costs two calls.
+func least(guess, low, high int, ok func(int) bool) int {
+	fails, holds := low-1, high+1
+	for n, stride := clamp(guess, low, high), 1; holds-fails > 1; stride *= 2 {
+		if ok(n) {
+			holds, n = n, max(n-stride, low)
+		} else {
+			fails, n = n, min(n+stride, high)
+		}
+		if fails >= low && holds <= high {
+			n = (fails + holds) / 2
+		}
+	}
+	return holds
 }
 
-func (l *log[K]) try(ctx context.Context, at K, s scenario.Scenario) (*result.Run, error) {
-	run, err := l.probe(ctx, s)
-	l.probes++
-	if err == nil {
-		run.Rejected = l.reject(run)
-	}
-	if run != nil {
-		l.runs[at] = append(l.runs[at], *run)
-	}
-	return run, err
+func clamp[T cmp.Ordered](value, low, high T) T { return max(min(value, high), low) }
+
+// significant rounds x to so many digits.
+func significant(x float64, digits int) float64 {
+	x, _ = strconv.ParseFloat(strconv.FormatFloat(x, 'g', digits, 64), 64)
+	return x
 }
 
-func (l *log[K]) tried() []K { return slices.Sorted(maps.Keys(l.runs)) }
-
-func (l *log[K]) outcome(answer *result.Answer) Outcome {
-	outcome := Outcome{Answer: answer}
-	for _, at := range l.tried() {
-		outcome.Runs = append(outcome.Runs, l.runs[at]...)
-	}
-	return outcome
-}
-
-// median returns the middle value of a figure over the probes at one setting.
-func (l *log[K]) median(at K, figure func(*result.Run) float64) float64 {
-	var values []float64
-	for i := range l.runs[at] {
-		values = append(values, figure(&l.runs[at][i]))
-	}
-	slices.Sort(values)
-	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
-}
-
-// p99At writes the median p99 at one setting, marked if any probe's is only a lower bound.
-func (l *log[K]) p99At(at K) string {
-	text := units.Nanoseconds(l.median(at, p99))
-	if slices.ContainsFunc(l.runs[at], func(run result.Run) bool { return run.Latency.IsLowerBound(run.Latency.P99) }) {
-		return "≥" + text
-	}
-	return text
-}
-
-// shortfall says how a run missed its rate or the thresholds. It is empty if it met them.
-func shortfall(run *result.Run, limits result.Thresholds) string {
-	latency := run.Latency
-	switch {
-	case run.Load != nil && run.Load.Overloaded:
-		return "overloaded"
-	case latency.Count == 0:
-		return "no latency"
-	case limits.MaxP99 > 0 && latency.P99 > limits.MaxP99:
-		return "p99 too high"
-	case limits.MaxP99 > 0 && latency.IsLowerBound(latency.P99):
-		return "p99 unknown"
-	case run.DeliverRate < limits.MinRate:
-		return "too slow"
-	case run.Fairness.Busy < limits.MinFairness:
-		return "unfair"
-	}
-	return ""
-}
-
-// targetOf lists what a scenario's probes must meet.
-func targetOf(s scenario.Scenario) string {
-	var parts []string
-	if s.OpenLoop() {
-		parts = append(parts, "no overload")
-	}
-	if limit := s.Thresholds.MaxP99; limit > 0 {
-		parts = append(parts, "a p99 of at most "+units.Duration(limit))
-	}
-	if limit := s.Thresholds.MinRate; limit > 0 {
-		parts = append(parts, "at least "+units.Rate(limit))
-	}
-	if limit := s.Thresholds.MinFairness; limit > 0 {
-		parts = append(parts, fmt.Sprintf("a fairness of at least %v", limit))
-	}
-	return cmp.Or(strings.Join(parts, ", "), "a measured latency")
-}
-
-func deliverRate(run *result.Run) float64 { return run.DeliverRate }
-
-func p99(run *result.Run) float64 { return float64(run.Latency.P99) }
+func ceil(x float64) int { return int(math.Ceil(min(x, math.MaxInt32))) }

@@ -3,12 +3,12 @@ package search
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 	"time"
 
-	"github.com/mqbench/mqbench/internal/units"
+	"github.com/mqbench/mqbench/workloads/dist"
+	"github.com/mqbench/mqbench/workloads/job"
 	"github.com/mqbench/mqbench/workloads/result"
 	"github.com/mqbench/mqbench/workloads/scenario"
 )
@@ -18,164 +18,221 @@ const (
 	throughputSlack = 0.05
 	// latencySlack is the same for p99, which is noisier.
 	latencySlack = 0.10
-	// flatRungs is how many doublings in a row must gain nothing to end the ladder.
-	flatRungs = 2
-	// clearLead is how far the best prefetch must beat the chosen one for its own probes to matter.
-	clearLead = 1.02
-	// majority is how many probes settle a setting.
-	majority = 3
 )
 
-// Tune finds the smallest prefetch within 5% of the best throughput. For an
-// open-loop scenario it finds the smallest that holds the rate within 10% of the
-// lowest p99. A prefetch that misses the scenario's thresholds is never chosen.
-func Tune(ctx context.Context, s scenario.Scenario, probe Probe) (Outcome, error) {
-	reject := func(run *result.Run) string { return shortfall(run, s.Thresholds) }
-	t := tuner{log: newLog[int](probe, reject), scenario: s, slack: throughputSlack}
-	if s.OpenLoop() {
-		t.slack = latencySlack
+// Tune finds the smallest prefetch within 5% of the best throughput. In an open loop it finds the smallest that holds the
+// rate within 10% of the lowest p99. A prefetch that misses a threshold is never chosen. Each service gets one of its own.
+func Tune(ctx context.Context, s scenario.Scenario, runner Runner) (Outcome, error) {
+	l, err := (&record{ctx: ctx, runner: runner}).open(s)
+	if err != nil {
+		return Outcome{}, err
 	}
-	for prefetch := t.next(); prefetch > 0 && t.probes < maxProbes; prefetch = t.next() {
-		s.Prefetch = prefetch
-		if _, err := t.try(ctx, prefetch, s); err != nil {
-			return t.outcome(nil), err
-		}
-	}
-	return t.outcome(t.answer()), nil
+	return l.outcome(l.tune(), "prefetch", 1)
 }
 
-type tuner struct {
-	*log[int]
-	scenario scenario.Scenario
-	slack    float64
-}
-
-// score is higher for a better prefetch, and 0 for one that misses the target.
-func (t *tuner) score(prefetch int) float64 {
-	return t.median(prefetch, func(run *result.Run) float64 {
-		switch {
-		case run.Rejected != "":
-			return 0
-		case t.scenario.OpenLoop():
-			return 1 / max(p99(run), 1)
+func (l *lab) tune() *result.Answer {
+	l.wall = wallPlan{samples: 1.2 * result.TailSamples, longer: 2}
+	answer, hints := &result.Answer{}, &result.Answer{}
+	if l.base.Services != nil && !l.job.OpenLoop {
+		return l.tuneFlatOut()
+	}
+	if guide := l.guide(); guide != nil {
+		hints = guide.tune()
+	}
+	if l.base.Services == nil {
+		p := l.whole
+		t := p.tune(hints.Prefetch)
+		answer.Chosen, answer.Obstacle, p.at = p.trial(t.chosen, 0), t.obstacle, t.chosen.at
+		if t.obstacle == "" {
+			answer.Prefetch, answer.Best = t.chosen.at.prefetch, p.trial(t.best, 0)
+			if t.below != nil {
+				answer.Next = p.trial(t.below, 0)
+			}
 		}
-		return run.DeliverRate
+		return answer
+	}
+	answer.Services = map[string]result.Sizing{}
+	l.together(l.parts, (*part).waits, func(p *part) {
+		t, now := tuning{}, &look{at: today}
+		if !p.idle() {
+			now = p.look(today, 0)
+		}
+		why := p.untunable()
+		if why == "" {
+			t = p.tune(hints.Services[l.job.Services[p.members[0]].Name].Prefetch)
+			if p.at = t.chosen.at; l.virtual() {
+				now = p.look(today, t.chosen.effort)
+			}
+		}
+		for nth, i := range p.members {
+			answer.Services[l.job.Services[i].Name] = p.tuned(nth, t, now, why)
+		}
+		p.done = true
 	})
+	return answer
 }
 
-// standing returns the best prefetch, the smallest near enough to it, and the
-// one tried just below that. Each is 0 if there is none.
-func (t *tuner) standing() (best, chosen, below int) {
-	tried := t.tried()
-	best = slices.MaxFunc(tried, func(a, b int) int { return cmp.Compare(t.score(a), t.score(b)) })
-	if t.score(best) == 0 {
-		return 0, 0, 0
-	}
-	i := slices.IndexFunc(tried, func(prefetch int) bool { return t.score(prefetch) >= (1-t.slack)*t.score(best) })
-	if i > 0 {
-		below = tried[i-1]
-	}
-	return best, tried[i], below
-}
-
-// next returns the prefetch to probe, or 0 when the search is over.
-func (t *tuner) next() int {
-	if rung := t.nextRung(); rung > 0 {
-		return rung
-	}
-	best, chosen, below := t.standing()
-	if chosen == 0 {
-		// One bad probe must not hide the only prefetch that would do.
-		return t.unsettled(t.fastest(), t.scenario.AckEvery)
-	}
-	if below > 0 && chosen-below > max(1, chosen/20) {
-		return (below + chosen) / 2
-	}
-	if t.score(best) > clearLead*t.score(chosen) && len(t.runs[best]) < majority {
-		return best
-	}
-	return t.unsettled(chosen, below)
-}
-
-// nextRung returns the next prefetch of the doubling ladder, or 0 once doubling has stopped helping.
-func (t *tuner) nextRung() int {
-	var bestRate, bestScore float64
-	for rung, flat := t.scenario.AckEvery, 0; flat < flatRungs; rung = min(2*rung, scenario.MaxPrefetch) {
-		if t.runs[rung] == nil {
-			return rung
-		}
-		rate, score := t.median(rung, deliverRate), t.score(rung)
-		flat++
-		if rate > bestRate*(1+throughputSlack) || score > bestScore*(1+t.slack) {
-			flat, bestRate, bestScore = 0, max(bestRate, rate), max(bestScore, score)
-		}
-		if rung == scenario.MaxPrefetch {
-			break
-		}
-	}
-	return 0
-}
-
-func (t *tuner) unsettled(prefetches ...int) int {
-	for _, prefetch := range prefetches {
-		if prefetch > 0 && len(t.runs[prefetch]) < majority {
-			return prefetch
-		}
-	}
-	return 0
-}
-
-func (t *tuner) fastest() int {
-	return slices.MaxFunc(t.tried(), func(a, b int) int { return cmp.Compare(t.median(a, deliverRate), t.median(b, deliverRate)) })
-}
-
-func (t *tuner) answer() *result.Answer {
-	best, chosen, below := t.standing()
-	if chosen == 0 {
-		fastest, tried := t.fastest(), t.tried()
-		return &result.Answer{Summary: fmt.Sprintf("No prefetch from %d to %d meets the target (%s). The most delivered was %s, at prefetch %d, with a p99 of %s.",
-			tried[0], tried[len(tried)-1], targetOf(t.scenario), units.Rate(t.median(fastest, deliverRate)), fastest, t.p99At(fastest))}
-	}
-	rate, latency := t.median(chosen, deliverRate), t.p99At(chosen)
-	summary := fmt.Sprintf("Use prefetch %d: it is the smallest within 5%% of the best throughput, with %s against %s, and a p99 of %s.",
-		chosen, units.Rate(rate), units.Rate(t.median(best, deliverRate)), latency)
-	if t.scenario.OpenLoop() {
-		summary = fmt.Sprintf("Use prefetch %d: it is the smallest that holds the rate within 10%% of the lowest p99, with %s against %s.",
-			chosen, latency, t.p99At(best))
-	}
-	return &result.Answer{Prefetch: chosen, Summary: summary + t.certainty(chosen, below) + t.theory()}
-}
-
-// certainty says how well the probes at the answer agree.
-func (t *tuner) certainty(chosen, below int) string {
-	figure, format := deliverRate, units.Rate
-	if t.scenario.OpenLoop() {
-		figure, format = p99, units.Nanoseconds
-	}
-	low, high := math.Inf(1), 0.0
-	for i := range t.runs[chosen] {
-		low, high = min(low, figure(&t.runs[chosen][i])), max(high, figure(&t.runs[chosen][i]))
-	}
-	sentence := fmt.Sprintf(" Its %s ranged from %s to %s", units.Plural(len(t.runs[chosen]), "probe", "probes"), format(low), format(high))
+func (p *part) untunable() result.Kept {
 	switch {
-	case t.probes >= maxProbes || high-low > t.slack*high:
-		return sentence + ", which is too noisy to tell it from its neighbours: a longer --duration would help."
-	case below > 0:
-		return sentence + fmt.Sprintf(", and prefetch %d fell short.", below)
+	case p.idle():
+		return result.NoTraffic
+	case !p.any(func(s *job.Service) bool { return !s.AutoAck && (s.Simulated() || !p.virtual()) }):
+		return result.NoEffect
 	}
-	return sentence + "."
+	return ""
 }
 
-// theory says what prefetch keeps the fastest consumer busy over the round trip.
-func (t *tuner) theory() string {
-	s := &t.scenario
-	work := s.LongestWork()
-	for _, speed := range s.Work {
-		work = min(work, time.Duration(speed.Mean()))
+func (p *part) tuned(nth int, t tuning, now *look, why result.Kept) result.Sizing {
+	switch {
+	case why != "":
+		return p.kept(nth, now, why)
+	case t.obstacle != "":
+		return p.blocked(nth, t.chosen, now, t.obstacle)
 	}
-	if s.RTT == 0 || work == 0 {
+	return p.sizing(nth, t.chosen, now)
+}
+
+// tuneFlatOut tunes the services of a closed loop. There the slowest would pace the rest, so each queue is loaded on its own.
+func (l *lab) tuneFlatOut() *result.Answer {
+	answer := &result.Answer{Services: map[string]result.Sizing{}}
+	for _, p := range l.parts {
+		t, now, why, own := tuning{}, &look{at: today}, p.untunable(), p
+		if why == "" && l.err == nil {
+			alone, err := l.open(p.alone())
+			if err != nil {
+				l.err = err
+				break
+			}
+			alone.wall, own = l.wall, alone.parts[slices.Index(l.parts, p)]
+			t = own.tune(0)
+			now, p.at = own.look(today, 0), t.chosen.at
+		}
+		for nth := 0; nth < len(p.members) && l.err == nil; nth++ {
+			answer.Services[l.job.Services[p.members[nth]].Name] = own.tuned(nth, t, now, why)
+		}
+	}
+	return answer
+}
+
+// alone returns the scenario with all traffic sent straight to a part's queue, and no time taken by any other service.
+func (p *part) alone() scenario.Scenario {
+	s := p.base.Clone()
+	f := flowsOf(&s)[0]
+	f.Exchange, f.RoutingKeys, f.Traffic = "", []string{p.queueName(p.queues[0])}, ""
+	for i := range s.Services {
+		if other := &s.Services[i]; !slices.Contains(p.members, i) {
+			other.Work, other.RTT, other.ConsumerSteps = []dist.Dist[time.Duration]{{}}, 0, nil
+		}
+	}
+	return s
+}
+
+// A tuning is the chosen prefetch, the best one, and the one just below the chosen. With an obstacle, chosen came nearest.
+type tuning struct {
+	chosen, best, below *look
+	obstacle            result.Obstacle
+}
+
+// tune searches again and again, on new loads and with more effort, until two searches agree on figures that are not doubted.
+// It starts from a hint, unless that is 0.
+func (p *part) tune(hint int) (t tuning) {
+	var found []int
+	patience, start := 2, cmp.Or(hint, p.busy)
+	if hint > 0 {
+		patience = 1
+	}
+	for effort := 0; ; effort++ {
+		t = p.tuneOnce(start, cmp.Or(hint, p.busy), patience, effort)
+		prefetch, doubted := t.chosen.at.prefetch, t.chosen.doubt() != "" || t.best.doubt() != ""
+		if t.obstacle != "" {
+			prefetch = 0
+		}
+		agrees := slices.ContainsFunc(found, func(earlier int) bool { return 20*max(earlier-prefetch, prefetch-earlier) <= prefetch })
+		last := effort == p.mostEffort() || p.err != nil || t.chosen.readings == nil ||
+			p.virtual() && p.job.Steady() && p.length(t.chosen.at, effort+1) == p.length(t.chosen.at, effort)
+		// Thresholds are gates: only a sure ruling passes one.
+		sure := t.chosen.ruling != result.Untold || t.chosen.final || !p.virtual()
+		if last || !doubted && sure && (agrees || p.virtual() && !p.job.Random) {
+			if doubted && t.obstacle == "" {
+				t.obstacle = result.Undecided
+			}
+			return t
+		}
+		found = append(found, prefetch)
+		if t.obstacle == "" {
+			start, hint, patience = t.best.at.prefetch, prefetch, 1
+		}
+	}
+}
+
+// tuneOnce doubles the prefetch from start until it has gained nothing so many times, or halves it while that gains.
+// Then it looks, from a guess, for the smallest that is near enough to the best.
+func (p *part) tuneOnce(start, guess, patience, effort int) tuning {
+	at := func(prefetch int) *look { return p.look(setting{prefetch: prefetch, factor: 1}, effort) }
+	slack, merit := throughputSlack, (*look).rate
+	if p.job.OpenLoop {
+		// A wait far shorter than the work is as good as none.
+		floor := float64(time.Microsecond)
+		slack, merit = latencySlack, func(k *look) float64 { return 1 / (k.wait() + floor) }
+	}
+	low := least(start, p.leastPrefetch(), scenario.MaxPrefetch, func(n int) bool { return !p.hopeless(setting{prefetch: n, factor: 1}) })
+	if low > scenario.MaxPrefetch {
+		return tuning{chosen: at(start), best: at(start), obstacle: cmp.Or(p.serialAlone(), result.TooFewConsumers)}
+	}
+	best := at(max(start, low))
+	// better takes a look as the best if it is, and reports whether it gains much.
+	better := func(k *look) bool {
+		if k.passes() != best.passes() {
+			if k.passes() {
+				best = k
+			}
+			return k.passes()
+		}
+		gains := merit(k) > (1+slack/2)*merit(best) || k.rate() > (1+throughputSlack)*best.rate()
+		if merit(k) > merit(best) || gains {
+			best = k
+		}
+		return gains
+	}
+	first := best.at.prefetch
+	for n, flat := first, 0; flat < patience && n < scenario.MaxPrefetch; {
+		if n, flat = min(2*n, scenario.MaxPrefetch), flat+1; better(at(n)) {
+			flat = 0
+		}
+	}
+	for n := first; n > low && (best.at.prefetch == n || !best.passes()); {
+		n = max(n/2, low)
+		better(at(n))
+	}
+	if !best.passes() {
+		obstacle := p.obstacle(best)
+		if best.shortfall == result.FallsBehind && p.virtual() {
+			obstacle = result.TooFewConsumers
+		}
+		return tuning{chosen: best, best: best, obstacle: obstacle}
+	}
+	// Flat out, a threshold on latency may cut the throughput off between two doublings.
+	if n, above := best.at.prefetch, min(2*best.at.prefetch, scenario.MaxPrefetch); !p.job.OpenLoop && !at(above).passes() {
+		better(at(least(n+1, n+1, above, func(n int) bool { return !at(n).passes() }) - 1))
+	}
+	// Prefetches within a fortieth of each other are not told apart.
+	grain := max(1, int(math.Floor(float64(min(guess, best.at.prefetch))/40)))
+	prefetch := func(n int) int { return clamp(n*grain, low, best.at.prefetch) }
+	n := least(guess/grain, low/grain, (best.at.prefetch+grain-1)/grain, func(n int) bool {
+		k := at(prefetch(n))
+		return k.passes() && merit(k) >= (1-slack)*merit(best)
+	})
+	t := tuning{chosen: at(prefetch(n)), best: best}
+	if below := min(prefetch(n-1), t.chosen.at.prefetch-1); below >= p.leastPrefetch() {
+		t.below = at(below)
+	}
+	return t
+}
+
+// serialAlone is serial for a part of one queue.
+func (p *part) serialAlone() result.Obstacle {
+	if len(p.queues) > 1 {
 		return ""
 	}
-	return fmt.Sprintf(" Queuing theory says that a consumer is never idle from prefetch %d: the round trip over the work, plus what one acknowledgement covers.",
-		int((s.RTT+work-1)/work)+s.AckEvery)
+	return p.serial()
 }
