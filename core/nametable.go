@@ -78,7 +78,8 @@ func (t *nameTable[V]) find(name string) (value *V, hash uint64, d digest) {
 		slot := &slots[i&uint64(len(slots)-1)]
 		switch slot.hash.Load() {
 		case hash:
-			if e := slot.entry.Load(); e != nil && e.digest == d && len(e.name) == len(name) && (len(name) <= digestBytes || e.name == name) {
+			e := slot.entry.Load()
+			if e != nil && e.digest == d && len(e.name) == len(name) && (len(name) <= digestBytes || e.name == name) {
 				return &e.value, hash, d
 			}
 		case 0:

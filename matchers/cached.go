@@ -16,8 +16,8 @@ const (
 	maxCacheSets = 4096
 	// maxCacheBytes bounds the keys and answers that a cache holds.
 	maxCacheBytes = 16 << 20
-	// A full set admits one miss in admitOneIn. Popular keys soon get their
-	// turn, and a stream of rare ones neither evicts them nor pays for entries.
+	// A full set stores one miss in admitOneIn. A popular key soon gets in, while
+	// a stream of rare keys evicts little and allocates little.
 	admitOneIn = 64
 	// One in measureOneIn of those admissions starts a sample of the hit rate.
 	measureOneIn = 512
@@ -47,8 +47,8 @@ type cached struct {
 	cache atomic.Pointer[cache] // nil until the first Match
 }
 
-// A cache is a set-associative table of answers. A hit takes no lock and
-// writes nothing.
+// A cache is a set-associative table of answers. A hit takes no lock, and
+// writes nothing unless it is part of a sample.
 type cache struct {
 	tags     []atomic.Uint64 // for each set, a byte of each key's hash; 0 is free
 	entries  [][cacheWays]atomic.Pointer[entry]
@@ -213,7 +213,7 @@ func (m *cached) fill(c *cache, at place, stale *entry, key string, dst []uint32
 	return dst
 }
 
-// vacate empties a place, and reports whether bytes more then fit in the cache.
+// vacate empties a place, and reports whether an entry of this size then fits in the cache.
 func (c *cache) vacate(at place, bytes int) bool {
 	if old := c.entries[at.set][at.way].Swap(nil); old != nil {
 		c.account(old, -1)

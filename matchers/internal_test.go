@@ -226,7 +226,8 @@ func TestPackedKeyKeepsEveryByte(t *testing.T) {
 
 func TestRegularKeysSpreadOverTheCache(t *testing.T) {
 	const sets = 1024
-	for _, format := range []string{"%016d", "%024d", "%064d", "%-16d", "%-33d", "order.shop%d.created", "telemetry.rotterdam.%08d.inlet.humidity"} {
+	formats := []string{"%016d", "%024d", "%064d", "%-16d", "%-33d", "order.shop%d.created", "telemetry.rotterdam.%08d.inlet.humidity"}
+	for _, format := range formats {
 		var perSet [sets]int
 		var perTag [256]int
 		for i := range 8 * sets {

@@ -58,11 +58,11 @@ const cachedPrefix = "cached-"
 var validName = regexp.MustCompile(`^[\pL\pN_.-]+$`)
 
 // Register makes a matcher known to [New] and to scenarios, as name and as
-// "cached-" + name. Each call of make must return a new, empty matcher.
+// "cached-" + name. Each call of newMatcher must return a new, empty matcher.
 //
 // A name has only letters, digits, '_', '.' and '-', and does not start with
-// "cached-". Register panics if the name is invalid or taken, or make is nil.
-func Register(name string, make func() Matcher) {
+// "cached-". Register panics if the name is invalid or taken, or newMatcher is nil.
+func Register(name string, newMatcher func() Matcher) {
 	registry.Lock()
 	defer registry.Unlock()
 	var fault string
@@ -73,10 +73,10 @@ func Register(name string, make func() Matcher) {
 		fault = cachedPrefix + "NAME already means a cache in front of NAME"
 	case registry.make[name] != nil:
 		fault = "the name is taken"
-	case make == nil:
-		fault = "make is nil"
+	case newMatcher == nil:
+		fault = "newMatcher is nil"
 	default:
-		registry.names, registry.make[name] = append(registry.names, name), make
+		registry.names, registry.make[name] = append(registry.names, name), newMatcher
 		return
 	}
 	panic(fmt.Sprintf("matchers: cannot register %q: %s", name, fault))

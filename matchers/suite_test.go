@@ -61,7 +61,7 @@ func TestRegisterRefusesWhatNewCouldNotFind(t *testing.T) {
 	trie, _ := matchers.Factory("trie")
 	for name, fault := range map[string]string{
 		"": "only letters", "a,b": "only letters", "a b": "only letters", "a/b": "only letters",
-		"cached-mine": "a cache in front", "trie": "taken", "cached": "taken", "nil": "make is nil",
+		"cached-mine": "a cache in front", "trie": "taken", "cached": "taken", "nil": "newMatcher is nil",
 	} {
 		t.Run(name, func(t *testing.T) {
 			defer func() {

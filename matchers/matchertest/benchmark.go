@@ -23,13 +23,13 @@ const setUpLimit = 20 * time.Second
 //   - op=fill: making a matcher with all the bindings, and the memory that it keeps
 //
 // The largest size is skipped with -short, and so is any that takes over 20 s to bind.
-func Benchmark(b *testing.B, make func() matchers.Matcher) {
+func Benchmark(b *testing.B, newMatcher func() matchers.Matcher) {
 	for _, size := range []int{100, 10_000, 1_000_000} {
 		b.Run(fmt.Sprint("bindings=", size), func(b *testing.B) {
 			if testing.Short() && size > 10_000 {
 				b.Skip("slow to set up")
 			}
-			benchmarkSize(b, make, size)
+			benchmarkSize(b, newMatcher, size)
 		})
 	}
 }

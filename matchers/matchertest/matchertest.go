@@ -30,11 +30,11 @@ var checks = []struct {
 
 // Test checks a matcher against routes recorded from RabbitMQ, against
 // [matchers.Matches] through random binds and unbinds, and against the rest of
-// the [matchers.Matcher] contract. Each call of make must return a new, empty
+// the [matchers.Matcher] contract. Each call of newMatcher must return a new, empty
 // matcher. Run it with -race too, since it uses a matcher from several goroutines.
-func Test(t *testing.T, make func() matchers.Matcher) {
+func Test(t *testing.T, newMatcher func() matchers.Matcher) {
 	for _, check := range checks {
-		t.Run(check.name, func(t *testing.T) { check.run(t, make) })
+		t.Run(check.name, func(t *testing.T) { check.run(t, newMatcher) })
 	}
 }
 

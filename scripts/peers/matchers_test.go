@@ -162,7 +162,8 @@ func TestPeersGiveTheSameMatches(t *testing.T) {
 				}
 				in := newInput(scheme, size)
 				trie := bindAll("trie", in.bindings)
-				for impl, samples := range map[string]int{"gsl": 20_000, "sublist": 20_000, "cached": 20_000, "regex": 20_000, "linear": 100} {
+				sampleSizes := map[string]int{"gsl": 20_000, "sublist": 20_000, "cached": 20_000, "regex": 20_000, "linear": 100}
+				for impl, samples := range sampleSizes {
 					if size > middling && (impl == "regex" || impl == "linear") {
 						continue
 					}

@@ -51,7 +51,8 @@ func (m *checkedMatcher) Match(key string, dst []uint32) []uint32 {
 	sampled := c.calls%c.every == 0 && c.err == nil
 	c.calls++
 	if sampled && !agrees(m.bindings, Lookup{Key: key}, dst[before:]) {
-		c.err = fmt.Errorf("the trie and the naive matcher disagree on the key %q, so the audit cannot be trusted: this is a fault in mqbench", key)
+		c.err = fmt.Errorf("the trie and the naive matcher disagree on the key %q, so the audit cannot be trusted: "+
+			"this is a fault in mqbench", key)
 	}
 	return dst
 }

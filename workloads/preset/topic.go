@@ -13,7 +13,8 @@ var topic = Preset{
 		patterns := scheme.Bindings(s.Bindings, s.Seed)
 		keys := scheme.Keys(patterns, s.Keys, 0, s.Seed)
 		w := numberedQueues("service", s.Queues)
-		w.addExchange(core.Exchange{Name: "events", Type: core.Topic}, len(patterns), func(i int) (string, core.Table) { return patterns[i], nil })
+		events := core.Exchange{Name: "events", Type: core.Topic}
+		w.addExchange(events, len(patterns), func(i int) (string, core.Table) { return patterns[i], nil })
 		w.addMessages("events", len(keys), func(i int) (string, core.Table) { return keys[i], nil })
 		return w
 	},

@@ -39,7 +39,8 @@ func matchers(l *lab, p *page) {
 	all := l.rounds(3, "peers.test", pick(l, "-test.benchtime 80ms -test.bench ^BenchmarkMatch|LongestBind",
 		"-test.benchtime 20ms -test.bench ^BenchmarkMatch/("+scheme+"|shape|impl)|LongestBind"))
 
-	ratios, losses := newTable("", "Against", "Cells", "Geometric mean", "Worst cell", "Target", "Met"), newTable("", "Cell", "Ours", "Peer", "Ratio")
+	ratios := newTable("", "Against", "Cells", "Geometric mean", "Worst cell", "Target", "Met")
+	losses := newTable("", "Cell", "Ours", "Peer", "Ratio")
 	lost, cells := 0, 0
 	for _, c := range matcherClaims {
 		duels := c.duels(all)
@@ -68,7 +69,8 @@ func matchers(l *lab, p *page) {
 		summary = append(summary, losses.String())
 	}
 	p.set("matchers-losses", summary...)
-	p.set("matchers-times", p.chart("matchers", "Time for a match, "+cellName(scheme)+" scheme (lower is better)", matchChart(all, scheme)), matchTimes(all))
+	title := "Time for a match, " + cellName(scheme) + " scheme (lower is better)"
+	p.set("matchers-times", p.chart("matchers", title, matchChart(all, scheme)), matchTimes(all))
 }
 
 // cellName turns "scheme=iot bindings=10000 keys=hot" into "iot, 10,000, hot".
