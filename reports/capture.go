@@ -87,6 +87,12 @@ func (m *captureMarks) flows(flows []capture.Flow) section {
 		words("routing key", flows, func(f capture.Flow) string { return m.sign(f.Route) + name(f.RoutingKey) }),
 		figures("queues", flows, func(f capture.Flow) string { return units.Count(len(f.Queues)) }),
 		figures("msg/s", flows, func(f capture.Flow) string { return m.cell(f.Rate, units.Number) }),
+		words("arrival", flows, func(f capture.Flow) string {
+			if f.Paced == (capture.Mark{}) {
+				return absent
+			}
+			return m.sign(f.Paced) + "fixed"
+		}),
 		figures("size", flows, func(f capture.Flow) string {
 			return m.cell(f.Size, func(size float64) string { return humanize.Bytes(uint64(math.Round(size))) })
 		}),

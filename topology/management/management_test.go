@@ -235,6 +235,10 @@ func TestRealAPI(t *testing.T) {
 	_, consumersErr := c.Consumers(t.Context())
 	_, channelsErr := c.Channels(t.Context())
 	_, detailsErr := c.ConsumersOf(t.Context(), q.Name)
+	unacked, unackedErr := c.Unacked(t.Context())
+	if _, live := unacked[q.Name]; !live {
+		t.Errorf("the live totals are %v: %v", unacked, unackedErr)
+	}
 	if err := errors.Join(queuesErr, exchangesErr, consumersErr, channelsErr, detailsErr); err != nil || queues == nil || exchanges == nil {
 		t.Errorf("%d queues and %d exchanges: %v", len(queues), len(exchanges), err)
 	}

@@ -59,6 +59,26 @@ func (c *Client) Queues(ctx context.Context) ([]Queue, error) {
 		"message_stats.ack,message_stats.redeliver")
 }
 
+// Unacked returns how many messages are unacknowledged in each classic queue at this moment. The broker asks
+// every queue, so this suits only a small vhost. Queues of other types have nothing newer than their statistics.
+func (c *Client) Unacked(ctx context.Context) (map[string]int64, error) {
+	var queues []struct {
+		Queue
+		Type string
+	}
+	query := url.Values{
+		"disable_stats": {"true"}, "enable_queue_totals": {"true"}, "columns": {"name,type,messages_ready,messages_unacknowledged"},
+	}
+	err := c.get(ctx, c.inVhost("queues"), query, &queues)
+	unacked := map[string]int64{}
+	for _, q := range queues {
+		if q.Type == "classic" && q.Ready != nil {
+			unacked[q.Name] = q.Unacked
+		}
+	}
+	return unacked, err
+}
+
 // Exchanges returns the statistics of the vhost's exchanges.
 func (c *Client) Exchanges(ctx context.Context) ([]Exchange, error) {
 	return paged[Exchange](ctx, c, c.inVhost("exchanges"), "name,message_stats.publish_in,message_stats.publish_out")

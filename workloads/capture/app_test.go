@@ -35,13 +35,15 @@ const bodySize = 700
 type sender struct {
 	exchange, key string
 	rate          float64
+	paced         bool
 	uncounted     bool // as delayed messages are
 }
 
 type worker struct {
 	queue               string
 	consumers, prefetch int
-	work                time.Duration // exponential
+	work                time.Duration // exponential, unless constant
+	constant            bool
 	concurrent, autoAck bool
 	reject, requeue     float64
 }
@@ -126,7 +128,11 @@ func (a *app) send(ctx context.Context, s sender, random *rand.Rand) {
 	m := &core.Message{Exchange: s.exchange, RoutingKey: s.key}
 	reached, _ := a.broker.Route(m, nil)
 	for ctx.Err() == nil {
-		time.Sleep(time.Duration(random.ExpFloat64() / s.rate * float64(time.Second)))
+		gap := 1.0
+		if !s.paced {
+			gap = random.ExpFloat64()
+		}
+		time.Sleep(time.Duration(gap / s.rate * float64(time.Second)))
 		if a.broker.Publish(m, false) != nil || s.uncounted {
 			continue
 		}
@@ -148,6 +154,9 @@ func (a *app) consume(ctx context.Context, running *sync.WaitGroup, w worker, na
 			continue
 		}
 		tag, work, fate := buf[0].Tag, time.Duration(random.ExpFloat64()*float64(w.work)), random.Float64()
+		if w.constant {
+			work = w.work
+		}
 		handle := func() {
 			a.count(name, "working", 1)
 			time.Sleep(work)
@@ -207,6 +216,12 @@ func (a *app) list(name string) (items []mock.Object) {
 			items = append(items, mock.Object{
 				"name": q.Name, "arguments": q.Arguments, "consumers": q.Consumers, "message_stats": a.counters["queue "+q.Name],
 				"messages_ready": q.Ready, "messages_unacknowledged": q.Unacked, "message_bytes": bodySize * (q.Ready + q.Unacked),
+			})
+		}
+	case "totals":
+		for _, q := range a.broker.Queues() {
+			items = append(items, mock.Object{
+				"name": q.Name, "type": q.Type(), "messages_ready": q.Ready, "messages_unacknowledged": q.Unacked,
 			})
 		}
 	case "exchanges":

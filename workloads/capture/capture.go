@@ -30,6 +30,7 @@ type Flow struct {
 	Queues                     []string // those that it reaches
 	Rate                       Figure   // messages a second
 	Size                       Figure   // bytes
+	Paced                      Mark     // set if the gaps between messages are even
 }
 
 // A Service is the consumers of one queue that are set up alike.
@@ -74,7 +75,7 @@ const (
 
 // Everywhere lists what holds for all flows or all services.
 var Everywhere = []Mark{
-	{Assumed, "arrivals are random (Poisson) at a steady rate, and a flow's messages all have its mean size"},
+	{Assumed, "rates are steady, arrivals are random (Poisson) unless marked, and a flow's messages all have its mean size"},
 	{Assumed, "work varies exponentially about its mean, since its spread does not show; it includes the network's round trip"},
 }
 
@@ -82,12 +83,13 @@ var Everywhere = []Mark{
 var PlaceholderRate = Figure{Value: 10, Mark: Mark{Unknown, "no traffic was seen, so the rate and the keys are placeholders"}}
 
 var (
-	madeUpKey    = Mark{Assumed, "routing keys do not show, so this one is made up to reach the same queues"}
-	aloneKey     = Mark{Assumed, "routes do not show, so this one is made up to reach the queue alone"}
-	solvedRate   = Mark{Estimated, "the only rate that fits the counts of the exchange and its queues"}
-	balancedRate = Mark{Estimated, "with arrivals that the queue had, but that no publish or modelled dead letter explains"}
-	sampledSize  = Mark{Estimated, "the mean size of the messages seen in the queue"}
-	unseenSize   = Mark{Unknown, "no message was seen waiting, so there is no size"}
+	madeUpKey     = Mark{Assumed, "routing keys do not show, so this one is made up to reach the same queues"}
+	aloneKey      = Mark{Assumed, "routes do not show, so this one is made up to reach the queue alone"}
+	solvedRate    = Mark{Estimated, "the only rate that fits the counts of the exchange and its queues"}
+	balancedRate  = Mark{Estimated, "with arrivals that the queue had, but that no publish or modelled dead letter explains"}
+	pacedArrivals = Mark{Estimated, "messages came too evenly to be random"}
+	sampledSize   = Mark{Estimated, "the mean size of the messages seen in the queue"}
+	unseenSize    = Mark{Unknown, "no message was seen waiting, so there is no size"}
 
 	variedCount    = Mark{Estimated, "the consumers changed meanwhile; this is their commonest number"}
 	polling        = Mark{Assumed, "clients poll with basic.get, which is taken as one consumer"}
@@ -97,7 +99,7 @@ var (
 	heldWork     = Mark{Estimated, "work from how long messages stayed unacknowledged"}
 	busyWork     = Mark{Estimated, "work from how often the consumers' channels held a message"}
 	fullWork     = Mark{Estimated, "work from the rate of consumers that were never idle"}
-	fittedWork   = Mark{Estimated, "work that fits the unacknowledged messages; rough, since no channel shows one consumer"}
+	fittedWork   = Mark{Estimated, "work that fits the unacknowledged messages; rough, since it rests on how the work varies"}
 	autoAckWork  = Mark{Unknown, "auto-ack hides the work, so it is left at 0"}
 	unseenWork   = Mark{Unknown, "no work was seen, so it is left at 0"}
 	serial       = Mark{Assumed, "one message at a time"}

@@ -91,7 +91,9 @@ func TestServicesMatchTheApplication(t *testing.T) {
 				t.Fatalf("%s", s.Scenario(""))
 			}
 			for _, flow := range cell.Flows {
-				near(t, flow.Name, flow.Rate, 10, 0.05)
+				if near(t, flow.Name, flow.Rate, 10, 0.05); flow.Arrival != scenario.Poisson {
+					t.Errorf("%s's arrivals are %s", flow.Name, flow.Arrival)
+				}
 				if flow.Name != "to-auto-ack" {
 					near(t, flow.Name+"'s size", flow.Size.Mean(), bodySize, 0)
 				}
@@ -114,6 +116,27 @@ func TestServicesMatchTheApplication(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// The statistics of a paced publisher's queue are all taken at one point of its cycle.
+func TestPacedArrivals(t *testing.T) {
+	a := app{workers: []worker{
+		{queue: "alone", consumers: 1, prefetch: 20, work: 40 * ms, constant: true},
+		{queue: "constant", consumers: 4, prefetch: 5, work: 320 * ms, constant: true},
+		{queue: "varying", consumers: 4, prefetch: 20, work: 200 * ms},
+	}}
+	for _, w := range a.workers {
+		a.Queues, a.senders = append(a.Queues, queues(w.queue)...), append(a.senders, sender{key: w.queue, rate: 10, paced: true})
+	}
+	cell, _ := reread(t, a.capture(t, DefaultDuration))
+	for _, w := range a.workers {
+		got := cell.Services[slices.IndexFunc(cell.Services, func(s scenario.NamedService) bool { return s.Queue == w.queue })]
+		near(t, w.queue+"'s work", got.LongestWork().Seconds(), w.work.Seconds(), 0.12)
+		flow := cell.Flows[slices.IndexFunc(cell.Flows, func(f scenario.NamedFlow) bool { return f.RoutingKeys[0] == w.queue })]
+		if w.constant && flow.Arrival != scenario.Fixed {
+			t.Errorf("%s's arrivals are %s", w.queue, flow.Arrival)
+		}
 	}
 }
 

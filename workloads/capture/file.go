@@ -39,6 +39,9 @@ func (s *System) Scenario(definitions string) []byte {
 		w.key("exchange", quote(f.Exchange), Figure{})
 		w.key("routing-key", quote(f.RoutingKey), Figure{Mark: f.Route})
 		w.key("rate", significant(f.Rate.Value, 4), f.Rate)
+		if f.Paced != (Mark{}) {
+			w.key("arrival", scenario.Fixed, Figure{Mark: f.Paced})
+		}
 		w.figure("size", strconv.Itoa(min(max(int(math.Round(f.Size.Value)), target.StampSize), scenario.MaxSize)), f.Size)
 	}
 	if s.Services != nil {

@@ -71,6 +71,13 @@ func (w *watcher) findFlows(model *definitions.Model) (*flowFinder, error) {
 	f.balance()
 	for i := range f.flows {
 		f.flows[i].Size = f.size(f.flows[i].Queues)
+		// Batches by the clock give steady counts too, but make the unacknowledged messages swing.
+		if !slices.ContainsFunc(f.flows[i].Queues, func(queue string) bool {
+			t := f.queues[queue]
+			return !t.paced() || t.unacked.variance() >= t.unacked.mean()
+		}) {
+			f.flows[i].Paced = pacedArrivals
+		}
 	}
 	return f, nil
 }
@@ -208,7 +215,7 @@ func (f *flowFinder) size(queues []string) Figure {
 	size, least := Figure{Mark: unseenSize}, 0.0
 	for _, queue := range queues {
 		t := f.queues[queue]
-		if seen := t.ready.sum + t.unacked.sum; seen > 0 && !f.isStream(queue) && (size.Basis == Unknown || t.published < least) {
+		if seen := t.messages.sum; seen > 0 && !f.isStream(queue) && (size.Basis == Unknown || t.published < least) {
 			size, least = Figure{Value: t.bytes.sum / seen, Mark: sampledSize}, t.published
 		}
 	}

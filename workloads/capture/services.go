@@ -13,7 +13,7 @@ func (t *queueTally) services(queue string) []Service {
 	groups := t.consumers()
 	shared := Service{
 		Name: queue, Queue: queue, Arrivals: t.rate(t.arrived()), Served: t.rate(t.served()), FellBehind: t.fellBehind(),
-		Held: ratio(t.unacked.mean(), t.rate(t.attempts())),
+		Held: ratio(t.held.mean(), t.rate(t.attempts())),
 	}
 	work, isConcurrent := t.work(groups)
 	reject, requeue := t.failures()
@@ -39,7 +39,7 @@ func (t *queueTally) services(queue string) []Service {
 		case g.prefetch > 0:
 			s.Concurrency = Figure{Value: s.Prefetch.Value, Mark: concurrent}
 		default:
-			s.Concurrency = Figure{Value: min(math.Ceil(4*t.unacked.mean()/t.active.mean()), scenario.MaxConcurrency), Mark: concurrent}
+			s.Concurrency = Figure{Value: min(math.Ceil(4*t.held.mean()/t.active.mean()), scenario.MaxConcurrency), Mark: concurrent}
 		}
 		if len(groups) > 1 {
 			s.Name += suffix
@@ -60,23 +60,25 @@ func share(value float64, mark Mark) Figure {
 // work estimates the mean time of an attempt: by Little's law, the mean number in progress over their rate.
 // The broker shows only how many messages are unacknowledged, which includes those that wait in a consumer's prefetch.
 func (t *queueTally) work(groups []group) (_ Figure, isConcurrent bool) {
-	held, consumers := t.unacked.mean(), t.active.mean()
+	held, consumers := t.held.mean(), t.active.mean()
 	if t.seconds == 0 || held == 0 && t.busy.sum == 0 {
 		return Figure{Mark: unseenWork}, false
 	}
-	working, seesChannels := t.workingByQueue(groups), t.busy.n > t.unacked.n/2 && consumers > 0
+	// Channels renew their statistics in step with a paced publisher, so those then tell little.
+	working, seesChannels := t.workingByQueue(groups), t.busy.n > t.held.n/2 && consumers > 0 && !t.paced()
 	switch {
 	case consumers == 0: // clients poll
-		working, consumers = Figure{held, t.unacked.margin(), heldWork}, 1
+		working, consumers = Figure{held, t.held.margin(), heldWork}, 1
 	case t.backlogged.mean() > 0.9 && t.occupied.mean() > 0.9*consumers:
 		working = Figure{Value: consumers, Mark: fullWork}
 	case t.looksConcurrent(seesChannels):
-		working, isConcurrent = Figure{held, t.unacked.margin(), heldWork}, true
+		working, isConcurrent = Figure{held, t.held.margin(), heldWork}, true
 	case seesChannels && (working.Mark == heldWork || held <= 1.2*working.Value):
-		// The queue's gauge needs next to no model, so it is a second sample of what the channels' show.
-		working = Figure{(working.Value + t.busy.mean()) / 2, math.Hypot(t.busy.margin(), t.occupied.margin()) / 2, busyWork}
+		// The queue's gauge needs next to no model here. Each of the two counts by its precision.
+		a, b := t.occupied.margin(), cmp.Or(t.busy.margin(), 1)
+		working = Figure{(working.Value*b*b + t.busy.mean()*a*a) / (a*a + b*b), a * b / math.Hypot(a, b), busyWork}
 	case seesChannels:
-		working = Figure{t.busy.mean(), t.busy.margin(), busyWork}
+		working = Figure{min(t.busy.mean(), t.occupied.mean()), t.busy.margin(), busyWork}
 	}
 	if !isConcurrent && working.Mark != fullWork && !t.fellBehind() {
 		working.Value = min(working.Value, 0.95*consumers) // they kept up, so they must in the scenario too
@@ -99,27 +101,32 @@ func (t *queueTally) workingByQueue(groups []group) Figure {
 	if prefetch == 1 || consumers <= 1 {
 		return Figure{t.occupied.mean(), t.occupied.margin(), heldWork}
 	}
-	// Constant work keeps the messages spread evenly, and the fit is for exponential work. This mix is about equally far from both.
-	fitted := consumers * fittedLoad(t.unacked.mean()/consumers, consumers, prefetch)
-	return Figure{Value: 0.6*fitted + 0.4*t.occupied.mean(), Mark: fittedWork}
+	// Constant work keeps the messages spread evenly, and the fit is for exponential work. With random arrivals
+	// this weight is about equally wrong for both. With paced ones, only uneven work makes the gauge vary.
+	weight, nth := 0.6, consumers
+	if t.paced() {
+		weight, nth = min(ratio(max(t.unacked.variance()-0.25, 0), t.held.mean()), 1), 1000
+	}
+	fitted := min(consumers*fittedLoad(t.held.mean()/consumers, nth, prefetch), t.occupied.mean())
+	return Figure{Value: weight*fitted + (1-weight)*t.occupied.mean(), Mark: fittedWork}
 }
 
 // looksConcurrent reports whether the consumers held several messages each, steadily, with none left waiting. Random arrivals
 // that are all worked on at once give a number whose variance is its mean; behind busy serial consumers it swings far more.
 func (t *queueTally) looksConcurrent(seesChannels bool) bool {
-	held, consumers := t.unacked.mean(), t.active.mean()
-	return t.unacked.n >= 10 && t.backlogged.mean() < 0.05 && !t.fellBehind() && held >= 2*consumers && t.unacked.variance() <= 1.6*held &&
-		(!seesChannels || t.busy.mean() >= 0.9*consumers)
+	held, consumers := t.held.mean(), t.active.mean()
+	return t.unacked.n >= 10 && t.held.n > 5 && t.backlogged.mean() < 0.05 && !t.fellBehind() &&
+		held >= 2*consumers && t.unacked.variance() <= 1.6*held && (!seesChannels || t.busy.mean() >= 0.9*consumers)
 }
 
 // fittedLoad returns the share of the time that a serial consumer works, if it holds so many messages in the mean.
 //
-// Dealt random arrivals in turn, and with exponential work, it is an Erlang/M/1 queue: it holds at least k messages
-// with the probability load × decay^(k-1), up to its prefetch.
-func fittedLoad(held, consumers, prefetch float64) (load float64) {
-	for low, high := -50*consumers, 0.0; high-low > 1e-9; { // the logarithm of the decay
+// If it gets every nth of random arrivals, and its work is exponential, it is an Erlang/M/1 queue: it holds at least
+// k messages with the probability load × decay^(k-1), up to its prefetch. A large n stands for paced arrivals.
+func fittedLoad(held, n, prefetch float64) (load float64) {
+	for low, high := -50*n, 0.0; high-low > 1e-9; { // the logarithm of the decay
 		middle := (low + high) / 2
-		load = -math.Expm1(middle) / (consumers * math.Expm1(-middle/consumers))
+		load = -math.Expm1(middle) / (n * math.Expm1(-middle/n))
 		if load*math.Expm1(middle*prefetch)/math.Expm1(middle) < held {
 			low = middle
 		} else {

@@ -69,15 +69,21 @@ type queueTally struct {
 	published, delivered, autoAcked, acked, redelivered, got float64
 	readyGrowth                                              float64
 	unackedSteps                                             gauge // changes from one sample to the next
-	minute, peakRate                                         float64
-	minuteCount                                              float64
+	minute, minuteCount, peakRate                            float64
+	lastCount                                                float64 // published between the last two samples
+	steady                                                   gauge   // 1 where that count was too near the one before for random arrivals
 
-	ready, unacked, backlogged, bytes gauge
-	busy                              gauge // consumers that hold a message, when each has a channel to itself
-	occupied                          gauge // consumers that would hold one, were the unacknowledged spread evenly
-	active                            gauge // consumers that could hold one
-	lineups                           []lineup
-	lookedUp                          []management.Consumer
+	messages, backlogged, bytes gauge
+	unacked                     gauge                          // every reading, live ones too
+	recent                      struct{ held, occupied gauge } // the readings since the last sample
+	// held and occupied have one mean of readings for each sample, so that their values are about independent.
+	held       gauge // unacknowledged messages
+	occupied   gauge // consumers that would hold one, were they spread evenly
+	busy       gauge // consumers that hold one, when each has a channel to itself
+	active     gauge // consumers that could hold one
+	lastActive float64
+	lineups    []lineup
+	lookedUp   []management.Consumer
 }
 
 // add takes a sample, and returns the publish rate since the last.
@@ -101,15 +107,34 @@ func (t *queueTally) add(q management.Queue, at float64) (rate float64) {
 		if t.minute, t.minuteCount = t.minute+step, t.minuteCount+published; t.minute > 59 {
 			t.peakRate, t.minute, t.minuteCount = max(t.peakRate, t.minuteCount/t.minute), 0, 0
 		}
-		rate = published / step
+		if published >= 10 {
+			t.steady.add(indicator(math.Abs(published-t.lastCount) <= 1+math.Sqrt(published)/4))
+		}
+		rate, t.lastCount = published/step, published
 	}
 	t.last, t.counted = q, t.counted || now != none
-	t.ready.add(float64(*q.Ready))
-	t.backlogged.add(float64(min(*q.Ready, 1)))
-	t.unacked.add(float64(q.Unacked))
+	t.messages.add(float64(*q.Ready + q.Unacked))
+	t.backlogged.add(indicator(*q.Ready > 0))
 	t.bytes.add(float64(q.Bytes))
 	return rate
 }
+
+func indicator(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+// addUnacked takes a reading of the unacknowledged messages.
+func (t *queueTally) addUnacked(count int64) {
+	t.unacked.add(float64(count))
+	t.recent.held.add(float64(count))
+	t.recent.occupied.add(min(float64(count), t.lastActive))
+}
+
+// paced reports whether messages were published by the clock, not at random.
+func (t *queueTally) paced() bool { return t.steady.n >= 6 && t.steady.mean() > 0.7 }
 
 // A channel is a channel in one sample.
 type channel struct {
@@ -165,7 +190,12 @@ func (t *queueTally) addConsumers(count int, listed []management.Consumer, chann
 	if len(listed) == 0 && count > 0 {
 		groups, active = []group{{setup{mark: unseenPrefetch}, count}}, count
 	}
-	t.occupied.add(min(float64(t.last.Unacked), float64(active)))
+	if t.lastActive = float64(active); t.recent.held.n == 0 {
+		t.addUnacked(t.last.Unacked)
+	}
+	t.held.add(t.recent.held.mean())
+	t.occupied.add(t.recent.occupied.mean())
+	t.recent.held, t.recent.occupied = gauge{}, gauge{}
 	if t.active.add(float64(active)); apart == active {
 		t.busy.add(float64(busy))
 	}

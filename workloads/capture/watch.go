@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"time"
 
@@ -19,6 +20,9 @@ const (
 
 	// interval is how often RabbitMQ renews its statistics.
 	interval = 5 * time.Second
+	// liveInterval is the mean time between live readings, in a vhost of up to maxLiveQueues.
+	liveInterval  = 400 * time.Millisecond
+	maxLiveQueues = 200
 	// maxLookups bounds the queues that are asked for their consumers one by one.
 	maxLookups = 500
 )
@@ -74,10 +78,12 @@ type watcher struct {
 	queues    map[string]*queueTally
 	exchanges map[string]*exchangeTally
 	lookups   int
+	random    *rand.Rand
 }
 
 func (w *watcher) watch(ctx context.Context, s *System, duration time.Duration, progress func(Progress)) error {
 	start, missed := time.Now(), 0
+	w.random = rand.New(rand.NewPCG(uint64(start.UnixNano()), 0))
 	var lastErr error
 	for due := time.Duration(0); ctx.Err() == nil; {
 		at := time.Since(start)
@@ -98,10 +104,10 @@ func (w *watcher) watch(ctx context.Context, s *System, duration time.Duration, 
 		}
 		// A slow broker gets as long a rest as its answers took.
 		due = (2*time.Since(start) - at).Truncate(interval) + interval
-		select {
-		case <-time.After(time.Until(start.Add(due))):
-		case <-ctx.Done():
+		if err == nil && p.Queues <= maxLiveQueues {
+			w.readLive(ctx, start.Add(due))
 		}
+		sleep(ctx, time.Until(start.Add(due)))
 	}
 	if missed > 0 && s.Watched < interval {
 		return lastErr
@@ -109,6 +115,39 @@ func (w *watcher) watch(ctx context.Context, s *System, duration time.Duration, 
 		s.note("%s failed, the last with: %v.", units.Plural(missed, "sample", "samples"), lastErr)
 	}
 	return nil
+}
+
+// readLive counts unacknowledged messages at random moments until a time. That gives more samples than the statistics do,
+// and fairer ones: the broker renews those a fixed time after a message, so they keep in step with a paced publisher.
+func (w *watcher) readLive(ctx context.Context, until time.Time) {
+	for rest := time.Duration(0); ; {
+		pause := rest + time.Duration((0.5+w.random.Float64())*float64(liveInterval))
+		if time.Until(until) < pause+liveInterval/2 || !sleep(ctx, pause) {
+			return
+		}
+		asked := time.Now()
+		limited, cancel := context.WithDeadline(ctx, until)
+		unacked, err := w.client.Unacked(limited)
+		if cancel(); err != nil {
+			return // the statistics will do
+		}
+		rest = 10 * time.Since(asked)
+		for name, count := range unacked {
+			if t := w.queues[management.ExportedName(name)]; t != nil {
+				t.addUnacked(count)
+			}
+		}
+	}
+}
+
+// sleep reports whether it slept to the end.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 // sample reads the statistics, and adds them if all could be read. at is in seconds.

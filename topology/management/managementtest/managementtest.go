@@ -22,7 +22,7 @@ type Object = map[string]any
 // An API answers as RabbitMQ 4.2 does, but ignores the choice of columns.
 type API struct {
 	Overview Object
-	// List returns "queues", "exchanges", "bindings", "policies", "consumers", "channels" or "vhosts".
+	// List returns "queues", "exchanges", "bindings", "policies", "consumers", "channels", "vhosts" or the queues' live "totals".
 	// Nil stands for the list of a new broker. It is also asked for "queues/NAME", whose consumers it returns.
 	List func(name string) []Object
 	// Intercept, if set, sees each request first, and may answer it.
@@ -55,6 +55,8 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		answer = a.Overview
 	case path[0] == "vhosts":
 		answer = a.list(path[len(path)-1])
+	case r.FormValue("enable_queue_totals") != "":
+		answer = a.list("totals")
 	case len(path) == 3:
 		queue, _ := url.PathUnescape(path[2])
 		answer = Object{"consumer_details": a.list("queues/" + queue)}
