@@ -37,15 +37,15 @@ func (t tester) throughDrift(raw Test, before, after *result.Cell) Test {
 	waited := referenced && steady(before) && steady(after) && far(level(after, cores)/level(before, cores), waitingFactor) &&
 		!far(level(after, referenceCores)/level(before, referenceCores), 1+steadySpread/2)
 	adjusted := func(c *result.Cell) result.Estimate {
-		slowness := 1.0
+		scale := 1.0
 		if referenced {
-			slowness = level(c, func(r *result.Run) float64 { return r.Reference.CPU.Seconds() })
+			scale = slowness(c)
 		}
 		return result.Estimated(c.Counted, func(r *result.Run) float64 {
 			if waited {
-				return r.DeliverRate * slowness
+				return r.DeliverRate * scale
 			}
-			return r.DeliverRate * slowness / r.Generator.Cores
+			return r.DeliverRate * scale / r.Generator.Cores
 		})
 	}
 	f.before, f.after, f.drift = adjusted(before), adjusted(after), unknownDrift
@@ -59,6 +59,15 @@ func (t tester) throughDrift(raw Test, before, after *result.Cell) Test {
 		out.Outcome = Noise
 	}
 	return out
+}
+
+// slowness returns a number in proportion to what the machine made a delivery cost. The reference load is more bound
+// by memory than a run, so a run follows only part of a change in its best time, and less of what other programs add to that.
+func slowness(c *result.Cell) float64 {
+	const ofBest, ofAdded = 0.5, 0.2 // exponents, fitted to repeated runs on a shared machine
+	cpu := func(r *result.Run) float64 { return r.Reference.CPU.Seconds() }
+	best := result.Estimated(c.Counted, cpu).Values[0]
+	return math.Pow(best, ofBest) * math.Pow(level(c, cpu)/best, ofAdded)
 }
 
 func far(ratio, factor float64) bool { return max(ratio, 1/ratio) > factor }

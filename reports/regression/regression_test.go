@@ -104,12 +104,12 @@ func TestCompare(t *testing.T) {
 		"scheduler noise":     {before: stalled(), after: jittery, rate: Same, p99: Noise},
 		"the median rose too": {before: stalled(), after: shifted, rate: Same, p99: Regressed, failure: "p99 rose"},
 		"a busier machine":    {before: calm, after: timed(60*ms, 30*ms, busy(1000)), rate: Same, p99: Skipped},
-		"a slower machine":    {before: calm, after: timed(30*ms, 45*ms, idle(667)), rate: Same, p99: Skipped},
+		"a slower machine":    {before: calm, after: timed(30*ms, 45*ms, idle(800)), rate: Same, p99: Skipped},
 		"dearer on a busy one": {
 			before: calm, after: timed(60*ms, 30*ms, busy(750)), rate: Regressed, p99: Skipped, failure: "fell by 25%",
 		},
 		"a faster one hides nothing": {
-			before: calm, after: timed(15*ms, 22500*µs, idle(1000)), rate: Regressed, p99: Skipped, failure: "fell by 25%",
+			before: calm, after: timed(11250*µs, 16875*µs, idle(1000)), rate: Regressed, p99: Skipped, failure: "fell by 25%",
 		},
 		"more waiting on an idle machine": {
 			before: calm, after: timed(20*ms, 30*ms, contended(1000, 0.7, 0.7, 0.7, 0.7, 0.7, 0.7)), rate: Regressed, p99: Skipped,

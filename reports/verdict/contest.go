@@ -99,9 +99,9 @@ func (j *judge) group(cells []*result.Cell) string {
 		return !slices.ContainsFunc(cells, func(c *result.Cell) bool { return c.Params[name] != cells[0].Params[name] })
 	})
 	if shared != nil {
-		return fmt.Sprintf("%d cells with %s", len(cells), cells[0].Params.Label(shared))
+		return fmt.Sprintf("%d leading cells with %s", len(cells), cells[0].Params.Label(shared))
 	}
-	return fmt.Sprintf("%d cells", len(cells))
+	return fmt.Sprintf("%d leading cells", len(cells))
 }
 
 // behind compares the first and the last of the rest with the best.
