@@ -3,6 +3,7 @@ package regression
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -13,9 +14,12 @@ import (
 // maxNamed bounds the cells that one remark names.
 const maxNamed = 5
 
-// pair matches cells with equal settings. Where there are none, it matches
-// cells of one workload that agree in every swept setting, so that the effect
-// of changing another setting can be tested.
+// fitted are the settings that mqbench chooses for each cell unless they are given, so two versions can differ in them.
+var fitted = []string{"warmup", "in-flight"}
+
+// pair matches cells with equal settings, apart from fitted ones that neither file sweeps.
+// Where there are none, it matches cells of one workload that agree in every swept setting,
+// so that the effect of changing another setting can be tested.
 func (c *Comparison) pair(before, after *result.File, newCells []*result.Cell) {
 	c.Swept = slices.Clone(after.Swept)
 	for _, name := range before.Swept {
@@ -24,13 +28,18 @@ func (c *Comparison) pair(before, after *result.File, newCells []*result.Cell) {
 		}
 	}
 	oldCells := before.Cells()
-	oldOnly, newOnly := c.match(oldCells, newCells, result.Params.Key)
+	oldOnly, newOnly := c.match(oldCells, newCells, func(p result.Params) string {
+		p = maps.Clone(p)
+		maps.DeleteFunc(p, func(name string, _ result.Value) bool { return slices.Contains(fitted, name) && !slices.Contains(c.Swept, name) })
+		return p.Key()
+	})
 	if len(c.Pairs) == 0 {
 		identity := append(slices.Clone(c.Swept), "workload")
 		oldOnly, newOnly = c.match(oldCells, newCells, func(p result.Params) string { return p.Only(identity).Key() })
 	}
 	if len(c.Pairs) > 0 {
-		c.remarkOnSettings("The settings differ", c.Pairs[0].Old, c.Pairs[0].New)
+		shown := c.Pairs[max(0, slices.IndexFunc(c.Pairs, func(p Pair) bool { return p.Old.Params.Key() != p.New.Params.Key() }))]
+		c.remarkOnSettings("The settings differ", shown.Old, shown.New)
 	} else {
 		c.remarkOnSettings("The first cells differ", oldCells[0], newCells[0])
 	}

@@ -197,6 +197,16 @@ func TestCompare(t *testing.T) {
 	}
 }
 
+func TestCellsPairWhateverWasFittedToThem(t *testing.T) {
+	before := rt.File(slices.Concat(six("q=1 warmup=1s in-flight=9", 1000, ms), six("q=2 warmup=1s in-flight=9", 1000, ms))...)
+	after := rt.File(slices.Concat(six("q=1 warmup=1s in-flight=9", 1000, ms), six("q=2 warmup=3s in-flight=5", 500, ms))...)
+	after.Swept = before.Swept
+	c := Compare(before, after, DefaultTolerance)
+	if len(c.Pairs) != 2 || c.Pairs[1].Rate.Outcome != Regressed || !strings.Contains(strings.Join(c.Remarks, ""), "warmup was 1s and is 3s") {
+		t.Errorf("%d pairs, remarks %q", len(c.Pairs), c.Remarks)
+	}
+}
+
 func TestOneServiceCanRegress(t *testing.T) {
 	after := rt.Shop(2)
 	after.Services[1].Latency.P99 = 90 * ms
