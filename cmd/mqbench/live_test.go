@@ -13,14 +13,14 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
 func TestLongRunServesMetricsAndSurvivesAnInterrupt(t *testing.T) {
 	saved := filepath.Join(t.TempDir(), "result.json")
-	run := exec.CommandContext(t.Context(), "mqbench", "run", "--rate", "1000", "--warmup", "0s", "--duration", "1m", "--metrics-addr", "0", "-o", saved)
+	run := exec.CommandContext(t.Context(), "mqbench", "run", "--rate", "1000", "--warmup", "0s", "--duration", "1m",
+		"--metrics-addr", "0", "-o", saved)
 	var report bytes.Buffer
 	run.Stdout = &report
 	stderr, err := run.StderrPipe()
@@ -35,9 +35,8 @@ func TestLongRunServesMetricsAndSurvivesAnInterrupt(t *testing.T) {
 	if url == "" {
 		t.Fatalf("no loopback address in %q", announcement)
 	}
-	for delivered := regexp.MustCompile(`(?m)^mqbench_delivered\S* [1-9]`); !delivered.MatchString(fetch(t, url)); {
-		time.Sleep(20 * time.Millisecond)
-	}
+	delivered := regexp.MustCompile(`(?m)^mqbench_delivered_total [1-9]`)
+	eventually(t, "a delivery", func() bool { return delivered.MatchString(fetch(t, url)) })
 
 	if err := run.Process.Signal(os.Interrupt); err != nil {
 		t.Fatal(err)
@@ -49,7 +48,8 @@ func TestLongRunServesMetricsAndSurvivesAnInterrupt(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if r := file.Runs[0]; r.Incomplete != "interrupted" || r.Audit.Delivered == 0 || r.Audit.Faults() > 0 || !strings.Contains(report.String(), "interrupted") {
+	r := file.Runs[0]
+	if r.Incomplete != "interrupted" || r.Audit.Delivered == 0 || r.Audit.Faults() > 0 || !strings.Contains(report.String(), "interrupted") {
 		t.Errorf("audit %+v, report:\n%s", r.Audit, &report)
 	}
 }

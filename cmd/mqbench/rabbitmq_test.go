@@ -52,14 +52,18 @@ func eventually(t *testing.T, what string, done func() bool) {
 	}
 }
 
+func awaitDeliveries(t *testing.T, proxy *brokertest.Proxy, count int) {
+	t.Helper()
+	eventually(t, "deliveries", func() bool { return proxy.Deliveries() >= count })
+}
+
 func TestRabbitMQStallShowsInLatency(t *testing.T) {
 	t.Parallel()
 	proxy := brokertest.NewProxy(t, brokertest.URL(t), nil)
 	r := startRun(t, proxy.URL, "--workload simple --rate 1000 --warmup 0s --duration 5s --confirm 100")
-	eventually(t, "the consumer", func() bool { return proxy.Connections() == 4 })
-	time.Sleep(time.Second)
+	awaitDeliveries(t, proxy, 500)
 	proxy.Freeze()
-	time.Sleep(time.Second)
+	time.Sleep(time.Second) // the stall itself
 	proxy.Thaw()
 	run := r.result(0).Runs[0]
 	expectAllAccounted(t, run)
@@ -75,8 +79,7 @@ func TestRabbitMQConnectionThatDropsBytes(t *testing.T) {
 			t.Parallel()
 			proxy := brokertest.NewProxy(t, brokertest.URL(t), nil)
 			r := startRun(t, proxy.URL, "--workload simple --rate 500 --warmup 0s --duration 3s")
-			eventually(t, "the connections", func() bool { return proxy.Connections() == 4 })
-			time.Sleep(time.Second)
+			awaitDeliveries(t, proxy, 500)
 			proxy.Mute(name, true)
 			whole := name == "control 0"
 			run := r.result(map[bool]int{true: 0, false: exitUnfinished}[whole]).Runs[0]
@@ -92,8 +95,7 @@ func TestRabbitMQGoneForGood(t *testing.T) {
 	proxy := brokertest.NewProxy(t, brokertest.URL(t), nil)
 	// The queues that this leaves behind expire by themselves.
 	r := startRun(t, proxy.URL, "--workload simple --rate 1000 --warmup 0s --duration 3s")
-	eventually(t, "the consumer", func() bool { return proxy.Connections() == 4 })
-	time.Sleep(time.Second)
+	awaitDeliveries(t, proxy, 500)
 	proxy.Close()
 	run := r.result(3).Runs[0]
 	if a := run.Audit; a.Delivered == 0 || a.Unsent == 0 || a.Faults() > 0 || !strings.Contains(run.Incomplete, "refused") ||
@@ -268,9 +270,9 @@ func (n ownNode) testUsersObjects(t *testing.T) {
 func (n ownNode) testInterruptAndKill(t *testing.T) {
 	const long = "--workload delay-ttl --rate 100 --warmup 0s --duration 60s"
 	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGHUP} {
-		r := startRun(t, n.URL, long)
-		n.awaitConsumers(t, 9)
-		time.Sleep(time.Second)
+		proxy := brokertest.NewProxy(t, n.URL, nil)
+		r := startRun(t, proxy.URL, long)
+		awaitDeliveries(t, proxy, 10)
 		if err := r.cmd.Process.Signal(signal); err != nil {
 			t.Fatal(err)
 		}

@@ -1,12 +1,14 @@
 package brokertest
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/tls"
 	"net"
 	"net/url"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 )
@@ -25,6 +27,8 @@ type Proxy struct {
 	frozen  bool    // also for connections to come
 	closed  bool
 	prefix  string
+	// deliveries counts those to consumers.
+	deliveries int
 }
 
 type pair struct {
@@ -88,6 +92,9 @@ const toBroker, toClient = 0, 1
 // connectionName finds the name that mqbench gives a connection, after the run's prefix.
 var connectionName = regexp.MustCompile(`(mqbench-\w+) ((?:producer|consumer|control) \d+)`)
 
+// basicDeliver is the class and method that begin a delivery.
+var basicDeliver = []byte{0, 60, 0, 60}
+
 func (p *Proxy) carry(c *pair, from, to net.Conn, direction int) {
 	defer c.close()
 	buf := make([]byte, 32<<10)
@@ -105,6 +112,9 @@ func (p *Proxy) carry(c *pair, from, to net.Conn, direction int) {
 		}
 		if c.muted[direction] {
 			n = 0
+		}
+		if direction == toClient && strings.HasPrefix(c.name, "consumer") {
+			p.deliveries += bytes.Count(buf[:n], basicDeliver)
 		}
 		p.mu.Unlock()
 		if _, writeErr := to.Write(buf[:n]); err != nil || writeErr != nil {
@@ -130,6 +140,13 @@ func (p *Proxy) Connections() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return len(p.pairs)
+}
+
+// Deliveries returns about how many messages have passed to mqbench's consumers.
+func (p *Proxy) Deliveries() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.deliveries
 }
 
 // Freeze holds up all bytes, on new connections too, until Thaw.
