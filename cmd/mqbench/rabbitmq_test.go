@@ -21,7 +21,8 @@ import (
 // startRun starts mqbench run on a broker with the given flags, and then any that may hold spaces.
 func startRun(t *testing.T, url, flags string, more ...string) *process {
 	t.Helper()
-	return startProcess(t, exec.Command("mqbench", slices.Concat([]string{"run", "--format", "json", "--url", url}, strings.Fields(flags), more)...))
+	args := slices.Concat([]string{"run", "--format", "json", "--url", url}, strings.Fields(flags), more)
+	return startProcess(t, exec.Command("mqbench", args...))
 }
 
 // refusal expects the process to end with status 3 and one line that holds cause.
@@ -34,7 +35,8 @@ func (p *process) refusal(cause string) {
 
 func expectAllAccounted(t *testing.T, run result.Run) {
 	t.Helper()
-	if a := run.Audit; a.Delivered == 0 || a.Delivered+a.Dropped != a.Expected || a.Faults() > 0 || a.Returned > a.Unroutable || run.Outages != nil {
+	a := run.Audit
+	if a.Delivered == 0 || a.Delivered+a.Dropped != a.Expected || a.Faults() > 0 || a.Returned > a.Unroutable || run.Outages != nil {
 		t.Errorf("%v: audit %+v, outages %v", run.Params, a, run.Outages)
 	}
 }
@@ -107,7 +109,8 @@ func TestRabbitMQGoneForGood(t *testing.T) {
 func TestRabbitMQKeepsASlowConsumerWithoutPrefetch(t *testing.T) {
 	t.Parallel()
 	// The broker would drop a connection that missed two of these heartbeats.
-	run := startRun(t, brokertest.URL(t)+"?heartbeat=2", "--workload simple --backlog 5000 --size 1024 --prefetch 0 --work 500ms --rate 1 --duration 6s").result(0).Runs[0]
+	run := startRun(t, brokertest.URL(t)+"?heartbeat=2",
+		"--workload simple --backlog 5000 --size 1024 --prefetch 0 --work 500ms --rate 1 --duration 6s").result(0).Runs[0]
 	expectAllAccounted(t, run)
 	if run.Audit.Redelivered > 0 || run.DeliverRate > 2.5 {
 		t.Errorf("%v msg/s, audit %+v", run.DeliverRate, run.Audit)
@@ -170,7 +173,9 @@ func (n ownNode) testPresets(t *testing.T) {
 	n.ctl(t, "set_permissions", "ann", "^mqbench-", "^mqbench-", "^mqbench-")
 	ann := strings.Replace(n.URL, "guest:guest", "ann:s3cret", 1)
 	const presets = "--workload simple,work-queue,pubsub,routing,topic,headers,delay-ttl --warmup 0s --duration 300ms"
-	together := []*process{startRun(t, ann, presets+" --queue-type classic"), startRun(t, ann, presets+" --queue-type quorum --confirm 100 --persistent")}
+	together := []*process{
+		startRun(t, ann, presets+" --queue-type classic"), startRun(t, ann, presets+" --queue-type quorum --confirm 100 --persistent"),
+	}
 	for _, r := range together {
 		file := r.result(0)
 		for _, run := range file.Runs {
@@ -224,7 +229,9 @@ func (n ownNode) testUsersObjects(t *testing.T) {
 	check(ch.Confirm(false))
 	check(ch.ExchangeDeclare("shop", "direct", true, false, false, false, nil))
 	check(ch.ExchangeDeclare("catch-all", "fanout", true, false, false, false, nil))
-	queues := map[string]string{"orders": "shop", "audit": "amq.fanout", "caught": "catch-all", "retry": "amq.direct", "later": "amq.direct", "full": "amq.direct"}
+	queues := map[string]string{
+		"orders": "shop", "audit": "amq.fanout", "caught": "catch-all", "retry": "amq.direct", "later": "amq.direct", "full": "amq.direct",
+	}
 	for queue, exchange := range queues {
 		_, err := ch.QueueDeclare(queue, true, false, false, false, nil)
 		check(err)
@@ -238,7 +245,8 @@ func (n ownNode) testUsersObjects(t *testing.T) {
 	}
 	defer n.ctl(t, "clear_policy", "all")
 	copyRun := func(flags string) *process {
-		return startRun(t, n.URL, "--count 800 --consumers 1 --prefetch 1 --work 1ms --rate 8000 "+flags, "--definitions", definitions, "--traffic", traffic)
+		return startRun(t, n.URL, "--count 800 --consumers 1 --prefetch 1 --work 1ms --rate 8000 "+flags,
+			"--definitions", definitions, "--traffic", traffic)
 	}
 
 	policy("")

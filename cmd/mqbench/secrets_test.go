@@ -23,9 +23,10 @@ func TestNoSettingShowsAPassword(t *testing.T) {
 				t.Fatal(err)
 			}
 			// The output's folder is missing, so that nothing runs even where the value is allowed.
-			for _, args := range [][]string{{"run", file, "-o", file + "/a.json"}, {"run", "--" + setting.Name + "=" + value, "-o", file + "/a.json"}} {
+			for _, arg := range []string{file, "--" + setting.Name + "=" + value} {
 				var said strings.Builder
-				if status := execute(t.Context(), streams{out: &said, err: &said, args: args}); status == 0 || strings.Contains(said.String(), "s3cret") {
+				status := execute(t.Context(), streams{out: &said, err: &said, args: []string{"run", arg, "-o", file + "/a.json"}})
+				if status == 0 || strings.Contains(said.String(), "s3cret") {
 					t.Errorf("%s: %s: status %d: %s", setting.Name, value, status, &said)
 				}
 			}

@@ -23,14 +23,17 @@ func TestQueueArguments(t *testing.T) {
 	}{
 		"limits stay": {
 			given: core.Table{"x-message-ttl": 5, "x-max-length": int64(1) << 40, "x-max-priority": 3, "x-single-active-consumer": true},
-			want:  amqp.Table{"x-message-ttl": int64(5), "x-max-length": int64(1) << 40, "x-max-priority": int64(3), "x-single-active-consumer": true},
+			want: amqp.Table{"x-message-ttl": int64(5), "x-max-length": int64(1) << 40, "x-max-priority": int64(3),
+				"x-single-active-consumer": true},
 		},
 		"expiry and unknown arguments go":        {given: core.Table{"x-expires": 1, "x-note": true}},
 		"another type's storage arguments go":    {given: core.Table{kind: quorum, "x-queue-mode": "lazy"}, want: amqp.Table{kind: quorum}},
 		"another type's behaviour is refused":    {given: core.Table{kind: quorum, "x-max-priority": 3}, refusal: "x-max-priority"},
 		"another release's behaviour is refused": {given: core.Table{kind: quorum, "x-delayed-retry-min": 5}, refusal: "x-delayed-retry-min"},
 		"at least once": {
-			given: core.Table{kind: quorum, dlx: "amq.direct", overflow: "reject-publish", "x-dead-letter-strategy": "at-least-once", "x-delivery-limit": 3},
+			given: core.Table{
+				kind: quorum, dlx: "amq.direct", overflow: "reject-publish", "x-dead-letter-strategy": "at-least-once", "x-delivery-limit": 3,
+			},
 			want: amqp.Table{
 				kind: quorum, dlx: testPrefix + ".amq.direct", overflow: "reject-publish",
 				"x-dead-letter-strategy": "at-least-once", "x-delivery-limit": int64(3),
@@ -51,8 +54,10 @@ func TestQueueArguments(t *testing.T) {
 		},
 		"3.13 has no negative limit":     {given: core.Table{kind: quorum, "x-delivery-limit": -1}, server: v313, want: amqp.Table{kind: quorum}},
 		"several nodes place the leader": {server: server{nodes: 3}, want: amqp.Table{leaderLocator: clientLocal}},
-		"LavinMQ keeps reject-publish":   {given: core.Table{overflow: "reject-publish"}, server: lavin, want: amqp.Table{overflow: "reject-publish"}},
-		"LavinMQ has no quorum queues":   {given: core.Table{kind: quorum}, server: lavin, refusal: "LavinMQ"},
+		"LavinMQ keeps reject-publish": {
+			given: core.Table{overflow: "reject-publish"}, server: lavin, want: amqp.Table{overflow: "reject-publish"},
+		},
+		"LavinMQ has no quorum queues": {given: core.Table{kind: quorum}, server: lavin, refusal: "LavinMQ"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l, err := newLayout(testPrefix, queues(c.given), c.server)

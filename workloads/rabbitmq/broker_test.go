@@ -50,7 +50,8 @@ func TestDeliverAcknowledgeAndCleanUp(t *testing.T) {
 				}
 			}
 			for _, x := range r.layout.exchanges {
-				if err := brokertest.Channel(t, brokertest.URL(t)).ExchangeDeclarePassive(x.name, "direct", true, true, false, false, nil); !missing(err) {
+				ch := brokertest.Channel(t, brokertest.URL(t))
+				if err := ch.ExchangeDeclarePassive(x.name, "direct", true, true, false, false, nil); !missing(err) {
 					t.Errorf("exchange %s after Close: %v", x.name, err)
 				}
 			}
@@ -293,14 +294,15 @@ func TestDelayedExchangeWorksOrNamesThePlugin(t *testing.T) {
 	setup.Topology.Bindings = []core.Binding{{Source: "x", Destination: "q0"}}
 	setup.Messages = []core.Message{{Exchange: "x", Headers: core.Table{"x-delay": 500}}}
 	o := Options{URLs: []string{brokertest.URL(t)}}
-	if brokertest.Channel(t, o.URLs[0]).ExchangeDeclare("mqbench-test-delayed", string(core.Delayed), false, true, false, false, amqp.Table{"x-delayed-type": "fanout"}) != nil {
+	ch := brokertest.Channel(t, o.URLs[0])
+	if ch.ExchangeDeclare("mqbench-test-delayed", string(core.Delayed), false, true, false, false, amqp.Table{"x-delayed-type": "fanout"}) != nil {
 		if _, err := o.Open(t.Context(), setup); err == nil || !strings.Contains(err.Error(), "rabbitmq_delayed_message_exchange") {
 			t.Errorf("got %v", err)
 		}
 		return
 	}
 	r := open(t, o, setup)
-	r.check(brokertest.Channel(t, o.URLs[0]).ExchangeDelete("mqbench-test-delayed", false, false))
+	r.check(ch.ExchangeDelete("mqbench-test-delayed", false, false))
 	r.publish(r.publisher(), 0)
 	r.waitFor("the delayed message", func() bool { return r.settle().Ready[0] == 1 })
 }

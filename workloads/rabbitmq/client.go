@@ -181,7 +181,8 @@ func (c *client) link(p *pool, user int) *link {
 		p.links = map[int]*link{}
 	}
 	if p.links[user] == nil {
-		p.links[user] = &link{client: c, name: fmt.Sprint(p.role, " ", user), dialling: make(chan struct{}, 1), next: len(c.links) % c.server.nodes}
+		name, node := fmt.Sprint(p.role, " ", user), len(c.links)%c.server.nodes
+		p.links[user] = &link{client: c, name: name, dialling: make(chan struct{}, 1), next: node}
 		c.links = append(c.links, p.links[user])
 	}
 	return p.links[user]

@@ -39,7 +39,8 @@ func (o Options) endpoint(raw string) (endpoint, error) {
 	if urlErr != nil || uriErr != nil || parsed.Opaque != "" || parsed.Hostname() == "" || uri.Port < 1 || uri.Port > 65535 ||
 		// A bare / ? or # in a password would make a host of the user's name.
 		strings.Contains(parsed.EscapedPath()+parsed.RawQuery+parsed.EscapedFragment(), "@") {
-		return endpoint{}, errors.New("expected amqp[s]://[USER[:PASSWORD]@]HOST[:PORT][/VHOST], with characters such as / ? # @ % in a part percent-encoded")
+		return endpoint{}, errors.New("expected amqp[s]://[USER[:PASSWORD]@]HOST[:PORT][/VHOST], " +
+			"with characters such as / ? # @ % in a part percent-encoded")
 	}
 	if _, given := parsed.User.Password(); !given && o.Password != "" {
 		uri.Password = o.Password

@@ -131,7 +131,7 @@ func newLayout(prefix string, setup target.Setup, server server) (*layout, error
 
 	l.addFanout(l.sink())
 	l.queues = append(l.queues, queue{name: l.sink(), kind: sinkType, lease: lease, arguments: queueArguments(sinkType, lease, l.nowhere())})
-	l.anchorExchanges()
+	l.bindUnboundExchanges()
 	return l, nil
 }
 
@@ -254,13 +254,14 @@ func (l *layout) tap(onward string) string {
 
 // addFanout adds a helper exchange that leads to the sink.
 func (l *layout) addFanout(name string) {
-	l.exchanges = append(l.exchanges, exchange{name: name, kind: core.Fanout, internal: true, arguments: amqp.Table{"alternate-exchange": l.nowhere()}})
+	arguments := amqp.Table{"alternate-exchange": l.nowhere()}
+	l.exchanges = append(l.exchanges, exchange{name: name, kind: core.Fanout, internal: true, arguments: arguments})
 	l.bindings = append(l.bindings, core.Binding{Source: name, Destination: l.sink()})
 }
 
-// anchorExchanges ties each exchange without bindings to the sink, by a binding
+// bindUnboundExchanges gives each exchange without bindings one to the sink
 // that matches nothing. An exchange deletes itself only on losing its last one.
-func (l *layout) anchorExchanges() {
+func (l *layout) bindUnboundExchanges() {
 	bound := map[string]bool{}
 	for _, b := range l.bindings {
 		bound[b.Source] = true

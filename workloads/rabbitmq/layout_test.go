@@ -78,11 +78,15 @@ func onSharedBroker(l *layout) core.Topology {
 	t := core.Topology{
 		Exchanges: []core.Exchange{{Name: "theirs", Type: core.Fanout}},
 		Queues:    []core.Queue{{Name: "theirs"}},
-		Bindings:  append([]core.Binding{{Source: "theirs", Destination: "theirs"}, {Source: "amq.fanout", Destination: "theirs"}}, l.bindings...),
-		Policies:  []core.Policy{{Name: "all", Pattern: ".*", Definition: core.Table{"alternate-exchange": "theirs", "dead-letter-exchange": "theirs"}}},
+		Bindings: append([]core.Binding{{Source: "theirs", Destination: "theirs"}, {Source: "amq.fanout", Destination: "theirs"}},
+			l.bindings...),
+		Policies: []core.Policy{
+			{Name: "all", Pattern: ".*", Definition: core.Table{"alternate-exchange": "theirs", "dead-letter-exchange": "theirs"}},
+		},
 	}
 	for _, x := range l.exchanges {
-		t.Exchanges = append(t.Exchanges, core.Exchange{Name: x.name, Type: x.kind, Internal: x.internal, Arguments: convertTable[core.Table](x.arguments)})
+		t.Exchanges = append(t.Exchanges,
+			core.Exchange{Name: x.name, Type: x.kind, Internal: x.internal, Arguments: convertTable[core.Table](x.arguments)})
 	}
 	for _, q := range l.queues {
 		t.Queues = append(t.Queues, core.Queue{Name: q.name, Durable: true, Arguments: convertTable[core.Table](q.arguments)})

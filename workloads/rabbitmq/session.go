@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// goodbyeTimeout is how long a broker gets to answer a connection's close.
-	goodbyeTimeout = time.Second
+	// closeTimeout is how long a broker gets to answer a connection's close.
+	closeTimeout = time.Second
 	// A list of calls gets a channel for every callsPerChannel, up to parallelCalls. Brokers
 	// write the changes that arrive together to disk together.
 	callsPerChannel = 8
@@ -216,10 +216,10 @@ func (s *session) callEach(ctx context.Context, n int, use func(ch *amqp.Channel
 	return group.Wait()
 }
 
-// close says goodbye, unless the broker is not listening.
+// close sends connection.close, unless the broker is not listening.
 func (s *session) close(ctx context.Context) {
 	if !s.blocked.Load() {
-		ctx, cancel := context.WithTimeout(ctx, goodbyeTimeout)
+		ctx, cancel := context.WithTimeout(ctx, closeTimeout)
 		defer cancel()
 		defer context.AfterFunc(ctx, s.abort)()
 		_ = s.conn.Close() // abort follows either way

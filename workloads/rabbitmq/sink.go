@@ -113,7 +113,8 @@ func (b *broker) probeDeadLetterKey(ctx context.Context) error {
 		return nil
 	})
 	if key != probeKey {
-		return fmt.Errorf("a policy on the broker gives every dead letter the key %q, which would misroute this topology's; use a virtual host without that policy", key)
+		return fmt.Errorf("a policy on the broker gives every dead letter the key %q, which would misroute this topology's; "+
+			"use a virtual host without that policy", key)
 	}
 	return nil
 }

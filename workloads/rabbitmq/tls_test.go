@@ -25,7 +25,9 @@ func selfSigned(t *testing.T) (certFile, keyFile string, server *tls.Config) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	template := &x509.Certificate{IsCA: true, BasicConstraintsValid: true, NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
+	template := &x509.Certificate{
+		IsCA: true, BasicConstraintsValid: true, NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+	}
 	cert, certErr := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	private, keyErr := x509.MarshalPKCS8PrivateKey(key)
 	certFile, keyFile = filepath.Join(t.TempDir(), "cert.pem"), filepath.Join(t.TempDir(), "key.pem")
@@ -50,10 +52,12 @@ func TestTLS(t *testing.T) {
 		query   string
 		failure string
 	}{
-		"verified":              {options: Options{CAFile: cert, CertFile: cert, KeyFile: key}},
-		"insecure":              {options: Options{Insecure: true, CertFile: cert, KeyFile: key}},
-		"unknown issuer":        {options: Options{CertFile: cert, KeyFile: key}, failure: "--ca-file"},
-		"wrong name":            {options: Options{CAFile: cert, CertFile: cert, KeyFile: key}, query: "?server_name_indication=other", failure: "other"},
+		"verified":       {options: Options{CAFile: cert, CertFile: cert, KeyFile: key}},
+		"insecure":       {options: Options{Insecure: true, CertFile: cert, KeyFile: key}},
+		"unknown issuer": {options: Options{CertFile: cert, KeyFile: key}, failure: "--ca-file"},
+		"wrong name": {
+			options: Options{CAFile: cert, CertFile: cert, KeyFile: key}, query: "?server_name_indication=other", failure: "other",
+		},
 		"no client certificate": {options: Options{CAFile: cert}, failure: "--cert-file"},
 	} {
 		t.Run(name, func(t *testing.T) {
