@@ -2,6 +2,7 @@ package reports
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -32,9 +33,16 @@ func audit(a result.Audit, runs int) section {
 		"Copies: "+units.Count(a.Expected)+" expected, "+units.Count(a.Delivered)+" delivered"+counts(
 			count{a.Dropped, "dropped as the topology asks"}, count{a.Undrained, "still queued at the end"},
 			count{a.Unaccepted, "missing after a nack or no confirm"}, count{a.Lost, "lost"},
-			count{a.Redelivered, "redelivered"}, count{a.DeadLettered, "dead-lettered"})+".")
-	failures := counts(count{a.Rejected, "rejected"}, count{a.Requeued, "requeued"}, count{a.Abandoned, "given up"},
-		count{a.Foreign, "of messages that mqbench did not send"})
+			count{a.Redelivered, "redelivered"}, count{a.Repeated, "of those taken before"}, count{a.DeadLettered, "dead-lettered"})+".")
+	if a.Unverified == result.OneSided && a.Published > 0 {
+		s.Text = s.Text[:2] // it saw no copies
+	} else if a.Unverified == result.OneSided {
+		s.Text = slices.Delete(s.Text, 1, 2)
+	}
+	failures := counts(count{a.Rejected, "rejected"}, count{a.Requeued, "requeued"}, count{a.Abandoned, "given up"})
+	if a.Foreign > 0 {
+		s.say("Foreign: " + units.Plural(a.Foreign, "message", "messages") + " that mqbench did not send.")
+	}
 	if failures != "" {
 		s.say("Attempts:" + failures[1:] + ".")
 	}

@@ -1,6 +1,7 @@
 package reports
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/mqbench/mqbench/internal/units"
@@ -39,7 +40,14 @@ func rates(c *result.Cell) section {
 	} else if 2*t.Min < t.P50 && len(c.Counted) == 1 && !run.Simulated() && run.Steps == nil {
 		delivered.remark = fmt.Sprintf("%s to %s from interval to interval", units.Count(t.Min), units.Count(t.Max))
 	}
-	rows = append(rows, published, delivered)
+	switch live := run.Live; {
+	case live != nil && live.Side == result.Consuming:
+		rows = append(rows, delivered)
+	case live != nil && live.Side == result.Publishing && !live.Replies:
+		rows = append(rows, published)
+	default:
+		rows = append(rows, published, delivered)
+	}
 	if run.PredictedRate > 0 && (run.Load == nil || run.Load.Overloaded) {
 		rows = append(rows, row{"predicted", only(run.PredictedRate), "by queuing theory"})
 	}
@@ -81,8 +89,11 @@ func latency(c *result.Cell) section {
 		return s
 	}
 	if len(c.Latency.P99.Values) == 0 {
-		rows = nil
-		s.say("No message that was sent in the measured window was delivered.")
+		if rows = nil; c.Typical.Live == nil {
+			s.say("No message that was sent in the measured window was delivered.")
+		}
+	} else if live := c.Typical.Live; live != nil && live.Replies {
+		rows[0].name = "reply"
 	}
 	if done(c.Typical.Done, c.Typical.Latency, "") != absent {
 		rows = append(rows, row{"done", c.Done})
@@ -116,7 +127,7 @@ func latencyRemarks(cells ...*result.Cell) []string {
 	var late, bounded, closed bool
 	for _, c := range cells {
 		doubts = append(doubts, c.Latency.P99.Doubt, c.Confirm.P99.Doubt, c.DeliverRate.Doubt)
-		late, closed = late || c.Typical.Lateness, closed || !c.OpenLoop()
+		late, closed = late || c.Typical.Lateness, closed || !c.OpenLoop() && c.Typical.Live == nil
 		bounded = bounded || c.Latency.P99.LowerBound || c.Confirm.P99.LowerBound || len(cells) == 1 && c.Latency.Max.LowerBound
 	}
 	remarks := doubtRemark(doubts...)
@@ -137,7 +148,7 @@ func uneven(c *result.Cell) bool {
 
 func fairness(c *result.Cell) section {
 	s := section{Title: "Fairness"}
-	if len(c.FairBusy.Values) == 0 || !uneven(c) && (c.Typical.Services != nil || c.Typical.Simulated()) {
+	if len(c.FairBusy.Values) == 0 || !uneven(c) && (c.Typical.Services != nil || c.Typical.Simulated() || c.Typical.Live != nil) {
 		return s
 	}
 	s.say(fmt.Sprintf("%s by messages, %s by busy time (Jain's index in the least even queue; 1 is even)",
@@ -147,14 +158,14 @@ func fairness(c *result.Cell) section {
 
 func generator(f *result.File, c *result.Cell) section {
 	s, g := section{Title: "Generator"}, c.Typical.Generator
-	if g.CPU == 0 || c.Typical.Simulated() || c.Typical.Unmeasured() {
+	if g.CPU == 0 || c.Typical.Measured == 0 || c.Typical.Simulated() || c.Typical.Unmeasured() {
 		return s
 	}
 	use := fmt.Sprintf("%.2f of %s", g.Cores, units.Plural(f.Environment.Cores, "core", "cores"))
 	if f.Merged > 0 {
 		use = fmt.Sprintf("%.2f cores over all instances", g.Cores)
 	}
-	if rate := c.Typical.PublishRate; rate > 0 {
+	if rate := cmp.Or(c.Typical.PublishRate, c.Typical.DeliverRate); rate > 0 {
 		use += ", " + units.Seconds(g.Cores/rate) + " of CPU for each message"
 	}
 	if f.Environment.Embedded() {

@@ -90,7 +90,9 @@ func (r report) title() string {
 	if r.Instance != nil && r.Instance.Count > 1 {
 		parts = append(parts, "instance "+r.Instance.String())
 	}
-	if r.Merged > 0 {
+	if r.Merged > 0 && r.IsLive() {
+		parts = append(parts, units.Plural(r.Merged, "file", "files")+" merged")
+	} else if r.Merged > 0 {
 		parts = append(parts, units.Plural(r.Merged, "instance", "instances")+" merged")
 	}
 	repeats := span(r.cells, func(c *result.Cell) float64 { return float64(len(c.Runs)) },

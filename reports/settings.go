@@ -26,6 +26,8 @@ func matters(run *result.Run, name, value string) bool {
 	switch name {
 	case "workload", "definitions":
 		return true
+	case "side":
+		return false
 	case "consumers", "prefetch":
 		return run.Services == nil // which have a table
 	case "matcher":

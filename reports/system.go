@@ -30,7 +30,7 @@ func firstOf[T any](items []T, most int, one, many string) ([]T, []string) {
 // isSystem reports whether a run's queues have more to tell than the run as a whole.
 func isSystem(run *result.Run) bool {
 	return slices.ContainsFunc(run.Queues, func(q result.Queue) bool {
-		return run.Services != nil || run.Steps != nil || q.Holding || q.Overloaded || retried(&q)+q.Shed+q.Abandoned+q.Lost > 0 ||
+		return run.Live != nil && (run.Live.Watched != nil || len(run.Queues) > 1) || run.Services != nil || run.Steps != nil || q.Holding || q.Overloaded || retried(&q)+q.Shed+q.Abandoned+q.Lost > 0 ||
 			len(run.Queues) > 1 && (q.Utilization > 0 || len(run.Consumers) > maxShares)
 	})
 }
@@ -60,7 +60,7 @@ func queueTable(c *result.Cell, all []verdict.Standing, rows int) section {
 		figures("out/s", queues, func(q queue) string { return nonzero(q.DeliverRate, units.Number) }),
 		figures("busy", queues, func(q queue) string { return nonzero(q.Utilization, units.Percent) }),
 		figures("peak", queues, func(q queue) string { return units.Count(q.PeakDepth) }),
-		figures("recovery", queues, recovery),
+		figures("recovery", queues, func(q queue) string { return recovery(q, c.Typical.Live != nil) }),
 		spare(figures("wait p50", queues, func(q queue) string { return sampled(q.Latency, q.Latency.P50) })),
 		figures("wait p99", queues, func(q queue) string { return tail(q.P99) }),
 		spare(figures("done p99", queues, func(q queue) string { return done(q.Done, q.Latency, q.P99.Doubt) })),
@@ -80,10 +80,10 @@ func queueTable(c *result.Cell, all []verdict.Standing, rows int) section {
 	return s
 }
 
-// recovery writes how long a queue took to clear its backlog, if it had one.
-func recovery(q verdict.Standing) string {
+// recovery writes how long a queue took to clear its backlog, if it had one. A user's own queue goes on after the run.
+func recovery(q verdict.Standing, goesOn bool) string {
 	switch {
-	case q.State < verdict.Tight || q.PeakDepth == 0:
+	case q.State < verdict.Tight || q.PeakDepth == 0 || goesOn && q.Recovery == nil:
 		return absent
 	case q.Recovery == nil:
 		return "never"

@@ -29,6 +29,7 @@ import (
 	"github.com/mqbench/mqbench/workloads/internal/repeats"
 	"github.com/mqbench/mqbench/workloads/job"
 	"github.com/mqbench/mqbench/workloads/judge"
+	"github.com/mqbench/mqbench/workloads/live"
 	"github.com/mqbench/mqbench/workloads/plan"
 	"github.com/mqbench/mqbench/workloads/rabbitmq"
 	"github.com/mqbench/mqbench/workloads/reference"
@@ -171,6 +172,9 @@ func (r *Runner) RunRepeat(ctx context.Context, s scenario.Scenario, repeat int)
 	default:
 		options.Clock = clock.NewWall(timer.Precise)
 	}
+	if s.Side != "" {
+		return r.runLive(ctx, j, options, r.rabbitmq(&s, j.Confirm).OpenExisting)
+	}
 	switch {
 	case r.Open != nil:
 	case s.Embedded():
@@ -187,6 +191,14 @@ func (r *Runner) RunRepeat(ctx context.Context, s scenario.Scenario, repeat int)
 	r.mu.Unlock()
 	run, judgeErr := judge.Run(j, seen)
 	return run, errors.Join(err, judgeErr)
+}
+
+func (r *Runner) runLive(ctx context.Context, j *job.Job, options engine.Options, open live.Opener) (*result.Run, error) {
+	run, broker, err := live.Run(ctx, j, options, open)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.broker = cmp.Or(broker, r.broker)
+	return run, err
 }
 
 // reporter counts a run, and returns what passes its progress on.

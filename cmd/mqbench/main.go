@@ -28,6 +28,7 @@ func commands() []command {
 		tuneCommand,
 		capacityCommand,
 		scaleCommand,
+		publishCommand, consumeCommand,
 		captureCommand,
 		reportCommand,
 		compareCommand,

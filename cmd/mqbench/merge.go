@@ -18,11 +18,12 @@ import (
 var mergeCommand = command{
 	name:     "merge",
 	operands: "RESULT.json...",
-	summary:  "Add up the results of the instances of one job",
+	summary:  "Add up the results of the instances of one job, or of publish and consume",
 	details: "Give the file of every --instance I/N, in any order. Histograms and counts are added exactly.\n" +
+		"The files of publish and consume give one audit and one latency.\n" +
 		"The exit status is 1 if the sum holds an audit fault or misses its thresholds, and 3 if an\n" +
 		"instance ended early.",
-	examples: []string{"mqbench merge part-*.json -o total.json -o total.html"},
+	examples: []string{"mqbench merge part-*.json -o total.json -o total.html", "mqbench merge sent.json taken.json"},
 	declare: func(flags *pflag.FlagSet) action {
 		out := outputFlags(flags)
 		return func(_ context.Context, std streams, operands []string) error {
@@ -34,8 +35,8 @@ var mergeCommand = command{
 				return err
 			}
 			for i, f := range files {
-				if f.Instance == nil {
-					return fmt.Errorf("%s: is not from a run with --instance", input.Name(operands[i]))
+				if f.Instance == nil && !f.IsLive() {
+					return fmt.Errorf("%s: is not from a run with --instance, or from publish or consume", input.Name(operands[i]))
 				}
 			}
 			merged, err := result.Merge(files)

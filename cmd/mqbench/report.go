@@ -61,7 +61,7 @@ func statusOf(f *result.File) error {
 		return unfinished(errors.New("the measurement ended early: " + reason))
 	}
 	for i := range f.Runs {
-		if reason := f.Runs[i].Audit.Unverified; reason != "" {
+		if reason := f.Runs[i].Audit.Unverified; reason != "" && reason != result.OneSided {
 			return unfinished(errors.New("the audit is incomplete: " + reason))
 		}
 	}

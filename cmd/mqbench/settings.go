@@ -52,7 +52,7 @@ func named(names ...string) func(*scenario.Setting) bool {
 }
 
 func allBut(names ...string) func(*scenario.Setting) bool {
-	return func(s *scenario.Setting) bool { return !slices.Contains(names, s.Name) }
+	return func(s *scenario.Setting) bool { return s.Serves("") && !slices.Contains(names, s.Name) }
 }
 
 // A settingValue is a pflag.Value that hands its text to the scenario.

@@ -30,7 +30,16 @@ func Name(path string) string {
 // Read returns a file's text as UTF-8, following and removing a byte order mark.
 // It refuses more than limit bytes. Errors name the file.
 func Read(path string, stdin io.Reader, limit int64) ([]byte, error) {
-	data, err := read(path, stdin, limit)
+	return named(path, stdin, limit, unicode.BOMOverride(transform.Nop))
+}
+
+// ReadBytes is Read for a file that is not text, or must stay as it is.
+func ReadBytes(path string, stdin io.Reader, limit int64) ([]byte, error) {
+	return named(path, stdin, limit, transform.Nop)
+}
+
+func named(path string, stdin io.Reader, limit int64, decoder transform.Transformer) ([]byte, error) {
+	data, err := read(path, stdin, limit, decoder)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
@@ -40,7 +49,7 @@ func Read(path string, stdin io.Reader, limit int64) ([]byte, error) {
 	return data, nil
 }
 
-func read(path string, source io.Reader, limit int64) ([]byte, error) {
+func read(path string, source io.Reader, limit int64, decoder transform.Transformer) ([]byte, error) {
 	tooLarge := fmt.Errorf("larger than the limit of %s", humanize.IBytes(uint64(limit)))
 	if path != Stdin {
 		file, err := os.Open(path)
@@ -53,7 +62,7 @@ func read(path string, source io.Reader, limit int64) ([]byte, error) {
 		}
 		source = file
 	}
-	decoded := transform.NewReader(bufio.NewReaderSize(source, 1<<16), unicode.BOMOverride(transform.Nop))
+	decoded := transform.NewReader(bufio.NewReaderSize(source, 1<<16), decoder)
 	data, err := io.ReadAll(io.LimitReader(decoded, limit+1))
 	if int64(len(data)) > limit {
 		return nil, tooLarge

@@ -13,9 +13,12 @@ const unevenBelow = 0.9
 
 // single says how the one cell fared.
 func (j *judge) single(c *result.Cell) {
-	if c.Typical.Unmeasured() {
+	switch {
+	case c.Typical.Live != nil:
+		j.live(c)
+	case c.Typical.Unmeasured():
 		j.headline("Nothing was measured.")
-	} else {
+	default:
 		j.outcome(c)
 		j.doubts(c)
 	}

@@ -13,6 +13,16 @@ type Reader struct {
 	book    *book
 	cursors []cursor // for each of the book's sources
 	ledger  *Ledger
+	// Outside, if set, keeps the books in the ledger's place.
+	Outside Outside
+}
+
+// An Outside audits one consumer's messages where another process sent them, so that no plan says which are due.
+// Its methods are a Reader's.
+type Outside interface {
+	Record(batch []target.Delivery) (n int, receipt Receipt)
+	Requeue(d *target.Delivery, receipt Receipt, attempted bool)
+	Reject(d *target.Delivery, receipt Receipt)
 }
 
 // A Receipt is what the ledger knows of a delivery. The zero value is that of a usual one.
@@ -53,6 +63,9 @@ func (r *Reader) Record(batch []target.Delivery) (n int, receipt Receipt) {
 	r.book.mu.Unlock()
 	if n > 0 {
 		return n, Receipt{}
+	}
+	if r.Outside != nil {
+		return r.Outside.Record(batch)
 	}
 	return 1, r.recordAny(&batch[0])
 }
@@ -213,6 +226,10 @@ func (r *Reader) repeated(id copyID, h history) {
 
 // Requeue records that the consumer is about to give a copy back, after an attempt at it or untouched.
 func (r *Reader) Requeue(d *target.Delivery, receipt Receipt, attempted bool) {
+	if r.Outside != nil {
+		r.Outside.Requeue(d, receipt, attempted)
+		return
+	}
 	b, s := r.book, receipt.state
 	if int(s.requeuedIn) != b.queue {
 		s.requeues, s.requeuedIn = 0, int32(b.queue)
@@ -229,6 +246,10 @@ func (r *Reader) Requeue(d *target.Delivery, receipt Receipt, attempted bool) {
 
 // Reject records that the consumer is about to reject a copy without requeueing it.
 func (r *Reader) Reject(d *target.Delivery, receipt Receipt) {
+	if r.Outside != nil {
+		r.Outside.Reject(d, receipt)
+		return
+	}
 	b := r.book
 	b.mu.Lock()
 	b.delivered, b.rejected = b.delivered-1, b.rejected+1

@@ -31,6 +31,8 @@ type director struct {
 	churner   *churner
 	watcher   *watcher
 	sampler   *sampler
+	ender     Ender        // nil unless the target may end the window
+	intake    Intake       // nil unless another process publishes
 	tasks     []clock.Task // that act on the timeline
 
 	endSending context.CancelFunc
@@ -100,6 +102,11 @@ func (d *director) setUp(ctx context.Context, broker target.Target) (err error) 
 	if !j.Virtual {
 		runtime.GC() // so that no run pays for the garbage of set-up, or of the run before
 	}
+	d.ender, _ = broker.(Ender)
+	if d.intake, _ = broker.(Intake); d.intake != nil {
+		d.progress(Progress{Phase: "waiting for messages"})
+		d.intake.Await(ctx)
+	}
 	if !j.StartAt.IsZero() {
 		d.progress(Progress{Phase: "waiting to start"})
 		d.sleep(ctx, j.StartAt.Sub(d.started))
@@ -148,6 +155,9 @@ func (d *director) drive(ctx context.Context) {
 	d.first = snapshot{d.clock.Now(), machine.CPUTime(), make([]int64, len(j.Plan.Queues))}
 	d.sampler.begin(d.first.time)
 	t := d.announce(newTimeline(j, d.first.time))
+	if d.intake != nil {
+		d.intake.Begin()
+	}
 	if j.Warmup > 0 {
 		d.pass(ctx, "warming up", t.start, t.from)
 		d.first = d.snapshot()
@@ -160,6 +170,9 @@ func (d *director) drive(ctx context.Context) {
 	t = d.announce(t.cutAt(d.clock.Now(), 0))
 	d.endSending()
 	limit := t.to + drainLimit
+	if j.Live.Reply {
+		limit += j.Live.ReplyTimeout
+	}
 	if j.Virtual {
 		limit = t.graceEnd + drainLimit + j.Hold
 	}
@@ -179,7 +192,7 @@ const measuring = "measuring"
 // pass lets a phase go by, and samples it on a grid of ticks. It returns early once the run has drained or must stop.
 func (d *director) pass(ctx context.Context, phase string, from, to time.Duration) {
 	over := func() bool {
-		return d.clock.Now() >= to || ctx.Err() != nil || d.err() != nil || d.watcher.drained.Load() || phase == measuring && d.known()
+		return d.clock.Now() >= to || ctx.Err() != nil || d.err() != nil || d.watcher.drained.Load() || phase == measuring && d.enough()
 	}
 	for last := over(); !last; {
 		tick := d.sampler.tick(phase == measuring, to-from)

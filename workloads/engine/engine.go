@@ -92,7 +92,7 @@ func Run(ctx context.Context, j *job.Job, o Options) (*Observations, error) {
 	simulated, _ := o.Clock.(core.Clock)
 	broker, err := o.Open(ctx, target.Setup{
 		Topology: j.Plan.Topology, Messages: j.Plan.Messages, Discards: j.Plan.Discarding(), Unconsumed: j.Plan.Holding(),
-		Size: j.LongestBody(), Producers: j.Producers(), Consumers: j.Consumers(), Clock: simulated, Events: d.confirms,
+		Size: j.LongestBody(), Producers: j.Producers(), Consumers: j.Consumers(), Clock: simulated, Started: d.started, Events: d.confirms,
 	})
 	opened := err == nil
 	if opened {

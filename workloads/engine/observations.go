@@ -18,6 +18,8 @@ type Observations struct {
 	Length, Finished time.Duration
 	// Failure is what cut the run short, if anything.
 	Failure error
+	// Drained says that nothing more was going to arrive when the run ended.
+	Drained bool
 
 	All       *Latencies
 	Confirm   *histogram.Histogram
@@ -147,7 +149,7 @@ func (d *director) observe(report target.Report, finished time.Duration, failure
 		o.Services[0].Latencies = o.All
 	}
 	span := d.last.time - d.first.time
-	if j.Count > 0 {
+	if j.Duration == 0 {
 		span = o.Length
 	}
 	o.Queues = make([]Queue, len(accounts))
@@ -176,7 +178,7 @@ func (y *tally) merge(other *tally) {
 // last message, not with the wait that confirmed it to be the last.
 func (d *director) length(finished bool) time.Duration {
 	t := d.timeline.Load()
-	if d.job.Count == 0 || !finished {
+	if d.job.Duration > 0 || !finished {
 		return t.to - t.from
 	}
 	end := t.from
@@ -186,7 +188,7 @@ func (d *director) length(finished bool) time.Duration {
 	for _, p := range d.pools {
 		end = max(end, p.lastDone)
 	}
-	return end - t.from
+	return min(end, t.to) - t.from
 }
 
 // closeBooks balances the audit, and records the messages that never reached a
@@ -201,7 +203,10 @@ func (d *director) closeBooks(o *Observations, finished time.Duration) (accounts
 	}
 	end := audit.Ending{Outage: len(o.Report.Outages) > 0}
 	if seen := d.watcher.latest.Load(); d.watcher.drained.Load() && !seen.InTransit {
-		end.Ready = seen.Ready
+		o.Drained = true
+		if !j.Live.Reply { // a reply that never came counts at its age
+			end.Ready = seen.Ready
+		}
 	}
 	oldest := map[*service]target.Stamp{}
 	o.Audit, accounts = d.ledger.Balance(end, func(queue, producer int, sequence uint64) {
@@ -217,7 +222,9 @@ func (d *director) closeBooks(o *Observations, finished time.Duration) (accounts
 	for _, p := range d.producers {
 		consumed, held := p.flow.MeanCopies()
 		p.eachUnsent(t, func(scheduled time.Duration, count int64) {
-			o.Audit.Unsent += count
+			if o.Audit.Unsent += count; len(d.services) == 0 {
+				return
+			}
 			waiting(&d.services[0], nil, target.NewStamp(p.index, p.sequence, scheduled), t.graceEnd, int64(math.Round(float64(count)*max(consumed, min(held, 1)))))
 		})
 	}

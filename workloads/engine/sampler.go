@@ -199,7 +199,7 @@ func (m *sampler) endAt(length time.Duration) {
 			m.points = m.points[:n-1]
 			continue
 		}
-		if m.job.Count > 0 {
+		if m.job.Duration == 0 {
 			squeeze := (last.Time - start) / span
 			last.Time, last.PublishRate, last.DeliverRate = start+span, last.PublishRate*squeeze, last.DeliverRate*squeeze
 		}

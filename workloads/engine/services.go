@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/mqbench/mqbench/internal/bitmix"
+	"github.com/mqbench/mqbench/workloads/audit"
 	"github.com/mqbench/mqbench/workloads/clock"
 	"github.com/mqbench/mqbench/workloads/dist"
 	"github.com/mqbench/mqbench/workloads/histogram"
@@ -52,7 +53,7 @@ type seat struct {
 // newServices returns the job's services, and the pools that step them. All of a queue's consumers share a pool.
 func newServices(s *shared, producers []*producer) ([]service, []*pool) {
 	j, cores := s.job, runtime.GOMAXPROCS(0)
-	pools := make([]*pool, min(len(j.Services), max(1, cores-min(len(producers), cores/2))))
+	pools := make([]*pool, max(1, min(len(j.Services), cores-min(len(producers), cores/2))))
 	if j.Virtual {
 		pools = pools[:1]
 	}
@@ -179,6 +180,7 @@ func (d *deployer) scale(ctx context.Context, s *service, count int) error {
 		if err != nil {
 			return err
 		}
+		c.reader.Outside, _ = subscription.(audit.Outside)
 		locked(&s.pool.mu, func() { s.queue.roomSince = d.clock.Now() })
 		locked(&s.pool.inboxMu, func() { c.subscription, c.listed = subscription, false })
 		s.pool.notify(c)

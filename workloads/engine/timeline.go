@@ -40,7 +40,10 @@ func newTimeline(j *job.Job, start time.Duration) *timeline {
 	if j.Warmup > 0 {
 		t.oldest = t.from
 	}
-	if j.Count == 0 {
+	if len(j.Flows) == 0 {
+		t.oldest = -never // another process may have sent them at any time
+	}
+	if j.Duration > 0 {
 		t.to, t.graceEnd = t.from+j.Duration, t.from+j.Duration+j.Grace
 	}
 	return t

@@ -30,7 +30,7 @@ func (j *Job) check(s *scenario.Scenario) error {
 	switch {
 	case p.Unmodelled != nil && !j.Broker.Remote:
 		return p.Unmodelled
-	case len(j.Services) == 0:
+	case len(j.Services) == 0 && s.Side == "":
 		return errors.New("every queue is a holding queue, so nothing would be consumed: choose them with --holding")
 	case j.Consumers() > scenario.MaxConsumers:
 		return fmt.Errorf("there would be %s consumers in all, and the limit is %s", humanize.Comma(int64(j.Consumers())), humanize.Comma(scenario.MaxConsumers))

@@ -48,6 +48,9 @@ func Compile(s scenario.Scenario, p *plan.Plan, broker target.Traits) (*Job, err
 		return nil, err
 	}
 	j.fitSteps(&s)
+	if s.Side != "" {
+		return j.fitLive(s)
+	}
 	j.fitWindow(s.InFlight)
 	j.fitLength(&s)
 	if err := j.check(&s); err != nil {

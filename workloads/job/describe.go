@@ -29,7 +29,7 @@ func (j *Job) describe(s scenario.Scenario) {
 
 	services := j.Services
 	if s.Services == nil {
-		services = services[:1] // they are alike
+		services = services[:min(len(services), 1)] // they are alike
 	}
 	for i := range services {
 		for _, work := range services[i].Work {

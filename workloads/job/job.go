@@ -26,6 +26,9 @@ type Job struct {
 	// begin, and then the end of the last. It is nil if nothing changes.
 	Steps []time.Duration
 
+	// Live is set for publish, which has no services but one for replies, and for consume, which has no flows.
+	Live Live
+
 	Broker  target.Traits
 	Virtual bool
 	// Seed decides arrivals, sizes, work and failures, together with the number of the repeat.

@@ -131,8 +131,8 @@ func (e *evidence) limit(out *result.Run) result.Limit {
 		return result.LimitConsumers
 	case e.windowTooSmall() || e.generatorSaturated() || e.fellBehind() && heldUp < 0.5:
 		return result.LimitGenerator
-	case e.job.Virtual:
-		return result.LimitConsumers // a simulated broker costs nothing
+	case e.job.Virtual || e.job.Live.Reply:
+		return result.LimitConsumers // a simulated broker costs nothing, and a real one little beside a service
 	}
 	return result.LimitBroker
 }

@@ -132,7 +132,7 @@ func keepBusiestSeries(queues []result.Queue) {
 }
 
 func (e *evidence) flows() (flows []result.Flow) {
-	if e.job.Flows[0].Name == "" {
+	if len(e.job.Flows) == 0 || e.job.Flows[0].Name == "" {
 		return nil
 	}
 	sent := make([]int64, len(e.Flows))

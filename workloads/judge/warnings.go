@@ -43,7 +43,7 @@ func (e *evidence) warnings(out *result.Run) []string {
 		"Messages wait in a delayed exchange for longer than a run waits for them. Those still there count as undrained.")
 	add(out.RateDoubt == result.Unsteady && j.Warmup < j.Hold, "The topology holds messages back for up to "+units.Duration(j.Hold)+
 		", so deliveries were still building up in the window. Give a --warmup that long.")
-	complete := out.Incomplete == ""
+	complete := out.Incomplete == "" && j.Live.Side == ""
 	add(complete && out.DeliverRate == 0, "Nothing was delivered in the measured window.")
 	add(complete && out.DeliverRate > 0 && out.Latency.Count == 0,
 		"No message was sent in the measured window, so there is no latency. Give a longer --duration.")

@@ -25,6 +25,8 @@ type Plan struct {
 	Sizes []int
 	// Delays, if set, is the delay to take off each message's latency.
 	Delays []time.Duration
+	// Bodies is set for publish. It has each message's body, or nil where only a size is given.
+	Bodies [][]byte
 	// Flows are in the scenario's order.
 	Flows []Flow
 	// Fanout is the most copies that publishing one message makes.

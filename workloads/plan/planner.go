@@ -30,6 +30,7 @@ type Planner struct {
 	traffic map[[2]string][]traffic.Line // by path and exchange
 	plans   map[string]*Plan
 	size    int
+	bodies  map[string][]byte // by path
 }
 
 func shapeOf(s *scenario.Scenario) preset.Shape {
@@ -96,6 +97,9 @@ func queueArguments(s *scenario.Scenario, own core.Table) core.Table {
 
 // Plan returns the plan for a cell.
 func (pl *Planner) Plan(s scenario.Scenario) (p *Plan, err error) {
+	if s.Side != "" {
+		return pl.existing(&s)
+	}
 	if s.Definitions != "" && pl.model == nil {
 		if pl.file, err = Declared(s, pl.Stdin); err != nil {
 			return nil, err

@@ -17,6 +17,8 @@ import (
 type publisher struct {
 	broker *broker
 	mode   uint8
+	// composer makes the messages for a user's own exchanges. Without it, a body is a stamp and zeros.
+	composer *composer
 
 	unconfirmed atomic.Int64
 	ready       chan struct{} // tells Publish that it may be able to go on
@@ -39,7 +41,11 @@ type pending struct {
 }
 
 func (b *broker) Publisher(ctx context.Context, producer int) (target.Publisher, error) {
-	p := &publisher{broker: b, ready: make(chan struct{}, 1), sent: make(chan struct{}, 1)}
+	return b.addPublisher(ctx, producer, nil)
+}
+
+func (b *broker) addPublisher(ctx context.Context, producer int, c *composer) (target.Publisher, error) {
+	p := &publisher{broker: b, composer: c, ready: make(chan struct{}, 1), sent: make(chan struct{}, 1)}
 	if b.options.Persistent {
 		p.mode = amqp.Persistent
 	}
@@ -58,6 +64,13 @@ func (p *publisher) attach(s *session, ch *amqp.Channel) (func(), error) {
 			return nil, err
 		}
 	}
+	stampOf := func(r *amqp.Return) target.Stamp { return target.ReadStamp(r.Body) }
+	if c := p.composer; c != nil {
+		stampOf = func(r *amqp.Return) target.Stamp { return c.wire.Own(markOf(r.Headers)) }
+		if err := c.listen(ch); err != nil {
+			return nil, err
+		}
+	}
 	returns := ch.NotifyReturn(make(chan amqp.Return, 64))
 	p.setChannel(s.socket, ch)
 	return func() {
@@ -65,7 +78,7 @@ func (p *publisher) attach(s *session, ch *amqp.Channel) (func(), error) {
 		var collector sync.WaitGroup
 		collector.Go(func() { p.collect(ch, closed) })
 		for r := range returns {
-			p.broker.events.Returned(target.ReadStamp(r.Body))
+			p.broker.events.Returned(stampOf(&r))
 		}
 		p.setChannel(nil, nil)
 		close(closed)
@@ -145,13 +158,17 @@ func (p *publisher) write(batch []target.Send) (n int, room <-chan struct{}, err
 			break
 		}
 		m := &b.layout.messages[send.Message]
-		size := int(send.Size)
-		if len(*body) < size {
-			*body = make([]byte, size)
+		content := amqp.Publishing{Headers: m.headers, Expiration: m.expiration, Priority: m.priority, DeliveryMode: p.mode}
+		if p.composer != nil {
+			p.composer.compose(&content, send)
+		} else {
+			if len(*body) < int(send.Size) {
+				*body = make([]byte, send.Size)
+			}
+			send.Stamp.Put(*body)
+			content.Body = (*body)[:send.Size]
 		}
-		send.Stamp.Put(*body)
-		confirm, err := p.channel.PublishWithDeferredConfirm(m.exchange, m.key, m.mandatory, false,
-			amqp.Publishing{Headers: m.headers, Expiration: m.expiration, Priority: m.priority, DeliveryMode: p.mode, Body: (*body)[:size]})
+		confirm, err := p.channel.PublishWithDeferredConfirm(m.exchange, m.key, m.mandatory, false, content)
 		if err != nil {
 			break // the channel is closed, so this message waits for the next one
 		}

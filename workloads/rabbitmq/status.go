@@ -12,12 +12,14 @@ import (
 	"github.com/mqbench/mqbench/workloads/target"
 )
 
-func (b *broker) Status(ctx context.Context) (target.Status, error) {
+func (b *broker) Status(ctx context.Context) (target.Status, error) { return b.status(ctx, b.poll) }
+
+func (b *broker) status(ctx context.Context, poll func(context.Context) (target.Status, error)) (target.Status, error) {
 	var status target.Status
 	err := b.await(ctx, func() (err error) {
 		b.polling.Lock()
 		defer b.polling.Unlock()
-		status, err = b.poll(ctx)
+		status, err = poll(ctx)
 		return err
 	})
 	switch {
@@ -29,15 +31,20 @@ func (b *broker) Status(ctx context.Context) (target.Status, error) {
 	return status, nil
 }
 
-func (b *broker) poll(ctx context.Context) (target.Status, error) {
+// ask makes n calls on the control connection, and fails at once if that is down.
+func (b *broker) ask(ctx context.Context, n int, use func(ch *amqp.Channel, i int) error) error {
 	s := b.control.live()
 	if s == nil {
-		return target.Status{}, errors.New("the broker is away")
+		return errors.New("the broker is away")
 	}
 	slow := time.AfterFunc(pingTimeout/2, func() { b.spawn(func() { b.replaceIfSilent(s) }) })
 	defer slow.Stop()
+	return s.callEach(ctx, n, use)
+}
+
+func (b *broker) poll(ctx context.Context) (target.Status, error) {
 	began, states := time.Now(), make([]amqp.Queue, len(b.layout.queues))
-	err := s.callEach(ctx, len(states), func(ch *amqp.Channel, i int) (err error) {
+	err := b.ask(ctx, len(states), func(ch *amqp.Channel, i int) (err error) {
 		states[i], err = b.layout.queues[i].inspect(ch)
 		return err
 	})
@@ -53,14 +60,17 @@ func (b *broker) poll(ctx context.Context) (target.Status, error) {
 	if b.layout.discards { // else nothing that the audit awaits goes to the sink
 		strangers += sink.Consumers - 1
 	}
+	status.InTransit = b.unsettled(began) || status.InTransit || sink.Messages > 0 ||
+		strangers > 0 && began.UnixNano() < b.transit.halfOpenUntil.Load() || began.UnixNano() < b.transit.delayedUntil.Load()
+	return status, nil
+}
+
+// unsettled reports whether a message may be on its way, held up or unconfirmed.
+func (b *broker) unsettled(now time.Time) bool {
 	b.mu.Lock()
 	publishers := b.publishers
 	b.mu.Unlock()
-	status.InTransit = b.unflushed(began) || status.InTransit || sink.Messages > 0 || b.faults.ongoing() ||
-		strangers > 0 && began.UnixNano() < b.transit.halfOpenUntil.Load() ||
-		began.UnixNano() < b.transit.delayedUntil.Load() ||
-		slices.ContainsFunc(publishers, func(p *publisher) bool { return p.unconfirmed.Load() > 0 })
-	return status, nil
+	return b.unflushed(now) || b.faults.ongoing() || slices.ContainsFunc(publishers, func(p *publisher) bool { return p.unconfirmed.Load() > 0 })
 }
 
 // tally joins the broker's counts with the subscriptions'. strangers is how many more consumers

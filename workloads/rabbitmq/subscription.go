@@ -68,6 +68,10 @@ func (b *broker) Subscribe(ctx context.Context, queue int, options target.Subscr
 		return nil, fmt.Errorf("%q is a stream, whose consumers must acknowledge and have a prefetch above 0", q.original)
 	}
 	s := &subscription{broker: b, queue: queue, options: options}
+	return s, b.subscribe(ctx, s, s.attach)
+}
+
+func (b *broker) subscribe(ctx context.Context, s *subscription, attach attacher) error {
 	s.lifetime, s.leave = context.WithCancel(b.running)
 
 	// A new consumer takes the place, and so the connection, of one that has left.
@@ -85,11 +89,11 @@ func (b *broker) Subscribe(ctx context.Context, queue int, options target.Subscr
 		defer b.mu.Unlock()
 		b.subscriptions[place], b.vacant = nil, append(b.vacant, place)
 	}
-	if err := b.link(&b.consumers, place).keep(ctx, channelUser{lifetime: s.lifetime, attach: s.attach, ended: vacate}); err != nil {
+	if err := b.link(&b.consumers, place).keep(ctx, channelUser{lifetime: s.lifetime, attach: attach, ended: vacate}); err != nil {
 		s.leave()
-		return nil, fmt.Errorf("cannot add a consumer: %w", err)
+		return fmt.Errorf("cannot add a consumer: %w", err)
 	}
-	return s, nil
+	return nil
 }
 
 // liveSubscriptions returns those whose channel the broker has not yet closed.
@@ -117,14 +121,19 @@ func (s *subscription) attach(session *session, ch *amqp.Channel) (func(), error
 	if err != nil {
 		return nil, err
 	}
-	s.mu.Lock()
-	s.socket, s.channel, s.base, s.settled = session.socket, ch, s.last, tagSet{floor: s.last}
-	s.mu.Unlock()
+	s.use(session, ch)
 	return func() {
 		for d := range deliveries {
 			s.store(q, &d)
 		}
 	}, nil
+}
+
+// use moves the subscription to a new channel.
+func (s *subscription) use(session *session, ch *amqp.Channel) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.socket, s.channel, s.base, s.settled = session.socket, ch, s.last, tagSet{floor: s.last}
 }
 
 func (s *subscription) store(q *queue, d *amqp.Delivery) {
@@ -135,15 +144,21 @@ func (s *subscription) store(q *queue, d *amqp.Delivery) {
 		Via:         b.via(b.layout.deaths(d.Headers)),
 		Redelivered: d.Redelivered,
 	}
-	b.transit.moves.Add(1)
-	s.mu.Lock()
 	if q.kind == core.Stream {
+		s.mu.Lock()
 		offset, _ := d.Headers[streamOffset].(int64)
 		if offset > s.offset {
 			b.faults.doubt(fmt.Sprintf("the retention of stream %q removed messages before a consumer had read them", q.original))
 		}
 		s.offset = offset + 1
+		s.mu.Unlock()
 	}
+	s.push(delivery)
+}
+
+func (s *subscription) push(delivery target.Delivery) {
+	s.broker.transit.moves.Add(1)
+	s.mu.Lock()
 	first := s.head == len(s.inbox)
 	s.inbox, s.last = append(s.inbox, delivery), delivery.Tag
 	s.mu.Unlock()

@@ -25,7 +25,7 @@ func (a *Audit) Tallies() []Tally {
 		{"confirmed", &a.Confirmed}, {"nacked", &a.Nacked}, {"unconfirmed", &a.Unconfirmed},
 		{"returned", &a.Returned},
 		{"rejected", &a.Rejected}, {"requeued", &a.Requeued}, {"abandoned", &a.Abandoned}, {"foreign", &a.Foreign},
-		{"held", &a.Held},
+		{"held", &a.Held}, {"repeated", &a.Repeated},
 	}
 }
 

@@ -20,6 +20,8 @@ const (
 	Survivors Doubt = "overloaded"
 	// StillWaiting means that the figure is a lower bound. A file says so in Latency.LowerBounds.
 	StillWaiting Doubt = "a lower bound"
+	// ClocksDisagree means that some messages seemed to arrive before they were due.
+	ClocksDisagree Doubt = "the clocks disagree"
 )
 
 // Doubts about a Run's DeliverRate.
@@ -33,7 +35,7 @@ const (
 )
 
 // gravity lists the doubts from the least to the most grave.
-var gravity = []Doubt{"", FewSamples, FewDeliveries, SlowQueue, Unsteady, StillWaiting, HarnessLimit, Survivors}
+var gravity = []Doubt{"", FewSamples, FewDeliveries, SlowQueue, Unsteady, StillWaiting, HarnessLimit, Survivors, ClocksDisagree}
 
 // byGravity orders doubts. One from a later release is the gravest.
 func byGravity(a, b Doubt) int {
@@ -62,6 +64,8 @@ func (r *Run) doubtOf(l Latency, overloaded bool) Doubt {
 	switch {
 	case l.Count == 0:
 		return ""
+	case r.Live != nil && r.Live.Early > 0:
+		return ClocksDisagree
 	case r.Load != nil && r.Load.Overloaded && r.Load.Limit == LimitGenerator:
 		return HarnessLimit
 	case overloaded || l.Doubt == Survivors:

@@ -127,6 +127,8 @@ func Remedy(doubt Doubt, needs float64, simulated bool) string {
 		return "lower the rate, or add consumers"
 	case doubt == HarnessLimit:
 		return "raise --in-flight, or spread the load with --instance"
+	case doubt == ClocksDisagree:
+		return "synchronize the machines' clocks"
 	case doubt == Unsteady:
 		return "give a longer --warmup"
 	case needs > 0:

@@ -17,6 +17,9 @@ const maxStartSkew = 0.05
 // Merge adds up the files of every instance of one job, given in any order.
 // Histograms and counts are added exactly, and percentiles are read from the sum.
 func Merge(files []*File) (*File, error) {
+	if slices.ContainsFunc(files, (*File).IsLive) {
+		return mergeLive(files)
+	}
 	files, err := inOrder(files)
 	if err != nil {
 		return nil, err

@@ -113,6 +113,9 @@ type Run struct {
 	// Assumed lists what the scenario leaves out, where consumers spend simulated time.
 	Assumed []Assumption `json:"assumed,omitempty"`
 
+	// Live is set by publish, by consume, and by a merge of their files.
+	Live *Live `json:"live,omitempty"`
+
 	Fairness  Fairness   `json:"fairness"`
 	Consumers []Consumer `json:"consumers"`
 	Audit     Audit      `json:"audit"`
@@ -205,6 +208,8 @@ type Audit struct {
 	Reordered    int64 `json:"reordered"`
 	Redelivered  int64 `json:"redelivered,omitempty"`   // deliveries that the broker flagged so
 	DeadLettered int64 `json:"dead_lettered,omitempty"` // moves from one queue to the next
+	// Repeated counts the Redelivered copies that consume had taken before, as when an acknowledgement is lost.
+	Repeated int64 `json:"repeated,omitempty"`
 
 	// These count what simulated consumers did with attempts that failed.
 	Rejected  int64 `json:"rejected,omitempty"`

@@ -57,6 +57,9 @@ func (r *Run) validate() error {
 	case slices.ContainsFunc(r.Queues, func(q Queue) bool { return len(q.Series) > MaxPoints }):
 		return fmt.Errorf("has more than %d points in a queue's series", MaxPoints)
 	}
+	if err := r.Live.validate(); err != nil {
+		return err
+	}
 	for _, tally := range r.Audit.Tallies() {
 		if *tally.Count < 0 || *tally.Count > MaxFigure {
 			return fmt.Errorf("audit.%s is out of range", tally.Name)

@@ -87,6 +87,8 @@ func (s *Scenario) check() error {
 		return fmt.Errorf("the services have more than %s consumers in all", humanize.Comma(MaxConsumers))
 	case producers*s.Batch > maxBatched:
 		return fmt.Errorf("--producers times --batch must be at most %s", humanize.Comma(maxBatched))
+	case s.Side != "":
+		return s.checkLive()
 	}
 	return nil
 }

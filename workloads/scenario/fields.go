@@ -91,23 +91,26 @@ var workField = field{
 	clear: func(s *Scenario) { s.Work = nil },
 }
 
-var queueArgsField = field{
-	parse: func(argument string, _ *dist.Files) (assignment, error) {
-		name, value, err := parseQueueArg(argument)
-		return func(s *Scenario) {
-			if s.QueueArgs == nil {
-				s.QueueArgs = core.Table{}
+// tableField is a field that gains a name and its value with each assignment.
+func tableField(parse func(string) (string, any, error), at func(*Scenario) *core.Table) field {
+	return field{
+		parse: func(item string, _ *dist.Files) (assignment, error) {
+			name, value, err := parse(item)
+			return func(s *Scenario) {
+				if *at(s) == nil {
+					*at(s) = core.Table{}
+				}
+				(*at(s))[name] = value
+			}, err
+		},
+		get: func(s *Scenario) result.Value {
+			if *at(s) == nil {
+				return result.Value{}
 			}
-			s.QueueArgs[name] = value
-		}, err
-	},
-	get: func(s *Scenario) result.Value {
-		if s.QueueArgs == nil {
-			return result.Value{}
-		}
-		return result.Value{Text: amqpjson.Format(s.QueueArgs)}
-	},
-	clear: func(s *Scenario) { s.QueueArgs = nil },
+			return result.Value{Text: amqpjson.Format(*at(s))}
+		},
+		clear: func(s *Scenario) { *at(s) = nil },
+	}
 }
 
 // parseQueueArg reads NAME:=JSON, or NAME=VALUE where an integer or a boolean is no string.

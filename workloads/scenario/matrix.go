@@ -103,7 +103,7 @@ func (v *Values) cell(n int) Scenario {
 		}
 		chosen[g.Owner] = append(chosen[g.Owner], g)
 	}
-	s := Scenario{Clock: result.Real}
+	s := Scenario{Clock: result.Real, Live: Live{Side: v.Side}}
 	for _, setting := range Settings() {
 		if setting.Default != "" {
 			assign, _ := setting.field.parse(setting.Default, nil) // defaults are valid, and name no file
@@ -123,7 +123,9 @@ func (v *Values) cell(n int) Scenario {
 			s.Services = append(s.Services, NamedService{m.name, view.queue, view.Service, view.Thresholds.MaxP99, m.line})
 		}
 	}
-	v.fillLength(&s)
+	if v.fillLength(&s); s.Side != "" {
+		v.fillLive(&s)
+	}
 	return s
 }
 
@@ -152,6 +154,8 @@ var (
 
 func (s *Scenario) preset() preset.Preset {
 	switch {
+	case s.Side != "":
+		return preset.Preset{Consumers: 1}
 	case s.Definitions != "":
 		return fromDefinitions
 	case s.Workload == "":
@@ -166,7 +170,7 @@ func (s *Scenario) derivesKeys() bool {
 }
 
 func (v *Values) fillShape(s *Scenario) {
-	if s.Definitions != "" || v.hasMembers(serviceScope) && !v.Has("workload") {
+	if s.Side != "" || s.Definitions != "" || v.hasMembers(serviceScope) && !v.Has("workload") {
 		s.Workload = ""
 	}
 	p := s.preset()

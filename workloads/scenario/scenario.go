@@ -64,6 +64,8 @@ type Scenario struct {
 	Insecure    bool
 	Force       bool
 
+	Live
+
 	Thresholds result.Thresholds
 
 	Instance result.Instance // 1 of 1 unless given
@@ -81,9 +83,9 @@ const (
 	Poisson = "poisson"
 )
 
-// AllFlows returns Flows, or the top-level flow with an empty name.
+// AllFlows returns Flows, or the top-level flow with an empty name. Consume has none.
 func (s *Scenario) AllFlows() []NamedFlow {
-	if s.Flows == nil {
+	if s.Flows == nil && s.Side != result.Consuming {
 		return []NamedFlow{{Flow: s.Flow}}
 	}
 	return s.Flows
@@ -91,7 +93,7 @@ func (s *Scenario) AllFlows() []NamedFlow {
 
 // OpenLoop reports whether every flow sends on a schedule.
 func (s *Scenario) OpenLoop() bool {
-	return !slices.ContainsFunc(s.AllFlows(), func(f NamedFlow) bool { return !f.OpenLoop() })
+	return s.Side != result.Consuming && !slices.ContainsFunc(s.AllFlows(), func(f NamedFlow) bool { return !f.OpenLoop() })
 }
 
 // Embedded reports whether the run uses the embedded broker.

@@ -64,7 +64,10 @@ const (
 )
 
 func (s *Setting) unusedBy(cell *Scenario) string {
-	if s.unused == nil {
+	switch {
+	case !s.Serves(cell.Side):
+		return "this command does not take it"
+	case s.unused == nil:
 		return ""
 	}
 	return s.unused(cell)
@@ -89,6 +92,7 @@ func Settings() []*Setting { return allSettings() }
 var allSettings = sync.OnceValue(func() []*Setting {
 	return slices.Concat(
 		group("Topology", topologySettings()), group("Traffic", trafficSettings()),
+		group(contentGroup, contentSettings()), group(serviceGroup, serviceSettings()), group(takingGroup, takingSettings()),
 		group("Embedded broker", embeddedSettings()), group("Producers", producerSettings()),
 		group("Consumers", consumerSettings()), group("Length", lengthSettings()),
 		group("Real broker", brokerSettings()), group("Thresholds", thresholdSettings()),
@@ -153,7 +157,7 @@ func topologySettings() []*Setting {
 		field: one(choice[string]("classic", "quorum", "stream"), func(s *Scenario) *string { return &s.QueueType }),
 	}, {
 		Name: "queue-arg", Operand: "NAME=VALUE", Kind: List, Help: "an argument for a workload's queues, or NAME:=JSON; repeatable",
-		field: queueArgsField, unused: noDefinitions,
+		field: tableField(parseQueueArg, func(s *Scenario) *core.Table { return &s.QueueArgs }), unused: noDefinitions,
 	}, {
 		Name: SetFlag, Operand: "NAME.KEY=VALUES", Kind: List, aside: true,
 		Help: "override or sweep a key of one flow or service of the scenario file; repeatable",

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -18,6 +19,7 @@ type Flow struct {
 	RateSteps   []Step
 	Arrival     string
 	Size        dist.Dist[int]
+	Content
 }
 
 // A NamedFlow is one of a scenario file's flows.
@@ -103,7 +105,7 @@ func (s *Service) pass() (total time.Duration) {
 }
 
 func (f Flow) clone() Flow {
-	f.RoutingKeys, f.RateSteps = slices.Clone(f.RoutingKeys), slices.Clone(f.RateSteps)
+	f.RoutingKeys, f.RateSteps, f.Headers = slices.Clone(f.RoutingKeys), slices.Clone(f.RateSteps), maps.Clone(f.Headers)
 	return f
 }
 

@@ -67,8 +67,8 @@ services:
 func TestFlowsAndServicesTakeTheirDefaultsFromTheTop(t *testing.T) {
 	s := mustExpand(t, shop, "").Cells[0]
 	got := fmt.Sprintln(s.Flows, s.Services, s.Workload == "", s.Duration, s.Warmup)
-	want := "[{checkout { [payments emails]  0 1 0 [{60 20m0s} {180 10m0s}] poisson p50=1000:p99=200000} 5} " +
-		"{news { [emails]  3 1 10 [] fixed 16} 9}] " +
+	want := "[{checkout { [payments emails]  0 1 0 [{60 20m0s} {180 10m0s}] poisson p50=1000:p99=200000 { map[]          false}} 5} " +
+		"{news { [emails]  3 1 10 [] fixed 16 { map[]          false}} 9}] " +
 		"[{payments payments {12 5 1 false [p50=80ms:p99=900ms] 2ms 1 0.02 0 0 []} 2s 11} " +
 		"{mailer emails {4 100 1 false [exp:300ms] 2ms 8 0 0 0 [{2 30m0s} {0 1m0s} {4 9m0s}]} 5s 12} " +
 		"{audit audit {2 100 1 false [0s] 2ms 1 0 0 0 []} 5s 13}] true 40m0s 0s\n"

@@ -10,11 +10,15 @@ import (
 
 	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/workloads/dist"
+	"github.com/mqbench/mqbench/workloads/result"
 )
 
 // Values are settings as a user wrote them, in the order first given. The zero
 // value has none, and expands to the default scenario.
 type Values struct {
+	// Side is set for publish and consume.
+	Side result.Side
+
 	given []Given
 	index map[string]int // into given, by Given.Name
 

@@ -29,6 +29,8 @@ type Setup struct {
 	Producers, Consumers int
 	// Clock is the one that a simulated broker must keep. It is nil in real time.
 	Clock core.Clock
+	// Started is the real time at which the run's clock read 0.
+	Started time.Time
 	// Events hears what becomes of messages, apart from deliveries.
 	Events Events
 }
@@ -114,6 +116,13 @@ type Subscription interface {
 	Close()
 }
 
+// A Stoppable is a Subscription that can end its deliveries, and still settle those that it has.
+type Stoppable interface {
+	Subscription
+	// Stop does not block. Deliveries that were on their way still arrive.
+	Stop()
+}
+
 // A Via names the queues that dead-lettered a copy on its way.
 type Via int32
 
@@ -151,6 +160,8 @@ type Events interface {
 type Status struct {
 	// Ready is the count of messages waiting in each queue of the topology.
 	Ready []int
+	// Consumers, if it is known, is how many each queue has, whoever they belong to.
+	Consumers []int
 	// Unacked is the count of deliveries that consumers have not acknowledged.
 	Unacked int
 	// InTransit says that messages which were handed over may be in no queue
