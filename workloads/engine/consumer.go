@@ -90,7 +90,7 @@ func (c *consumer) consume(batch []target.Delivery, now time.Duration, t *timeli
 		for n < len(rest) && rest[n].Stamp.Time == rest[0].Stamp.Time && p.alike {
 			n++
 		}
-		p.recordWait(c, rest[0].Stamp, int64(n), now, false, t)
+		p.recordWait(c, waits{rest[0].Stamp, now, int64(n), false}, t)
 		if p.job.Timed {
 			p.recordDone(s, rest[0].Stamp, int64(n), now, false, t)
 		}
@@ -134,7 +134,7 @@ func (c *consumer) start(now time.Duration, t *timeline) {
 		p.working.push(deadline{a.end, a})
 		p.countAttempts(c, 1, started, t)
 		if a.Failed == 0 && !a.Surplus {
-			p.recordWait(c, a.Stamp, 1, started, skipped && !s.instant, t)
+			p.recordWait(c, waits{a.Stamp, started, 1, skipped && !s.instant}, t)
 		}
 	}
 	if 2*c.next >= len(c.waiting) {

@@ -198,7 +198,9 @@ func (d *director) closeBooks(o *Observations, finished time.Duration) (accounts
 	waiting := func(s *service, own *Latencies, stamp target.Stamp, until time.Duration, copies int64) {
 		if t.times(stamp.Time) && copies > 0 {
 			sample := histogram.NewSample(s.pool.since(stamp, until), copies, true)
-			s.pool.addWait(own, &sample, stamp, t)
+			if s.pool.addWait(&sample, stamp, t); own != nil {
+				own.Wait.AddAt(&sample, stamp.Time-t.from)
+			}
 		}
 	}
 	end := audit.Ending{Outage: len(o.Report.Outages) > 0}

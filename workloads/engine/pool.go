@@ -83,6 +83,7 @@ func (p *pool) step() time.Duration {
 		a.consumer.finish(a, now, t)
 		p.spare = append(p.spare, a)
 	}
+	p.flush(t)
 	p.mu.Unlock()
 
 	if p.finished.copies > 0 {

@@ -46,7 +46,7 @@ func newSampler(s *shared, services []service, pools []*pool, w *watcher, d *dep
 		m.interval = tick * ((j.Duration-1)/tick/result.MaxPoints + 1)
 		m.queueInterval = m.interval * ((j.Duration-1)/m.interval/result.MaxQueuePoints + 1)
 	}
-	if len(services) <= mostTimedServices {
+	if timesServices(j) {
 		m.queues, m.attempts = make([][]QueuePoint, len(j.Plan.Queues)), make([]int64, len(j.Plan.Queues))
 	}
 	return m

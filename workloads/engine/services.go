@@ -23,6 +23,11 @@ const (
 	mostTimedServices  = 5000
 )
 
+// timesServices reports whether each service gets histograms. In a run that only seeks the peak rate, those of many would lower it.
+func timesServices(j *job.Job) bool {
+	return len(j.Services) <= mostTimedConsumers || len(j.Services) <= mostTimedServices && (j.OpenLoop || j.Timed)
+}
+
 // A service is a group of one queue's consumers. Its pool's lock guards what changes.
 type service struct {
 	*job.Service
@@ -50,13 +55,29 @@ type seat struct {
 	carry time.Duration
 }
 
+// wideFanOut is the number of copies of each message from which consuming them is most of a run's work.
+const wideFanOut = 16
+
+// coresForPools leaves up to half the cores to the producers, unless those have little to do.
+func coresForPools(j *job.Job) int {
+	cores := runtime.GOMAXPROCS(0)
+	fansOut := func(f job.Flow) bool {
+		copies, _ := f.MeanCopies()
+		return copies >= wideFanOut
+	}
+	switch {
+	case j.Virtual:
+		return 1
+	case slices.ContainsFunc(j.Flows, fansOut):
+		return cores
+	}
+	return cores - min(j.Producers(), cores/2)
+}
+
 // newServices returns the job's services, and the pools that step them. All of a queue's consumers share a pool.
 func newServices(s *shared, producers []*producer) ([]service, []*pool) {
-	j, cores := s.job, runtime.GOMAXPROCS(0)
-	pools := make([]*pool, max(1, min(len(j.Services), cores-min(len(producers), cores/2))))
-	if j.Virtual {
-		pools = pools[:1]
-	}
+	j := s.job
+	pools := make([]*pool, max(1, min(len(j.Services), coresForPools(j))))
 	for i := range pools {
 		pools[i] = newPool(s, producers)
 	}
@@ -74,7 +95,7 @@ func newServices(s *shared, producers []*producer) ([]service, []*pool) {
 				instant: !spec.Simulated() && !spec.Fails() && spec.ConsumerSteps == nil, retries: j.Plan.Queues[index].Retries, firstReader: readers,
 			}
 			v.recent.Precision = histogram.TwoDigits
-			if len(services) > 1 && len(services) <= mostTimedServices {
+			if len(services) > 1 && timesServices(j) {
 				v.latencies = newLatencies(j, histogram.TwoDigits, serviceSlices)
 			}
 			v.seats, seats, readers = seats[:spec.Consumers], seats[spec.Consumers:], readers+spec.Consumers

@@ -45,6 +45,7 @@ func (l *Latencies) Merge(other *Latencies) {
 
 // A tally is what one pool measures over all its consumers.
 type tally struct {
+	gathered  waits
 	all       *Latencies
 	recent    histogram.Histogram   // the waits of all first attempts since the last sample
 	flows     []histogram.Histogram // nil unless there are several
@@ -107,27 +108,54 @@ func (y *tally) since(stamp target.Stamp, at time.Duration) time.Duration {
 	return at - stamp.Time - y.delays[y.producers[stamp.Producer()].flow.MessageAt(stamp.Sequence())]
 }
 
-// recordWait notes that the first attempts at some like copies start at a time. With early, they would have started later.
-func (y *tally) recordWait(c *consumer, stamp target.Stamp, count int64, at time.Duration, early bool, t *timeline) {
-	sample, own := histogram.NewSample(y.since(stamp, at), count, early), c.service.latencies
-	y.recent.Add(&sample)
-	if own != nil {
-		c.service.recent.Add(&sample)
+// waits are some first attempts that started together, at messages that were due together.
+type waits struct {
+	stamp target.Stamp
+	at    time.Duration
+	count int64
+	early bool // they would have started later
+}
+
+// recordWait counts a consumer's waits. Those of a whole round are often alike, so they reach the run's histograms only with flush.
+func (y *tally) recordWait(c *consumer, w waits, t *timeline) {
+	if g := &y.gathered; y.alike && g.stamp.Time == w.stamp.Time && g.at == w.at && g.early == w.early {
+		g.count += w.count
+	} else {
+		y.flush(t)
+		*g = w
 	}
-	if t.times(stamp.Time) {
-		y.addWait(own, &sample, stamp, t)
-		if c.seat.Wait != nil {
-			c.seat.Wait.Add(&sample)
+	s, own := c.service, c.seat.Wait
+	if s.latencies == nil && own == nil {
+		return
+	}
+	sample, counts := y.sampleOf(&w), t.times(w.stamp.Time)
+	if own != nil && counts {
+		own.Add(&sample)
+	}
+	if s.latencies != nil {
+		if s.recent.Add(&sample); counts {
+			s.latencies.Wait.AddAt(&sample, w.stamp.Time-t.from)
 		}
 	}
 }
 
-// addWait counts a wait for the run, its flow and its step, and in own unless that is nil.
-func (y *tally) addWait(own *Latencies, sample *histogram.Sample, stamp target.Stamp, t *timeline) {
-	y.all.Wait.AddAt(sample, stamp.Time-t.from)
-	if own != nil {
-		own.Wait.AddAt(sample, stamp.Time-t.from)
+func (y *tally) sampleOf(w *waits) histogram.Sample {
+	return histogram.NewSample(y.since(w.stamp, w.at), w.count, w.early)
+}
+
+func (y *tally) flush(t *timeline) {
+	if g := &y.gathered; g.count > 0 {
+		sample := y.sampleOf(g)
+		if y.recent.Add(&sample); t.times(g.stamp.Time) {
+			y.addWait(&sample, g.stamp, t)
+		}
+		g.count = 0
 	}
+}
+
+// addWait counts a wait for the run, its flow and its step.
+func (y *tally) addWait(sample *histogram.Sample, stamp target.Stamp, t *timeline) {
+	y.all.Wait.AddAt(sample, stamp.Time-t.from)
 	if y.flows != nil {
 		y.flows[y.producers[stamp.Producer()].flowIndex].Add(sample)
 	}
@@ -136,7 +164,7 @@ func (y *tally) addWait(own *Latencies, sample *histogram.Sample, stamp target.S
 	}
 }
 
-// recordDone is recordWait for the end of their last attempts.
+// recordDone notes that the last attempts at some like copies end at a time. With early, they would have ended later.
 func (y *tally) recordDone(s *service, stamp target.Stamp, count int64, at time.Duration, early bool, t *timeline) {
 	if t.times(stamp.Time) {
 		sample := histogram.NewSample(y.since(stamp, at), count, early)

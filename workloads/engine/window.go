@@ -72,7 +72,7 @@ func (w *window) tryAcquire(most int, cost func(n int) load) (n int) {
 	}
 	for {
 		used, n, l := w.copies.used.Load(), most, cost(most)
-		if !fits(l, most == 1) {
+		if (used+l.copies > w.copies.limit || l.held|l.bytes != 0) && !fits(l, most == 1) {
 			if n = sort.Search(most-1, func(i int) bool { return !fits(cost(i+1), i == 0) }); n == 0 {
 				return 0
 			}
