@@ -30,7 +30,9 @@ func (c *Comparison) pair(before, after *result.File, newCells []*result.Cell) {
 	oldCells := before.Cells()
 	oldOnly, newOnly := c.match(oldCells, newCells, func(p result.Params) string {
 		p = maps.Clone(p)
-		maps.DeleteFunc(p, func(name string, _ result.Value) bool { return slices.Contains(fitted, name) && !slices.Contains(c.Swept, name) })
+		maps.DeleteFunc(p, func(name string, _ result.Value) bool {
+			return slices.Contains(fitted, name) && !slices.Contains(c.Swept, name)
+		})
 		return p.Key()
 	})
 	if len(c.Pairs) == 0 {

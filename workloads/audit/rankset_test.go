@@ -10,8 +10,7 @@ func TestRankSetAgreesWithAMap(t *testing.T) {
 	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		first := random.Uint64N(1000)
-		var set rankSet
-		set = newRankSet(first)
+		set := newRankSet(first)
 		model, front := map[uint64]bool{}, first
 		for range 20_000 {
 			rank := front
@@ -41,8 +40,7 @@ func TestRankSetAgreesWithAMap(t *testing.T) {
 }
 
 func TestRankSetForgetsWhatIsComplete(t *testing.T) {
-	var set rankSet
-	set = newRankSet(0)
+	set := newRankSet(0)
 	const hole, end = 77, 2_000_000
 	for rank := range uint64(end) {
 		if rank != hole {
@@ -59,8 +57,7 @@ func TestRankSetForgetsWhatIsComplete(t *testing.T) {
 
 // Dead-letter lanes are like this: most messages that could take one never do.
 func TestRankSetStaysSmallWhenFewRanksCome(t *testing.T) {
-	var set rankSet
-	set = newRankSet(0)
+	set := newRankSet(0)
 	const apart = 10_000_000
 	for rank := uint64(apart); rank <= 10*apart; rank += apart {
 		set.add(rank)

@@ -14,7 +14,6 @@ import (
 // A churner binds and unbinds on schedule until the window ends.
 type churner struct {
 	*shared
-	task     clock.Task
 	sending  context.Context // a change that is under way has until this ends
 	target   target.Target
 	changes  *plan.Churn

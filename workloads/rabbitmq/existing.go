@@ -64,10 +64,7 @@ func (o Options) OpenExisting(ctx context.Context, setup target.Setup, w *wire.W
 // check makes sure that every exchange and queue is there, and keeps the control connection up.
 func (e *existing) check(ctx context.Context) error {
 	b := e.broker
-	idle := func(_ *session, ch *amqp.Channel) (func(), error) {
-		closed := ch.NotifyClose(make(chan *amqp.Error, 1))
-		return func() { <-closed }, nil
-	}
+	idle := func(_ *session, ch *amqp.Channel) (func(), error) { return closing(ch), nil }
 	if err := b.control.keep(ctx, channelUser{lifetime: b.running, attach: idle}); err != nil {
 		return err
 	}

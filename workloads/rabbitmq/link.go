@@ -275,3 +275,9 @@ func permanent(err error) bool {
 	}
 	return errors.Is(err, amqp.ErrChannelMax) || errors.Is(err, syscall.EMFILE)
 }
+
+// closing returns a function that waits until a channel has closed.
+func closing(ch *amqp.Channel) (wait func()) {
+	closed := ch.NotifyClose(make(chan *amqp.Error, 1))
+	return func() { <-closed } //nolint:errcheck // the link reports the cause
+}

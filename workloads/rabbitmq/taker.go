@@ -40,7 +40,7 @@ func (e *existing) Subscribe(ctx context.Context, queue int, options target.Subs
 func (t *taker) Stop() { t.stop() }
 
 func (t *taker) attach(session *session, ch *amqp.Channel) (func(), error) {
-	name, closed := t.broker.layout.queues[t.queue].name, ch.NotifyClose(make(chan *amqp.Error, 1))
+	name, awaitClose := t.broker.layout.queues[t.queue].name, closing(ch)
 	t.use(session, ch)
 	if t.taking.Err() == nil && t.target.unseen[t.queue].Swap(false) {
 		if err := t.lookAtFirst(ch, name); err != nil {
@@ -48,7 +48,7 @@ func (t *taker) attach(session *session, ch *amqp.Channel) (func(), error) {
 		}
 	}
 	if t.taking.Err() != nil {
-		return func() { <-closed }, nil
+		return awaitClose, nil
 	}
 	deliveries, err := consume(ch, name, t.options, nil)
 	if err != nil {
@@ -68,7 +68,7 @@ func (t *taker) attach(session *session, ch *amqp.Channel) (func(), error) {
 		if !unneeded() {
 			cancelled.Wait()
 			t.target.stopping.Add(-1)
-			<-closed // it may have acknowledgements to send
+			awaitClose() // it may have acknowledgements to send
 		}
 	}, nil
 }
