@@ -60,6 +60,7 @@ func BenchmarkShards(b *testing.B) {
 		"workload=simple producers=8 queues=64 batch=64",
 		"workload=simple producers=8 queues=64 batch=1",
 		"workload=topic producers=8 queues=64 batch=64",
+		"workload=topic producers=8 queues=64 batch=1",
 	} {
 		for _, impl := range []struct{ name, setting string }{{"sharded", ""}, {"one-lock", "shards=1"}} {
 			b.Run(strings.ReplaceAll(load, " ", "/")+"/impl="+impl.name, func(b *testing.B) {

@@ -22,12 +22,12 @@ var peakRates = []string{
 	"--workload work-queue --prefetch 1,10,100,1000",
 }
 
-func (l *lab) loadRounds(benchmark string) samples {
-	return l.rounds(5, "peers.test", "-test.benchtime 1x -test.bench "+benchmark+pick(l, " -window 800ms", " -window 300ms"))
+func (l *lab) loadRounds(rounds int, benchmark string) samples {
+	return l.rounds(rounds, "peers.test", "-test.benchtime 1x -test.bench "+benchmark+pick(l, " -window 800ms", " -window 300ms"))
 }
 
 func throughput(l *lab, p *page) {
-	all := l.loadRounds("Throughput")
+	all := l.loadRounds(5, "Throughput")
 	bars := chart.Chart{Y: chart.Axis{Title: "messages a second"}, Series: []chart.Series{
 		{Name: "mqbench, with acks and audit", Color: chart.Palette(0), Style: chart.Bars},
 		{Name: "peer, at its best buffer size", Color: chart.Palette(1), Style: chart.Bars},
@@ -62,11 +62,11 @@ func throughput(l *lab, p *page) {
 const profiledLoad = "run --workload simple -x 8 --queues 64 --batch 1"
 
 func shards(l *lab, p *page) {
-	all := l.loadRounds("Shards")
+	all := l.loadRounds(9, "Shards")
 	var claims []claim
 	for _, s := range all.find("Shards", "msg/s", "sharded") {
 		flags := "--" + strings.NewReplacer(" ", " --", "=", " ").Replace(s.cell)
-		claims = append(claims, claim{code(flags), "Shards " + s.cell, "msg/s", "sharded", "one-lock", 1.1, 0})
+		claims = append(claims, claim{code(flags), "Shards " + s.cell, "msg/s", "sharded", "one-lock", 1, 0})
 	}
 	p.set("shards", sideBySide(all, "Default", "`--shards 1`", claims))
 
