@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -159,8 +160,8 @@ func (r *argumentReader) value(name string, check valueCheck) any {
 	if !present {
 		return nil
 	}
-	if want := check(value); want != "" {
-		r.fail("%s must be %s, not %s", name, want, describe(value))
+	if err := check.apply(r.kind, r.name, name, value); err != nil {
+		r.err = cmp.Or(r.err, err)
 		return nil
 	}
 	return value

@@ -19,10 +19,10 @@ type ttlPeriod struct {
 }
 
 func (q *queue) applyPolicy(policies policySet) {
-	// The declaration and the policies are valid each, and so is their merger.
+	// The declaration and the policies are valid each, and so is the result of merging them.
 	limits, _ := policies.resolveQueue(q.declared).Limits()
-	q.limits, q.source = limits, &source{q.declared.Name, limits}
-	q.bounded = limits.HasTTL || limits.MaxLength >= 0 || limits.MaxBytes >= 0
+	q.limits, q.source = limits, &dropOrigin{q.declared.Name, limits}
+	q.bounded = limits.HasTTL || limits.Bounded()
 	q.singly = q.bounded || q.quorum || limits.MaxPriority > 0
 
 	ttl := never
@@ -32,7 +32,7 @@ func (q *queue) applyPolicy(policies policySet) {
 	if q.depth+q.unacked == 0 {
 		q.ttl, q.earlierTTLs = ttlPeriod{0, ttl}, nil
 	} else if q.ttl.ttl != ttl {
-		q.ttl, q.earlierTTLs = ttlPeriod{q.last + tick, ttl}, append(q.earlierTTLs, q.ttl)
+		q.ttl, q.earlierTTLs = ttlPeriod{q.last + ordinalStep, ttl}, append(q.earlierTTLs, q.ttl)
 	}
 
 	q.bytes = 0
@@ -50,17 +50,17 @@ func (q *queue) enqueueSingly(chunk []Publishing, mask, expiring uint64) (nacked
 	var now time.Duration
 	if q.expiring || mask&expiring != 0 {
 		now = q.broker.now()
-		q.last = max(q.last, max(ordinalAt(now), tick)-tick)
+		q.last = max(q.last, max(ordinalAt(now), ordinalStep)-ordinalStep)
 		if q.expiry.overdue(now) {
 			q.expire(now)
 		}
 	}
 	for ; mask != 0; mask &= mask - 1 {
 		bit := mask & -mask
-		q.last += tick
+		q.last += ordinalStep
 		e := entry{chunk[bits.TrailingZeros64(mask)], q.last}
 		if expiring&bit != 0 {
-			e.ordinal |= mortal
+			e.ordinal |= expirable
 		}
 		if q.quorum && e.Message.history != nil && e.Message.history.rejectedByQuorum {
 			e.ordinal |= redelivered
@@ -102,7 +102,7 @@ func (q *queue) noteReady(e entry) {
 	if q.limits.MaxBytes >= 0 {
 		q.bytes += int64(len(e.Message.Body))
 	}
-	if e.ordinal&mortal != 0 {
+	if e.ordinal&expirable != 0 {
 		q.expiring = true
 	}
 }
@@ -162,7 +162,7 @@ func (q *queue) onAlarm() {
 }
 
 func (q *queue) deadline(e *entry) time.Duration {
-	if e.ordinal&mortal == 0 {
+	if e.ordinal&expirable == 0 {
 		return never
 	}
 	arrived := e.ordinal

@@ -26,7 +26,7 @@ type Options struct {
 	// TrimStreams makes a stream forget each message once all its consumers have been sent
 	// it, so that its memory follows the slowest one's lag. Otherwise it keeps all for good.
 	TrimStreams bool
-	// OnDrop hears of each copy that leaves a queue by expiry, overflow, the delivery limit or
+	// OnDrop is called for each copy that leaves a queue by expiry, overflow, the delivery limit or
 	// rejection, before it is dead-lettered, if it is. p holds the message as it was
 	// in that queue. The calls for one queue come one at a time and in order, with no
 	// shard locked. OnDrop may query the broker, but must not publish, consume,

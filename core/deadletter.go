@@ -87,7 +87,7 @@ func DeathPath(headers Table) []string {
 	return path
 }
 
-func (m *Message) deadLetter(from *source, reason Reason, date time.Time) Message {
+func (m *Message) deadLetter(from *dropOrigin, reason Reason, date time.Time) Message {
 	deaths, tables := m.deathsAfter(from.name, reason, date)
 	letter := Message{
 		Exchange:   from.limits.DeadLetterExchange,
@@ -95,7 +95,7 @@ func (m *Message) deadLetter(from *source, reason Reason, date time.Time) Messag
 		Headers:    make(Table, len(m.Headers)),
 		Priority:   m.Priority,
 		Body:       m.Body,
-		history:    &history{deaths: deaths, barred: barredQueues(deaths)},
+		history:    &history{deaths: deaths, excluded: excludedQueues(deaths)},
 	}
 	letter.history.rejectedByQuorum = from.limits.Type == Quorum && reason == Rejected || m.dead() && m.history.rejectedByQuorum
 	if from.limits.HasDeadLetterKey {
@@ -149,9 +149,9 @@ func (m *Message) deathsAfter(queue string, reason Reason, date time.Time) ([]De
 	return slices.Concat([]Death{{queue, reason, 1}}, deaths), slices.Concat([]any{table}, tables)
 }
 
-// barredQueues returns the queues that a message has died in since it was last
+// excludedQueues returns the queues that a message has died in since it was last
 // rejected. Entering one again would be a cycle with no consumer in it.
-func barredQueues(deaths []Death) (barred []string) {
+func excludedQueues(deaths []Death) (barred []string) {
 	for _, death := range deaths {
 		if death.Reason == Rejected {
 			break

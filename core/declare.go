@@ -31,7 +31,7 @@ func (b *Broker) Declare(t Topology) error {
 		}
 		b.reserve(t.Bindings)
 		for _, binding := range t.Bindings {
-			if b.implicit(binding) {
+			if binding.IsImplicit() && b.queue(binding.Destination) != nil {
 				continue
 			}
 			if err := b.bind(binding); err != nil {
@@ -55,11 +55,6 @@ func (b *Broker) importExchange(declared Exchange) error {
 		x.applyPolicy(b.policies)
 	}
 	return nil
-}
-
-// implicit reports whether the default exchange has this binding by itself.
-func (b *Broker) implicit(binding Binding) bool {
-	return binding.Source == "" && !binding.ToExchange && binding.RoutingKey == binding.Destination && b.queue(binding.Destination) != nil
 }
 
 // reserve sizes the records of unbound exchanges for the bindings to come.

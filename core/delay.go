@@ -1,7 +1,6 @@
 package core
 
 import (
-	"maps"
 	"math"
 	"strconv"
 	"sync"
@@ -40,8 +39,7 @@ func (m *Message) Released() *Message {
 		return m
 	}
 	released := *m
-	released.Headers = maps.Clone(m.Headers)
-	released.Headers["x-delay"] = -delay.Milliseconds()
+	released.Headers = m.Headers.With("x-delay", -delay.Milliseconds())
 	return &released
 }
 
@@ -96,8 +94,8 @@ func (l *delayLine) hold(arrivals []delayed) {
 	now := l.broker.now()
 	l.next = max(l.next, ordinalAt(now))
 	for _, a := range arrivals {
-		l.waiting.push(entry{a.Publishing, l.next + ordinal(a.delay)*tick})
-		l.next += tick
+		l.waiting.push(entry{a.Publishing, l.next + ordinal(a.delay)*ordinalStep})
+		l.next += ordinalStep
 	}
 	l.alarm.set(l.broker.options.Clock, l.waiting[0].ordinal.time())
 }

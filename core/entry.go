@@ -17,16 +17,18 @@ type ordinal uint64
 
 const (
 	redelivered ordinal = 1 << iota
-	mortal              // has a time to live
-	tick                // the step between two ordinals
+	expirable           // has a time to live
+	ordinalStep         // the step between two ordinals
 )
 
 // ordinalAt returns the first ordinal whose time is not before t.
 func ordinalAt(t time.Duration) ordinal {
-	return ordinal((t + time.Microsecond - 1).Truncate(time.Microsecond)) * tick
+	return ordinal((t + time.Microsecond - 1).Truncate(time.Microsecond)) * ordinalStep
 }
 
-func (s ordinal) time() time.Duration { return time.Duration(s / tick).Truncate(time.Microsecond) }
+func (s ordinal) time() time.Duration {
+	return time.Duration(s / ordinalStep).Truncate(time.Microsecond)
+}
 
 // An entryHeap yields the entry with the lowest ordinal first. It does the work of
 // container/heap without boxing each entry.

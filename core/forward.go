@@ -10,13 +10,13 @@ import (
 // A dropped copy has left its queue, and waits for the shard to be unlocked.
 type dropped struct {
 	Publishing
-	from       *source
+	from       *dropOrigin
 	reason     Reason
 	deadLetter bool
 }
 
-// A source is a queue as its dropped copies need it. It never changes, so they read it without a lock.
-type source struct {
+// A dropOrigin is a queue as its dropped copies need it. It never changes, so they read it without a lock.
+type dropOrigin struct {
 	name   string
 	limits Limits
 }
@@ -90,7 +90,7 @@ const maxCachedLetters = 512
 
 // A letterKey holds all that a dead letter depends on, but for its body, priority and date.
 type letterKey struct {
-	from    *source
+	from    *dropOrigin
 	reason  Reason
 	history *history
 	headers unsafe.Pointer // identifies the map

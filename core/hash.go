@@ -37,12 +37,12 @@ func (b Binding) Weight() (int, error) {
 // destination's first binding appends as many as its weight.
 type hashRing struct {
 	header, property string
-	spans            atomic.Pointer[[]span] // readers take no lock, so a published span never changes
+	spans            atomic.Pointer[[]slotRange] // readers take no lock, so a published span never changes
 	placed           map[*node]bool
 }
 
-// A span is the slots of one binding, which run up to but not including end.
-type span struct {
+// A slotRange is the slots of one binding, which run up to but not including end.
+type slotRange struct {
 	binding *binding
 	end     int
 }
@@ -50,16 +50,16 @@ type span struct {
 func newHashRing(x Exchange) *hashRing {
 	ring := &hashRing{placed: map[*node]bool{}}
 	ring.header, ring.property = x.HashedBy()
-	ring.spans.Store(new([]span))
+	ring.spans.Store(new([]slotRange))
 	return ring
 }
 
-func appendSpan(spans []span, b *binding) []span {
+func appendSpan(spans []slotRange, b *binding) []slotRange {
 	end, _ := b.declaration().Weight() // checked when b was made
 	if len(spans) > 0 {
 		end += spans[len(spans)-1].end
 	}
-	return append(spans, span{b, end})
+	return append(spans, slotRange{b, end})
 }
 
 func (x *hashRing) add(b *binding) {
@@ -73,7 +73,7 @@ func (x *hashRing) add(b *binding) {
 // remove takes away the destination's slots, even if another binding made them.
 func (x *hashRing) remove(b *binding) {
 	delete(x.placed, b.dest)
-	var spans []span
+	var spans []slotRange
 	for _, s := range *x.spans.Load() {
 		if s.binding.dest != b.dest {
 			spans = appendSpan(spans, s.binding)

@@ -47,7 +47,7 @@ type headerEdges struct {
 	exists nameTable[headerNode] // under "": a void value, which asks only for presence
 }
 
-// edge returns where the condition that the header has this value is filed.
+// edge returns the table, and the key in it, for the condition that the header has this value.
 func (e *headerEdges) edge(value any) (*nameTable[headerNode], string) {
 	if value == nil {
 		return &e.exists, ""

@@ -59,6 +59,12 @@ type Limits struct {
 	HasDeadLetterExchange, HasDeadLetterKey bool
 }
 
+// Bounded reports whether the queue has a limit on its length or its bytes.
+func (l Limits) Bounded() bool { return l.MaxLength >= 0 || l.MaxBytes >= 0 }
+
+// Refuses reports whether the queue turns publishes away when it is full.
+func (l Limits) Refuses() bool { return l.Bounded() && l.Overflow != DropHead }
+
 // Lifetime returns how long m can wait under these limits before it expires, if it does.
 // Nothing expires in a stream.
 func (l Limits) Lifetime(m *Message) (ttl time.Duration, expires bool) {

@@ -28,10 +28,10 @@ type Message struct {
 
 // A history is what the broker knows of a message beyond what a consumer sees.
 type history struct {
-	keys   []string // further routing keys: those of CC, then those of BCC
-	ccKeys int      // how many of them are from CC
-	deaths []Death  // the x-death header, if the broker wrote it
-	barred []string // queues that it may not enter, as that would close a cycle
+	keys     []string // further routing keys: those of CC, then those of BCC
+	ccKeys   int      // how many of them are from CC
+	deaths   []Death  // the x-death header, if the broker wrote it
+	excluded []string // queues that it may not enter, as that would close a cycle
 
 	rejectedByQuorum bool // at some time; every quorum queue then shows it as redelivered
 	requeues         requeueCount

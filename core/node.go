@@ -5,22 +5,22 @@ import "sync/atomic"
 // A node is a queue or an exchange as routing sees it. It lies apart from the
 // queue, so that routing reads no cache line that consumers write.
 type node struct {
-	id       uint32 // small and dense, as matchers want; used again after deletion
-	shard    uint32 // of a queue
-	born     uint64 // tells the holders of one id apart
-	queue    *queue
-	exchange *exchange
-	name     string
-	inbound  []*binding // guarded by Broker.mu
-	_        [16]byte   // rounds a named node up to cacheLine, so that finding one reads one line
+	id         uint32 // small and dense, as matchers want; used again after deletion
+	shard      uint32 // of a queue
+	generation uint64 // tells the holders of one id apart
+	queue      *queue
+	exchange   *exchange
+	name       string
+	inbound    []*binding // guarded by Broker.mu
+	_          [16]byte   // rounds a named node up to cacheLine, so that finding one reads one line
 }
 
 // A nodeTable finds nodes by id. Readers take no lock.
 type nodeTable struct {
-	slots  atomic.Pointer[[]atomic.Pointer[node]]
-	births atomic.Uint64
-	issued uint32
-	free   []uint32
+	slots       atomic.Pointer[[]atomic.Pointer[node]]
+	generations atomic.Uint64
+	issued      uint32
+	free        []uint32
 }
 
 // add gives n its id.
@@ -39,7 +39,7 @@ func (t *nodeTable) add(n *node) {
 		}
 		t.slots.Store(&slots)
 	}
-	n.born = t.births.Add(1)
+	n.generation = t.generations.Add(1)
 	(*t.slots.Load())[n.id].Store(n)
 }
 
@@ -50,12 +50,12 @@ func (t *nodeTable) remove(n *node) {
 
 // A nodeView holds the nodes that existed when it was taken, less some since deleted.
 type nodeView struct {
-	births uint64
-	slots  []atomic.Pointer[node]
+	generations uint64
+	slots       []atomic.Pointer[node]
 }
 
 func (t *nodeTable) view() nodeView {
-	v := nodeView{births: t.births.Load()}
+	v := nodeView{generations: t.generations.Load()}
 	if slots := t.slots.Load(); slots != nil {
 		v.slots = *slots
 	}
@@ -66,7 +66,7 @@ func (t *nodeTable) view() nodeView {
 // id for its earlier holder.
 func (v *nodeView) get(id uint32) *node {
 	if int(id) < len(v.slots) {
-		if n := v.slots[id].Load(); n != nil && n.born <= v.births {
+		if n := v.slots[id].Load(); n != nil && n.generation <= v.generations {
 			return n
 		}
 	}

@@ -267,9 +267,7 @@ func (s policySet) resolveExchange(x Exchange) Exchange {
 		return x
 	}
 	if alternate := s.choose(exchangeKind, x.Name, false).Definition()[argAlternate]; alternate != nil {
-		arguments := Table{argAlternate: alternate}
-		maps.Copy(arguments, x.Arguments)
-		x.Arguments = arguments
+		x.Arguments = x.Arguments.With(argAlternate, alternate)
 	}
 	return x
 }

@@ -22,12 +22,12 @@ type Publisher struct {
 	broker *Broker
 	router router
 
-	batch  []Publishing // the caller's, or rewritten
-	chunks []chunk
-	shares []share
-	chains []chain  // by shard
-	shards []uint32 // those whose chains are in use
-	delays []delayed
+	batch   []Publishing // the caller's, or rewritten
+	chunks  []chunk
+	batches []queueBatch
+	chains  []chain  // by shard
+	shards  []uint32 // those whose chains are in use
+	delays  []delayed
 
 	own       []Publishing // dead letters or released messages
 	rewritten []Publishing // a copy of the batch, if a message had to be replaced
@@ -39,15 +39,15 @@ type Publisher struct {
 // A chunk holds what is known of 64 messages of the batch, with a bit for each.
 type chunk struct{ routed, nacked, expiring uint64 }
 
-// A share is the part of a chunk that goes to one queue.
-type share struct {
+// A queueBatch is the part of a chunk that goes to one queue.
+type queueBatch struct {
 	queue *queue
 	mask  uint64
 	chunk int32
 	next  int32 // in its shard's chain
 }
 
-// A chain links the shares of one shard in order, by their index plus one.
+// A chain links the queueBatches of one shard in order, by their index plus one.
 type chain struct{ first, last int32 }
 
 // An origin says where a batch comes from. The zero value is a client.
@@ -120,7 +120,7 @@ func (p *Publisher) send(batch []Publishing, from origin) (err error) {
 	for p.sent < len(batch) && err == nil {
 		p.chunks = append(p.chunks, chunk{})
 		err = p.routeChunk(from)
-		p.shareChunk()
+		p.groupChunk()
 	}
 	p.enqueue()
 	if len(p.delays) > 0 {
@@ -188,19 +188,19 @@ func (p *Publisher) admit(given *Message, last *exchange, from origin) (m *Messa
 	return m, entry, err
 }
 
-// shareChunk files the routes of the newest chunk by shard.
-func (p *Publisher) shareChunk() {
+// groupChunk groups the routes of the newest chunk by shard.
+func (p *Publisher) groupChunk() {
 	index := len(p.chunks) - 1
 	c := &p.chunks[index]
 	for n, mask := range p.router.takeQueues {
 		c.routed |= mask
-		p.shares = append(p.shares, share{queue: n.queue, mask: mask, chunk: int32(index)})
-		link, chain := int32(len(p.shares)), &p.chains[n.shard]
+		p.batches = append(p.batches, queueBatch{queue: n.queue, mask: mask, chunk: int32(index)})
+		link, chain := int32(len(p.batches)), &p.chains[n.shard]
 		if chain.first == 0 {
 			chain.first = link
 			p.shards = append(p.shards, n.shard)
 		} else {
-			p.shares[chain.last-1].next = link
+			p.batches[chain.last-1].next = link
 		}
 		chain.last = link
 	}
@@ -211,16 +211,16 @@ func (p *Publisher) shareChunk() {
 	p.router.holds = p.router.holds[:0]
 }
 
-// enqueue hands out the shares, taking each shard's lock once.
+// enqueue hands the batches to their queues, taking each shard's lock once.
 func (p *Publisher) enqueue() {
-	if len(p.shares) >= leastWarmed && len(p.shares) <= mostWarmed && len(p.router.nodes.slots) > mostWarmed {
+	if len(p.batches) >= leastWarmed && len(p.batches) <= mostWarmed && len(p.router.nodes.slots) > mostWarmed {
 		p.warmQueues()
 	}
 	for _, index := range p.shards {
 		shard := &p.broker.shards[index]
 		shard.mu.Lock()
 		for link := p.chains[index].first; link != 0; {
-			s := &p.shares[link-1]
+			s := &p.batches[link-1]
 			c := &p.chunks[s.chunk]
 			c.nacked |= s.queue.enqueue(p.batch[int(s.chunk)*chunkSize:], s.mask, c.expiring)
 			link = s.next
@@ -228,17 +228,17 @@ func (p *Publisher) enqueue() {
 		p.dropping = shard.unlock(p.dropping)
 		p.chains[index] = chain{}
 	}
-	p.shards, p.shares = p.shards[:0], p.shares[:0]
+	p.shards, p.batches = p.shards[:0], p.batches[:0]
 }
 
-// Warming pays for a batch of so many shares, on a broker with more queues than stay in the processor's cache.
+// Warming the cache pays for a batch that reaches so many queues, on a broker with more queues than stay in the processor's cache.
 const leastWarmed, mostWarmed = 4, 1024
 
 // warmQueues reads a little of each queue that the batch reaches, and of its first consumer.
 // Their cache misses then overlap, which they cannot do with a lock between each two.
 func (p *Publisher) warmQueues() {
-	for i := range p.shares {
-		q := p.shares[i].queue
+	for i := range p.batches {
+		q := p.batches[i].queue
 		if c := q.firstConsumer.Load(); c != nil && c.queue == q && c.autoAck { // fields that never change, one from each line
 			p.router.sink++
 		}

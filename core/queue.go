@@ -20,7 +20,7 @@ type queue struct {
 	quorum, stream bool
 	singly         bool  // always handles one entry at a time: it is bounded, a quorum queue, or has priorities
 	bounded        bool  // has a TTL or a length limit
-	expiring       bool  // may have ready entries that are mortal
+	expiring       bool  // may have ready entries that can expire
 	refusing       bool  // see reviewRefusal
 	stopped        bool  // deleted, or the broker is closed
 	top            uint8 // the highest priority that has ready entries, or 0
@@ -30,7 +30,7 @@ type queue struct {
 	limits Limits
 	ttl    ttlPeriod // the current one
 	expiry earliestAlarm
-	source *source
+	source *dropOrigin
 	broker *Broker
 
 	higher      []level // from priority 1 on, as far as any has been used
@@ -70,7 +70,7 @@ func (q *queue) enqueue(chunk []Publishing, mask, expiring uint64) (nacked uint6
 			break
 		}
 		if c.next != c || mask&(mask-1) == 0 {
-			q.last += tick
+			q.last += ordinalStep
 			c.give(entry{chunk[bits.TrailingZeros64(mask)], q.last})
 			mask &= mask - 1
 			continue
@@ -99,7 +99,7 @@ func (q *queue) enqueueReady(chunk []Publishing, mask uint64) {
 func (q *queue) fill(entries []entry, chunk []Publishing, mask uint64) uint64 {
 	last := q.last
 	for i := range entries {
-		last += tick
+		last += ordinalStep
 		e, p := &entries[i], &chunk[bits.TrailingZeros64(mask)]
 		e.Message, e.ID, e.ordinal = p.Message, p.ID, last
 		mask &= mask - 1
@@ -147,7 +147,7 @@ func (q *queue) backlog() int {
 }
 
 // takeBack deals with a dispatched entry that has been settled.
-func (q *queue) takeBack(e entry, f fate) {
+func (q *queue) takeBack(e entry, f settlement) {
 	switch {
 	case f == acked || q.stream || q.stopped:
 	case f == rejected:

@@ -35,7 +35,7 @@ func (d Delivery) Requeues() int64 {
 // requeueCounted takes back a dispatched entry, unless that passes the delivery limit. It
 // goes to the front, behind those returned earlier. Only without a limit does a nack send
 // it to the back, where it loses its priority.
-func (q *queue) requeueCounted(e entry, f fate) {
+func (q *queue) requeueCounted(e entry, f settlement) {
 	requeues := e.requeues()
 	if requeues.count == 0 {
 		requeues.original, requeues.arrived = e.Message, e.ordinal
@@ -55,8 +55,8 @@ func (q *queue) requeueCounted(e entry, f fate) {
 		own.history = *e.Message.history
 	}
 	own.history.requeues, own.message.history = requeues, &own.history
-	q.last += tick
-	e.Message, e.ordinal = &own.message, q.last|e.ordinal&mortal|redelivered
+	q.last += ordinalStep
+	e.Message, e.ordinal = &own.message, q.last|e.ordinal&expirable|redelivered
 	q.push(e, 0, limit >= 0 || f == abandoned)
 }
 

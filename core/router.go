@@ -13,9 +13,9 @@ type router struct {
 	broker *Broker
 	nodes  nodeView
 
-	marks   []mark   // by node id
-	reached []uint32 // the ids of the marks in use
-	bit     uint64   // of the message being routed
+	marks   []reachMask // by node id
+	reached []uint32    // the ids of the marks in use
+	bit     uint64      // of the message being routed
 
 	hops    []hop // the exchanges that this message visits, starting with its entry
 	current int   // the hop being visited
@@ -27,7 +27,7 @@ type router struct {
 	sink  byte // keeps the compiler from dropping the reads of warm
 }
 
-type mark struct {
+type reachMask struct {
 	node *node
 	mask uint64
 }
@@ -50,7 +50,7 @@ type hold struct {
 func newRouter(b *Broker) router {
 	return router{
 		broker: b,
-		marks:  make([]mark, 0, cacheLine/16),
+		marks:  make([]reachMask, 0, cacheLine/16),
 		ids:    make([]uint32, 0, cacheLine/4),
 		found:  make([]*binding, 0, cacheLine/8),
 	}
@@ -121,7 +121,7 @@ func (r *router) walk(m *Message, from int) {
 		}
 	}
 	if m.history != nil {
-		r.bar(m.history.barred)
+		r.exclude(m.history.excluded)
 	}
 }
 
@@ -211,22 +211,22 @@ func (r *router) visit(x *exchange, alternate bool) {
 	}
 }
 
-func (r *router) mark(n *node) *mark {
+func (r *router) mark(n *node) *reachMask {
 	if missing := int(n.id) + 1 - len(r.marks); missing > 0 {
-		r.marks = append(r.marks, make([]mark, missing)...)
+		r.marks = append(r.marks, make([]reachMask, missing)...)
 	}
 	m := &r.marks[n.id]
 	if m.node == nil {
 		r.reached = append(r.reached, n.id)
 	}
 	if m.node != n { // unused, or of a deleted node that had the same id
-		*m = mark{node: n}
+		*m = reachMask{node: n}
 	}
 	return m
 }
 
-// bar takes the message back from the named queues.
-func (r *router) bar(queues []string) {
+// exclude removes the named queues from the route of the message.
+func (r *router) exclude(queues []string) {
 	for _, name := range queues {
 		if n := r.broker.queues.get(name); n != nil {
 			r.mark(n).mask &^= r.bit
@@ -239,7 +239,7 @@ func (r *router) bar(queues []string) {
 func (r *router) takeQueues(yield func(*node, uint64) bool) {
 	for _, id := range r.reached {
 		m := r.marks[id]
-		r.marks[id] = mark{}
+		r.marks[id] = reachMask{}
 		if m.node.queue != nil && m.mask != 0 {
 			yield(m.node, m.mask)
 		}

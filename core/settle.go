@@ -5,11 +5,11 @@ import (
 	"slices"
 )
 
-// A fate is how a delivery is settled.
-type fate uint8
+// A settlement is how a delivery is settled.
+type settlement uint8
 
 const (
-	acked fate = iota
+	acked settlement = iota
 	rejected
 	requeued
 	abandoned // requeued because its consumer has closed
@@ -29,7 +29,7 @@ func (c *Consumer) Nack(tag uint64, multiple, requeue bool) error {
 	return c.settleOne(tag, multiple, rejected)
 }
 
-func (c *Consumer) settleOne(tag uint64, multiple bool, f fate) error {
+func (c *Consumer) settleOne(tag uint64, multiple bool, f settlement) error {
 	c.queue.Lock()
 	err := c.settle(tag, multiple, f)
 	c.refill()
@@ -57,7 +57,7 @@ func (c *Consumer) AckEach(tags []uint64, multiple bool) (err error) {
 	return err
 }
 
-func (c *Consumer) settle(tag uint64, multiple bool, f fate) error {
+func (c *Consumer) settle(tag uint64, multiple bool, f settlement) error {
 	switch position := tag - c.firstTag; {
 	case c.closed:
 		return ErrClosed
@@ -87,13 +87,13 @@ func (c *Consumer) settle(tag uint64, multiple bool, f fate) error {
 
 func unknownTag(tag uint64) error { return invalid("unknown delivery tag %d", tag) }
 
-func (c *Consumer) settleAll(f fate) {
+func (c *Consumer) settleAll(f settlement) {
 	c.settleSkipped(0, len(c.skipped.entries), f)
 	c.settleHeld(int(c.received), f)
 }
 
 // settleHeld settles the first n of held.
-func (c *Consumer) settleHeld(n int, f fate) {
+func (c *Consumer) settleHeld(n int, f settlement) {
 	if f != acked {
 		for i := range n {
 			c.queue.takeBack(*c.held.at(i), f)
@@ -124,7 +124,7 @@ func (c *Consumer) free(n int) {
 	c.queue.unacked -= n
 }
 
-func (c *Consumer) settleSkipped(from, to int, f fate) {
+func (c *Consumer) settleSkipped(from, to int, f settlement) {
 	if from == to {
 		return
 	}

@@ -1,8 +1,18 @@
 package core
 
+import "maps"
+
 // A Table is an AMQP field table. Its values are nil (void), bool, integers,
 // floats, string, []byte, time.Time, []any or Table.
 type Table map[string]any
+
+// With returns a copy of t, which may be nil, with one field set.
+func (t Table) With(name string, value any) Table {
+	changed := make(Table, len(t)+1)
+	maps.Copy(changed, t)
+	changed[name] = value
+	return changed
+}
 
 // An ExchangeType names an exchange's routing algorithm.
 type ExchangeType string
@@ -48,6 +58,19 @@ type Binding struct {
 	ToExchange  bool // Destination names an exchange, not a queue
 	RoutingKey  string
 	Arguments   Table
+}
+
+// DestinationKind returns "queue" or "exchange".
+func (b Binding) DestinationKind() string {
+	if b.ToExchange {
+		return "exchange"
+	}
+	return "queue"
+}
+
+// IsImplicit reports whether b is the binding that every queue has from the default exchange.
+func (b Binding) IsImplicit() bool {
+	return b.Source == "" && !b.ToExchange && b.RoutingKey == b.Destination
 }
 
 // A Policy gives settings to the exchanges or queues whose names match it.

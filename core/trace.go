@@ -30,7 +30,7 @@ type Hop struct {
 func (b *Broker) Route(m *Message, dst []string) ([]string, error) {
 	p := b.publishers.Get().(*Publisher)
 	defer b.publishers.Put(p)
-	if _, err := p.router.rehearse(m); err != nil {
+	if _, err := p.router.dryRun(m); err != nil {
 		return dst, err
 	}
 	p.router.holds = p.router.holds[:0]
@@ -47,7 +47,7 @@ func (b *Broker) Trace(m *Message) (Trace, error) {
 	defer b.publishers.Put(p)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	m, err := p.router.rehearse(m)
+	m, err := p.router.dryRun(m)
 	if err != nil {
 		return Trace{}, err
 	}
@@ -104,15 +104,15 @@ func (b *Broker) matching(x *exchange, m *Message) []Binding {
 	return declarations(found)
 }
 
-// The bits of a rehearsed message.
+// The bits of a message in a dry run.
 const (
 	atOnce    = 1
 	onRelease = 2
 )
 
-// rehearse routes m as a chunk of its own, and then from each exchange that holds it.
+// dryRun routes m as a chunk of its own, and then from each exchange that holds it.
 // It returns m as the first exchange sees it.
-func (r *router) rehearse(m *Message) (_ *Message, err error) {
+func (r *router) dryRun(m *Message) (_ *Message, err error) {
 	r.begin()
 	r.hops, r.bit = r.hops[:0], atOnce
 	var x *exchange

@@ -51,7 +51,7 @@ type cached struct {
 // writes nothing unless it is part of a sample.
 type cache struct {
 	tags     []atomic.Uint64 // for each set, a byte of each key's hash; 0 is free
-	entries  [][cacheWays]atomic.Pointer[entry]
+	entries  [][cacheWays]atomic.Pointer[cacheEntry]
 	versions versions
 	mode     atomic.Uint32
 
@@ -63,8 +63,8 @@ type cache struct {
 	bytes int
 }
 
-// An entry is the answer for one key. Only changes and sum change once it is stored.
-type entry struct {
+// A cacheEntry is the answer for one key. Only changes and sum change once it is stored.
+type cacheEntry struct {
 	key   packedKey
 	dests []uint32
 	// The answer is valid while either of these is current. The first is quicker to check.
@@ -74,12 +74,12 @@ type entry struct {
 	destSpace [4]uint32 // holds dests, if they fit
 }
 
-func (e *entry) bytes() int { return e.key.size + 4*len(e.dests) }
+func (e *cacheEntry) bytes() int { return e.key.size + 4*len(e.dests) }
 
 func newCache(sets int) *cache {
 	return &cache{
 		tags:     make([]atomic.Uint64, sets),
-		entries:  make([][cacheWays]atomic.Pointer[entry], sets),
+		entries:  make([][cacheWays]atomic.Pointer[cacheEntry], sets),
 		versions: newVersions(min(sets*cacheWays, maxCounters)),
 	}
 }
@@ -176,7 +176,7 @@ type place struct {
 }
 
 // fill asks inner and keeps the answer. stale is the key's old entry, or nil.
-func (m *cached) fill(c *cache, at place, stale *entry, key string, dst []uint32) []uint32 {
+func (m *cached) fill(c *cache, at place, stale *cacheEntry, key string, dst []uint32) []uint32 {
 	var dependsOn dependencies
 	if stale != nil {
 		dependsOn = stale.dependsOn
@@ -200,7 +200,7 @@ func (m *cached) fill(c *cache, at place, stale *entry, key string, dst []uint32
 	if !c.vacate(at, len(key)+4*len(dst[start:])) {
 		return dst
 	}
-	e := &entry{dependsOn: dependsOn}
+	e := &cacheEntry{dependsOn: dependsOn}
 	e.key.pack(key)
 	e.key.other = strings.Clone(e.key.other) // key may be part of a large buffer
 	e.dests = append(e.destSpace[:0], dst[start:]...)
@@ -221,14 +221,14 @@ func (c *cache) vacate(at place, bytes int) bool {
 	return c.bytes+bytes <= maxCacheBytes
 }
 
-func (c *cache) store(at place, e *entry) {
+func (c *cache) store(at place, e *cacheEntry) {
 	c.account(e, 1)
 	c.entries[at.set][at.way].Store(e)
 	tags, shift := &c.tags[at.set], 8*at.way
 	tags.Store(tags.Load()&^(0xff<<shift) | uint64(at.tag)<<shift)
 }
 
-func (c *cache) account(e *entry, sign int) {
+func (c *cache) account(e *cacheEntry, sign int) {
 	c.count += sign
 	c.bytes += sign * e.bytes()
 	for _, counter := range e.dependsOn {

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/mqbench/mqbench/internal/text"
+	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
@@ -31,8 +32,8 @@ func writeBenchmarks(out *bytes.Buffer, f *result.File) error {
 		if r.DeliverRateDoubt() != "" {
 			delivered = "delivered-doubted/s"
 		}
-		fmt.Fprintf(out, "%s %d %s %s %s published/s", name, max(r.Latency.Count, 1), decimal(r.DeliverRate), delivered,
-			decimal(r.PublishRate))
+		fmt.Fprintf(out, "%s %d %s %s %s published/s", name, max(r.Latency.Count, 1), units.Decimal(r.DeliverRate), delivered,
+			units.Decimal(r.PublishRate))
 		if l := r.Latency; l.Count > 0 {
 			for i, value := range []time.Duration{l.P50, l.P99, l.P999} {
 				unit := []string{"p50", "p99", "p999"}[i]
@@ -44,7 +45,7 @@ func writeBenchmarks(out *bytes.Buffer, f *result.File) error {
 				fmt.Fprintf(out, " %d %s-ns", value, unit)
 			}
 		}
-		fmt.Fprintf(out, " %s fairness\n", decimal(r.Fairness.Busy))
+		fmt.Fprintf(out, " %s fairness\n", units.Decimal(r.Fairness.Busy))
 	}
 	return nil
 }
@@ -53,8 +54,8 @@ func writeMatchBenchmarks(out *bytes.Buffer, f *result.MatchFile) error {
 	benchmarkHeader(out, f.Environment)
 	for _, r := range f.Runs {
 		fmt.Fprintf(out, "%s %d %s ns/op %s allocs/op %s B/binding %s ns/bind %s ns/unbind\n",
-			benchmarkName("Match", r.Params, f.Swept), max(r.Keys, 1), decimal(r.NsPerMatch), decimal(r.AllocsPerMatch),
-			decimal(r.BytesPerBinding), decimal(r.NsPerBind), decimal(r.NsPerUnbind))
+			benchmarkName("Match", r.Params, f.Swept), max(r.Keys, 1), units.Decimal(r.NsPerMatch), units.Decimal(r.AllocsPerMatch),
+			units.Decimal(r.BytesPerBinding), units.Decimal(r.NsPerBind), units.Decimal(r.NsPerUnbind))
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mqbench/mqbench/internal/text"
+	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/reports/verdict"
 	"github.com/mqbench/mqbench/workloads/result"
 )
@@ -48,24 +49,24 @@ func writeCSV(out *bytes.Buffer, f *result.File) error {
 			})
 		}
 	}
-	add("measured_s", func(r *result.Run) string { return decimal(r.Measured) })
-	addMeasured("publish_rate", func(r *result.Run) string { return decimal(r.PublishRate) })
-	addMeasured("deliver_rate", func(r *result.Run) string { return decimal(r.DeliverRate) })
+	add("measured_s", func(r *result.Run) string { return units.Decimal(r.Measured) })
+	addMeasured("publish_rate", func(r *result.Run) string { return units.Decimal(r.PublishRate) })
+	addMeasured("deliver_rate", func(r *result.Run) string { return units.Decimal(r.DeliverRate) })
 	add("predicted_rate", func(r *result.Run) string {
 		if r.PredictedRate == 0 {
 			return ""
 		}
-		return decimal(r.PredictedRate)
+		return units.Decimal(r.PredictedRate)
 	})
-	addLoad("offered_rate", func(l *result.Load) string { return decimal(l.Offered) })
+	addLoad("offered_rate", func(l *result.Load) string { return units.Decimal(l.Offered) })
 	addLoad("overloaded", func(l *result.Load) string { return strconv.FormatBool(l.Overloaded) })
 	addLoad("limit", func(l *result.Load) string { return inert(string(l.Limit)) })
 	addLatency("", func(r *result.Run) *result.Latency { return &r.Latency })
 	add("lower_bounds", func(r *result.Run) string { return inert(strings.Join(r.Latency.LowerBounds, " ")) })
 	add("lateness", func(r *result.Run) string { return strconv.FormatBool(r.Lateness) })
 	addLatency("confirm_", func(r *result.Run) *result.Latency { return r.Confirm })
-	addMeasured("fairness_messages", func(r *result.Run) string { return decimal(r.Fairness.Messages) })
-	addMeasured("fairness_busy", func(r *result.Run) string { return decimal(r.Fairness.Busy) })
+	addMeasured("fairness_messages", func(r *result.Run) string { return units.Decimal(r.Fairness.Messages) })
+	addMeasured("fairness_busy", func(r *result.Run) string { return units.Decimal(r.Fairness.Busy) })
 	tallies := new(result.Audit).Tallies()
 	addTallies := func(from, to int) {
 		for i := from; i < to; i++ {
@@ -73,9 +74,9 @@ func writeCSV(out *bytes.Buffer, f *result.File) error {
 		}
 	}
 	addTallies(0, firstTallies)
-	addMeasured("generator_cores", func(r *result.Run) string { return decimal(r.Generator.Cores) })
+	addMeasured("generator_cores", func(r *result.Run) string { return units.Decimal(r.Generator.Cores) })
 	add("outages", func(r *result.Run) string { return strconv.Itoa(len(r.Outages)) })
-	add("blocked_s", func(r *result.Run) string { return decimal(r.Blocked) })
+	add("blocked_s", func(r *result.Run) string { return units.Decimal(r.Blocked) })
 	add("incomplete", func(r *result.Run) string { return inert(r.Incomplete) })
 	add("warnings", func(r *result.Run) string { return inert(strings.Join(r.Warnings, " ")) })
 
@@ -130,16 +131,16 @@ func queueColumns(runs []*result.Run) table {
 				return cell(q)
 			}))
 		}
-		add("in_rate", func(q *result.Queue) string { return decimal(q.InRate) })
-		add("deliver_rate", func(q *result.Queue) string { return decimal(q.DeliverRate) })
-		add("utilization", func(q *result.Queue) string { return decimal(q.Utilization) })
+		add("in_rate", func(q *result.Queue) string { return units.Decimal(q.InRate) })
+		add("deliver_rate", func(q *result.Queue) string { return units.Decimal(q.DeliverRate) })
+		add("utilization", func(q *result.Queue) string { return units.Decimal(q.Utilization) })
 		add("overloaded", func(q *result.Queue) string { return strconv.FormatBool(q.Overloaded) })
 		add("peak_depth", func(q *result.Queue) string { return strconv.Itoa(q.PeakDepth) })
 		add("recovery_s", func(q *result.Queue) string {
 			if q.Recovery == nil {
 				return ""
 			}
-			return decimal(*q.Recovery)
+			return units.Decimal(*q.Recovery)
 		})
 		add("p50_ns", func(q *result.Queue) string { return ifSampled(q.Latency, q.Latency.P50) })
 		add("p99_ns", func(q *result.Queue) string { return ifSampled(q.Latency, q.Latency.P99) })
@@ -172,7 +173,7 @@ func ifSampled(l result.Latency, figure time.Duration) string {
 func writeMatchCSV(out *bytes.Buffer, f *result.MatchFile) error {
 	t := paramColumns(f.Swept, f.Runs, func(r result.MatchRun) result.Params { return r.Params })
 	add := func(title string, figure func(result.MatchRun) float64) {
-		t = append(t, figures(title, f.Runs, func(r result.MatchRun) string { return decimal(figure(r)) }))
+		t = append(t, figures(title, f.Runs, func(r result.MatchRun) string { return units.Decimal(figure(r)) }))
 	}
 	add("ns_per_match", func(r result.MatchRun) float64 { return r.NsPerMatch })
 	add("allocs_per_match", func(r result.MatchRun) float64 { return r.AllocsPerMatch })
@@ -222,8 +223,6 @@ func (t table) titles() []string {
 	}
 	return titles
 }
-
-func decimal(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }
 
 // inert keeps a spreadsheet from running s as a formula.
 func inert(s string) string {

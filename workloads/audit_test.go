@@ -207,11 +207,11 @@ func TestMatrixInterleavesRepeatsAndFilesThemByCell(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var filed []string
+	var saved []string
 	for _, run := range file.Runs {
-		filed = append(filed, run.Params["prefetch"].Text)
+		saved = append(saved, run.Params["prefetch"].Text)
 	}
-	if got := fmt.Sprint(order, filed, file.Swept, file.Environment.Broker); got != "[5 1 5 1] [5 5 1 1] [prefetch]embedded" {
+	if got := fmt.Sprint(order, saved, file.Swept, file.Environment.Broker); got != "[5 1 5 1] [5 5 1 1] [prefetch]embedded" {
 		t.Errorf("got %s", got)
 	}
 }

@@ -86,7 +86,7 @@ func (b *builder) unknownQueueArgument(queue, key string) {
 	}
 }
 
-// nearestArgument returns the queue argument that key is a slip for, or "".
+// nearestArgument returns the queue argument that key is probably meant as, or "".
 func nearestArgument(v core.Version, key string) string {
 	if _, later := core.RabbitMQ43.ArgumentSetting(key); later {
 		return ""

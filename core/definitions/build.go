@@ -63,8 +63,8 @@ func (b *builder) fault(kind FaultKind, fix, format string, args ...any) {
 	b.Faults = append(b.Faults, newFault(kind, fix, format, args...))
 }
 
-// brokersOwn starts the names of exchanges that only the broker and its plugins publish to.
-const brokersOwn = "amq.rabbitmq."
+// internalPrefix starts the names of exchanges that only the broker and its plugins publish to.
+const internalPrefix = "amq.rabbitmq."
 
 const keepOne = "keep one declaration; the first is used here"
 
@@ -72,7 +72,7 @@ func (b *builder) addExchange(x core.Exchange) {
 	first, repeated := b.exchanges[x.Name]
 	switch {
 	case IsReserved(x.Name):
-		if !repeated && !strings.HasPrefix(x.Name, brokersOwn) {
+		if !repeated && !strings.HasPrefix(x.Name, internalPrefix) {
 			b.fault(Refused, "rename it", `exchange %q is skipped on import, since names that start with "amq." are reserved`, x.Name)
 		}
 		return
@@ -212,11 +212,11 @@ func (b *builder) addBinding(binding core.Binding) {
 	}
 	_, fromStandIn := b.unmodelled[binding.Source]
 	switch {
-	case !hasSource && hasDestination && strings.HasPrefix(binding.Source, brokersOwn), fromStandIn && hasDestination:
+	case !hasSource && hasDestination && strings.HasPrefix(binding.Source, internalPrefix), fromStandIn && hasDestination:
 		b.Unfollowed[binding.Source] = append(b.Unfollowed[binding.Source], binding)
 	case !hasSource || !hasDestination:
 		b.Dangling = append(b.Dangling, binding)
-	case IsImplicit(binding):
+	case binding.IsImplicit():
 	case binding.Source == "" || binding.Destination == "":
 		b.fault(Refused, "bind to and from named exchanges only",
 			"%s is not applied, since the default exchange takes no bindings", Describe(binding))

@@ -204,9 +204,7 @@ func (v *vhost) applyDefaultType() {
 			continue
 		}
 		if v.defaultType == string(core.Quorum) || v.defaultType == string(core.Stream) {
-			arguments := core.Table{queueTypeArgument: v.defaultType}
-			maps.Copy(arguments, q.Arguments)
-			q.Arguments = arguments
+			q.Arguments = q.Arguments.With(queueTypeArgument, v.defaultType)
 		}
 	}
 }

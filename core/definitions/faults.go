@@ -37,20 +37,20 @@ func faultNote(faults []Fault) string {
 	return "RabbitMQ would not take this as written: " + faults[0].Problem + andMore(len(faults)-1)
 }
 
-// A slip is a way of writing JSON that mqbench reads and an import does not, with all its places.
-type slip struct {
+// A syntaxFault is a way of writing JSON that mqbench reads and an import does not, with all its places.
+type syntaxFault struct {
 	Fault
 	line, count int
 	only313     bool // later versions accept it
 }
 
-func (d *document) slip(line int, problem, fix string) *slip {
-	at := slices.IndexFunc(d.slips, func(s *slip) bool { return s.Problem == problem })
+func (d *document) syntaxFault(line int, problem, fix string) *syntaxFault {
+	at := slices.IndexFunc(d.syntaxFaults, func(s *syntaxFault) bool { return s.Problem == problem })
 	if at < 0 {
-		at, d.slips = len(d.slips), append(d.slips, &slip{Fault: Fault{Problem: problem, Fix: fix}, line: line})
+		at, d.syntaxFaults = len(d.syntaxFaults), append(d.syntaxFaults, &syntaxFault{Fault: Fault{Problem: problem, Fix: fix}, line: line})
 	}
-	d.slips[at].count++
-	return d.slips[at]
+	d.syntaxFaults[at].count++
+	return d.syntaxFaults[at]
 }
 
 // faults returns those of the file as a whole, leaving aside the vhosts other than one that is asked for.
@@ -69,7 +69,7 @@ func (d *document) faults(asked string, version core.Version) (faults []Fault) {
 		switch v := d.vhosts[name]; {
 		case v.line == 0 || v.listed || name == DefaultVhost:
 		case name == "" && listsVhosts:
-			d.slip(v.line, `an entry has no "vhost"`, "name its vhost")
+			d.syntaxFault(v.line, `an entry has no "vhost"`, "name its vhost")
 		case name != "" && (asked == "" || asked == name):
 			missing(listsVhosts, v.line, fmt.Sprintf("vhost %q", name), "vhosts")
 		}
@@ -79,7 +79,7 @@ func (d *document) faults(asked string, version core.Version) (faults []Fault) {
 			missing(len(d.users) > 0, d.permitted[user], "the user of this permission", "users")
 		}
 	}
-	for _, s := range d.slips {
+	for _, s := range d.syntaxFaults {
 		if s.only313 && version != core.RabbitMQ313 {
 			continue
 		}

@@ -136,20 +136,11 @@ func (m *Model) Unmodelled(t core.Trace) error {
 
 const exportAdvice = "export with GET /api/definitions, or add it to the file"
 
-// IsImplicit reports whether b is the binding that every queue has from the default exchange.
-func IsImplicit(b core.Binding) bool {
-	return b.Source == "" && !b.ToExchange && b.RoutingKey == b.Destination
-}
-
 // Describe names a binding in a sentence that is safe to print.
 func Describe(b core.Binding) string {
-	kind := "queue"
-	if b.ToExchange {
-		kind = "exchange"
-	}
 	label := fmt.Sprintf("%q", b.RoutingKey)
 	if len(b.Arguments) > 0 {
 		label = strings.TrimPrefix(label+" "+text.Printable(amqpjson.Format(b.Arguments)), `"" `)
 	}
-	return fmt.Sprintf("binding %s from %q to %s %q", label, b.Source, kind, b.Destination)
+	return fmt.Sprintf("binding %s from %q to %s %q", label, b.Source, b.DestinationKind(), b.Destination)
 }

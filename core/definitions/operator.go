@@ -89,7 +89,7 @@ func (y *yamlReader) resource(n *yaml.Node, kind string) error {
 
 func (y *yamlReader) entry(spec *yaml.Node, kind resourceKind) error {
 	names := slices.Sorted(maps.Keys(kind.fields))
-	for _, m := range members(spec) {
+	for _, m := range keyValues(spec) {
 		if nearest, found := text.Nearest(m.key.Value, names); found && nearest != m.key.Value {
 			return y.fail(m.key, "unknown field %q; did you mean %q?", m.key.Value, nearest)
 		}
@@ -120,9 +120,7 @@ func finish(v *vhost, kind string) {
 	case "Queue":
 		q := &v.Queues[len(v.Queues)-1]
 		if queueType := v.typeFields[q.Name]; queueType != "" {
-			arguments := core.Table{}
-			maps.Copy(arguments, q.Arguments)
-			arguments[queueTypeArgument], q.Arguments = queueType, arguments
+			q.Arguments = q.Arguments.With(queueTypeArgument, queueType)
 		}
 	case "OperatorPolicy":
 		p := &v.Policies[len(v.Policies)-1]

@@ -49,11 +49,11 @@ func (p *parser) operatorPolicy(line int, vhost, name string, value core.Table) 
 	case float64:
 		policy.Priority = p.priority(priority)
 	default:
-		p.slip(line, `an operator policy has no number as its "priority"`, `add "priority": 0`)
+		p.syntaxFault(line, `an operator policy has no number as its "priority"`, `add "priority": 0`)
 	}
 	if policy.ApplyTo == "" {
 		policy.ApplyTo = "exchanges" // where its keys have no effect
-		p.slip(line, `an operator policy has no "apply-to", and so fits no queue`, `add "apply-to": "queues"`).Kind = Ignored
+		p.syntaxFault(line, `an operator policy has no "apply-to", and so fits no queue`, `add "apply-to": "queues"`).Kind = Ignored
 	}
 	var hasPattern bool
 	policy.Pattern, hasPattern = value["pattern"].(string)

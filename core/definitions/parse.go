@@ -13,9 +13,9 @@ type document struct {
 	vhosts  map[string]*vhost // "" holds the entries that name none
 	version string            // of the RabbitMQ that exported it
 	// users and permitted hold the users that it declares, and the line where a permission first names each.
-	users     map[string]bool
-	permitted map[string]int
-	slips     []*slip
+	users        map[string]bool
+	permitted    map[string]int
+	syntaxFaults []*syntaxFault
 
 	hasDefinitions bool
 	// An export by rabbitmqctl has the first and lacks the second.
@@ -61,7 +61,7 @@ func (d *document) read(r *amqpjson.Reader) error {
 	}
 	p.OnNull = func(field []byte) {
 		if name := string(field); p.list == "" && lists[name] != nil || slices.Contains(neverNull[p.list], name) {
-			p.slip(p.Line(), `"`+name+`" is null`, "leave the field out")
+			p.syntaxFault(p.Line(), `"`+name+`" is null`, "leave the field out")
 		}
 	}
 	for member := range p.Fields("a definitions file") {
@@ -101,7 +101,7 @@ var neverNull = map[string][]string{
 // name reads a name. Unlike an import, it takes a number for one.
 func (p *parser) name(what string) string {
 	if p.Peek() == '0' {
-		p.slip(p.Line(), what+" is a number", "put it in quotes")
+		p.syntaxFault(p.Line(), what+" is a number", "put it in quotes")
 	}
 	return p.Name(what)
 }
@@ -109,7 +109,7 @@ func (p *parser) name(what string) string {
 // unquoted notes a flag or number that is in quotes.
 func (p *parser) unquoted(what string) string {
 	if p.Peek() == '"' {
-		p.slip(p.Line(), what+" is a string", "remove the quotes")
+		p.syntaxFault(p.Line(), what+" is a string", "remove the quotes")
 	}
 	return what
 }
@@ -118,7 +118,7 @@ func (p *parser) arguments() core.Table {
 	table := p.Table(`"arguments"`)
 	for _, value := range table {
 		if value == nil {
-			p.slip(p.Line(), "an argument is null", "remove the argument, or declare this over AMQP")
+			p.syntaxFault(p.Line(), "an argument is null", "remove the argument, or declare this over AMQP")
 		}
 	}
 	return table
@@ -150,7 +150,7 @@ func (p *parser) vhostEntry(line int) {
 		}
 	}
 	if inMetadata == "" && (outside == string(core.Quorum) || outside == string(core.Stream)) {
-		p.slip(line, `a vhost has "default_queue_type" outside its "metadata"`, "move it there").Kind = Ignored
+		p.syntaxFault(line, `a vhost has "default_queue_type" outside its "metadata"`, "move it there").Kind = Ignored
 	}
 	v := p.vhost(name, line)
 	v.listed, v.defaultType = true, inMetadata
@@ -183,7 +183,7 @@ func (p *parser) exchange(line int) {
 		p.FailAt(line, `an exchange has no "name"`)
 	}
 	if !saysDurable && !IsReserved(x.Name) {
-		p.slip(line, `an exchange does not set "durable" to true or false`, `add "durable": true`).only313 = true
+		p.syntaxFault(line, `an exchange does not set "durable" to true or false`, `add "durable": true`).only313 = true
 	}
 	v := p.vhost(vhost, line)
 	v.Exchanges = append(v.Exchanges, x)
@@ -248,7 +248,7 @@ func (p *parser) binding(line int) {
 		p.FailAt(line, `a binding needs a "source" and a "destination"`)
 	}
 	if kind == "" {
-		p.slip(line, `a binding has no "destination_type"`, `set it to "queue" or "exchange"`)
+		p.syntaxFault(line, `a binding has no "destination_type"`, `set it to "queue" or "exchange"`)
 	}
 	v := p.vhost(vhost, line)
 	if !hasKey {
@@ -273,11 +273,11 @@ func (p *parser) policy(line int) {
 			policy.Pattern, hasPattern = p.Text(`"pattern"`), true
 		case "apply-to":
 			if policy.ApplyTo = p.Name(`"apply-to"`); policy.ApplyTo == "" {
-				p.slip(line, `"apply-to" is empty`, "leave the field out")
+				p.syntaxFault(line, `"apply-to" is empty`, "leave the field out")
 			}
 		case "apply_to", "applyTo":
 			if p.Name(`"apply-to"`) != "all" {
-				p.slip(line, `a policy misspells "apply-to"`, "correct it; as it is, the policy applies to all").Kind = Ignored
+				p.syntaxFault(line, `a policy misspells "apply-to"`, "correct it; as it is, the policy applies to all").Kind = Ignored
 			}
 		case "priority":
 			policy.Priority = p.priority(p.Number(p.unquoted(`"priority"`)))

@@ -69,7 +69,7 @@ func (b *builder) refuseHeldDeadLetters() error {
 	keys, fills := map[string][]string{}, map[string]bool{} // keys: of the queues that dead-letter at least once
 	for _, q := range b.Topology.Queues {
 		limits, _ := q.Limits() // repaired
-		if limits.Overflow != core.DropHead && max(limits.MaxLength, limits.MaxBytes) >= 0 {
+		if limits.Refuses() {
 			fills[q.Name] = true
 		}
 		if limits.Overflow == core.RejectPublish && q.Arguments["x-dead-letter-strategy"] == "at-least-once" {

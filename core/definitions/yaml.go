@@ -15,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/mqbench/mqbench/core/amqpjson"
+	"github.com/mqbench/mqbench/internal/input"
 	"github.com/mqbench/mqbench/internal/text"
 )
 
@@ -32,7 +33,10 @@ func (d *document) readYAML(name string, data []byte) error {
 	if len(data) > MaxYAMLBytes {
 		return fmt.Errorf("%s: not JSON, and larger than the limit of %d MiB for YAML", name, MaxYAMLBytes>>20)
 	}
-	y := &yamlReader{document: d, name: name, lines: strings.Split(lineEnds.Replace(string(data)), "\n"), clusters: map[string]bool{}}
+	y := &yamlReader{document: d, name: name, clusters: map[string]bool{}}
+	for _, line := range input.Lines(string(data)) {
+		y.lines = append(y.lines, line)
+	}
 	y.room = 1<<20 + maxExpansion*len(data)
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var root yaml.Node
@@ -59,8 +63,6 @@ func (d *document) readYAML(name string, data []byte) error {
 		}
 	}
 }
-
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 func (y *yamlReader) fail(n *yaml.Node, format string, args ...any) error {
 	return fmt.Errorf("%s:%d: %s", y.name, n.Line, text.Printable(fmt.Sprintf(format, args...)))
@@ -159,11 +161,11 @@ func dealias(n *yaml.Node) *yaml.Node {
 	return n
 }
 
-// A member is a key of a mapping, and its value.
-type member struct{ key, value *yaml.Node }
+// A keyValue is a key of a mapping, and its value.
+type keyValue struct{ key, value *yaml.Node }
 
-// members returns those of a mapping, followed by those that it merges in and does not replace.
-func members(n *yaml.Node) (all []member) {
+// keyValues returns those of a mapping, followed by those that it merges in and does not replace.
+func keyValues(n *yaml.Node) (all []keyValue) {
 	const mostMerged = 64
 	known := map[string]bool{}
 	sources := []*yaml.Node{n}
@@ -179,7 +181,7 @@ func members(n *yaml.Node) (all []member) {
 			case key.Tag == "!!merge":
 				sources = append(sources, value)
 			case i == 0 || !known[key.Value]:
-				all, known[key.Value] = append(all, member{key, dealias(value)}), true
+				all, known[key.Value] = append(all, keyValue{key, dealias(value)}), true
 			}
 		}
 	}
@@ -188,7 +190,7 @@ func members(n *yaml.Node) (all []member) {
 
 // field returns the value of a key, or nil if n is no mapping or lacks it.
 func field(n *yaml.Node, name string) *yaml.Node {
-	for _, m := range members(n) {
+	for _, m := range keyValues(n) {
 		if m.key.Value == name && m.value.Tag != "!!null" {
 			return m.value
 		}
@@ -253,7 +255,7 @@ func (j *jsonText) value(n *yaml.Node, depth int) {
 	switch n.Kind {
 	case yaml.MappingNode:
 		j.write("{")
-		for i, m := range members(n) {
+		for i, m := range keyValues(n) {
 			j.write(","[:min(i, 1)])
 			j.at(m.key)
 			j.write(quote(m.key.Value), ":")

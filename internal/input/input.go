@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/text/encoding/unicode"
@@ -68,4 +70,18 @@ func read(path string, source io.Reader, limit int64, decoder transform.Transfor
 		return nil, tooLarge
 	}
 	return data, err
+}
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// Lines yields each line of a text, without its end, and its number from 1. A line ends in LF, CRLF or CR.
+func Lines(text string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		number := 0
+		for line := range strings.SplitSeq(lineEnds.Replace(text), "\n") {
+			if number++; !yield(number, line) {
+				return
+			}
+		}
+	}
 }

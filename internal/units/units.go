@@ -6,10 +6,12 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 )
 
 // Count writes n with commas between the thousands.
-func Count[T int | int64](n T) string { return group(strconv.FormatInt(int64(n), 10)) }
+func Count[T int | int64](n T) string { return humanize.Comma(int64(n)) }
 
 // Plural writes n and the noun that fits it, such as "1 copy" or "2 copies".
 func Plural[T int | int64](n T, one, many string) string {
@@ -21,27 +23,17 @@ func Plural[T int | int64](n T, one, many string) string {
 
 // Number writes x with three significant digits, or whole from 100 up.
 func Number(x float64) string {
-	decimals := 2
 	switch size := math.Abs(x); {
 	case size >= 99.95 || size == 0:
-		decimals = 0
+		return whole(x)
 	case size >= 9.995:
-		decimals = 1
+		return strconv.FormatFloat(x, 'f', 1, 64)
 	}
-	digits := strconv.FormatFloat(x, 'f', decimals, 64)
-	if decimals > 0 {
-		return digits
-	}
-	return group(digits)
+	return strconv.FormatFloat(x, 'f', 2, 64)
 }
 
-func group(digits string) string {
-	first := len(digits) - len(strings.TrimPrefix(digits, "-"))
-	for at := len(digits) - 3; at > first; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
-	return digits
-}
+// whole writes x without decimals.
+func whole(x float64) string { return humanize.Commaf(math.RoundToEven(x)) }
 
 // Rate writes messages per second.
 func Rate(perSecond float64) string { return Number(perSecond) + " msg/s" }
@@ -67,7 +59,7 @@ func Seconds(s float64) string { return Nanoseconds(s * 1e9) }
 func Percent(fraction float64) string {
 	switch size := math.Abs(fraction); {
 	case size >= 0.0995 || size == 0:
-		return group(strconv.FormatFloat(100*fraction, 'f', 0, 64)) + "%"
+		return whole(100*fraction) + "%"
 	case size < 0.0005:
 		return "<0.1%"
 	}
@@ -80,14 +72,14 @@ func Index(x float64) string { return strconv.FormatFloat(x, 'f', 3, 64) }
 // Factor writes a ratio as "2.4×", whole from 10 up.
 func Factor(x float64) string {
 	if x >= 9.95 {
-		return group(strconv.FormatFloat(x, 'f', 0, 64)) + "×"
+		return whole(x) + "×"
 	}
 	return strconv.FormatFloat(x, 'f', 1, 64) + "×"
 }
 
 // Span writes a stretch of a run, given in seconds: as Seconds does, and in minutes or hours where it is long.
 func Span(s float64) string {
-	rounded := func(x float64) string { return strconv.FormatFloat(math.Round(10*x)/10, 'f', -1, 64) }
+	rounded := func(x float64) string { return Decimal(math.Round(10*x) / 10) }
 	switch {
 	case s >= 7200 || math.Round(s) == 3600:
 		return rounded(s/3600) + " h"
@@ -96,3 +88,6 @@ func Span(s float64) string {
 	}
 	return Seconds(s)
 }
+
+// Decimal writes x in full, without an exponent, for a program to read.
+func Decimal(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }

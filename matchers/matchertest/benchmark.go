@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/mqbench/mqbench/internal/machine"
-	"github.com/mqbench/mqbench/internal/topicgen"
 	"github.com/mqbench/mqbench/matchers"
+	"github.com/mqbench/mqbench/matchers/topicgen"
 )
 
 // setUpLimit keeps a matcher whose binds slow down as it fills from stalling the benchmark.

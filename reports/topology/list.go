@@ -169,7 +169,7 @@ var bindingListing = listing[core.Binding, bindingJSON]{
 		"source_name":      func(b core.Binding) string { return b.Source },
 		"source_kind":      func(core.Binding) string { return "exchange" },
 		"destination_name": func(b core.Binding) string { return b.Destination },
-		"destination_kind": destinationKind,
+		"destination_kind": core.Binding.DestinationKind,
 		"routing_key":      func(b core.Binding) string { return b.RoutingKey },
 		"arguments":        func(b core.Binding) string { return erlang(b.Arguments) },
 	},

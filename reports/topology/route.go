@@ -152,7 +152,7 @@ func arrow(x core.Exchange, b core.Binding) string {
 	case core.Headers:
 		condition = table(b.Arguments)
 	}
-	return condition + " -> " + destinationKind(b) + " " + name(b.Destination)
+	return condition + " -> " + b.DestinationKind() + " " + name(b.Destination)
 }
 
 func exchangeName(exchange string) string {

@@ -88,14 +88,7 @@ type bindingJSON struct {
 }
 
 func newBindingJSON(b core.Binding, vhost string) bindingJSON {
-	return bindingJSON{b.Source, vhost, b.Destination, destinationKind(b), b.RoutingKey, amqpjson.Table(b.Arguments)}
-}
-
-func destinationKind(b core.Binding) string {
-	if b.ToExchange {
-		return "exchange"
-	}
-	return "queue"
+	return bindingJSON{b.Source, vhost, b.Destination, b.DestinationKind(), b.RoutingKey, amqpjson.Table(b.Arguments)}
 }
 
 // name returns a name for text, in quotes only if it would be unclear without.

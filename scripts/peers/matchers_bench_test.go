@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/mqbench/mqbench/internal/machine"
-	"github.com/mqbench/mqbench/internal/topicgen"
 	"github.com/mqbench/mqbench/matchers"
+	"github.com/mqbench/mqbench/matchers/topicgen"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats-server/v2/server/gsl"
 
-	"github.com/mqbench/mqbench/internal/topicgen"
 	"github.com/mqbench/mqbench/matchers"
+	"github.com/mqbench/mqbench/matchers/topicgen"
 )
 
 // newMatcher returns one of ours, or a peer behind the same interface. The

@@ -69,16 +69,16 @@ type checker struct {
 	broad    map[string]bool // dead-letter exchanges that have sent one message to many queues
 	lossy    map[string]bool // queues whose dead letters have a finding
 	followed int             // queues and exchanges met in the search for cycles
-	// settled holds the bindings that need no further finding: those reported, and those that are used.
-	settled map[bindingID]bool
-	finder  *paths.Finder // built on first use
+	// accounted holds the bindings that need no further finding: those reported, and those that are used.
+	accounted map[bindingID]bool
+	finder    *paths.Finder // built on first use
 }
 
 // Check returns the faults of the topology and, if there are lines, those that the traffic shows.
 func (in *Inspector) Check(lines []traffic.Line) (findings []Finding) {
 	c := checker{
 		Inspector: in, findings: map[Rule][]Finding{},
-		broad: map[string]bool{}, lossy: map[string]bool{}, settled: map[bindingID]bool{},
+		broad: map[string]bool{}, lossy: map[string]bool{}, accounted: map[bindingID]bool{},
 	}
 	c.danglingBindings()
 	for _, fault := range in.model.Faults {
@@ -120,8 +120,8 @@ func (c *checker) warn(rule Rule, fix, format string, args ...any) {
 
 // reportBinding gives a binding its one finding.
 func (c *checker) reportBinding(rule Rule, b core.Binding, problem, fix string) {
-	if id := identify(b); !c.settled[id] {
-		c.settled[id] = true
+	if id := identify(b); !c.accounted[id] {
+		c.accounted[id] = true
 		c.add(Finding{Rule: rule, Problem: definitions.Describe(b) + problem, Fix: fix})
 	}
 }
@@ -154,7 +154,7 @@ func (c *checker) exchanges() {
 	t := c.model.Topology
 	feeders, hasWayOut := map[string][]string{}, map[string]bool{}
 	live, pending := map[string]bool{}, []string(nil)
-	revive := func(name string) {
+	markLive := func(name string) {
 		if !live[name] {
 			live[name], pending = true, append(pending, name)
 		}
@@ -163,12 +163,12 @@ func (c *checker) exchanges() {
 		if b.ToExchange {
 			feeders[b.Destination], hasWayOut[b.Source] = append(feeders[b.Destination], b.Source), true
 		} else {
-			revive(b.Source)
+			markLive(b.Source)
 		}
 	}
 	for _, x := range t.Exchanges {
 		if _, unmodelled := c.model.UnmodelledType(x.Name); unmodelled {
-			revive(x.Name)
+			markLive(x.Name)
 		}
 		alternate, _ := x.Alternate()
 		if _, declared := c.model.Exchange(alternate); !declared {
@@ -186,7 +186,7 @@ func (c *checker) exchanges() {
 		name := pending[0]
 		pending = pending[1:]
 		for _, feeder := range feeders[name] {
-			revive(feeder)
+			markLive(feeder)
 		}
 	}
 	c.deadEnds = map[string]bool{}

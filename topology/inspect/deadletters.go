@@ -135,7 +135,7 @@ func (c *checker) expiryCycle(queue string, m *core.Message, next []string) []Ex
 	closed := false
 	for _, e := range expiries {
 		c.followed += len(e.Letter.Queues) + len(e.Letter.Steps)
-		closed = closed || len(e.barred) > 0
+		closed = closed || len(e.excluded) > 0
 		escapes = escapes || c.lossy[e.Queue] || e.Letter.Outcome == Unknown || slices.ContainsFunc(e.Letter.Queues, keeps)
 	}
 	if escapes || !closed {
@@ -148,8 +148,8 @@ func (c *checker) reportCycle(subject string, cycle []Expiry) {
 	for _, e := range cycle {
 		c.lossy[e.Queue] = true
 	}
-	last := cycle[slices.IndexFunc(cycle, func(e Expiry) bool { return len(e.barred) > 0 })]
+	last := cycle[slices.IndexFunc(cycle, func(e Expiry) bool { return len(e.excluded) > 0 })]
 	c.report(LostDeadLetters, "take the TTL off the queue that has consumers, or dead-letter one of these queues elsewhere",
 		"%s and enter a cycle of queues with a TTL: the broker drops those that expire in %q and then in %q, which leads back to it",
-		subject, last.barred[0], last.Queue)
+		subject, last.excluded[0], last.Queue)
 }

@@ -26,9 +26,9 @@ type diagnosis struct {
 
 // Distances. Those under far have a likely cause.
 const (
-	slip = 1 // the same words, written or bound in a way that does not match
-	typo = 2 // and the number of edits
-	far  = 10
+	sameWords = 1 // the same words, written or bound in a way that does not match
+	typo      = 2 // and the number of edits
+	far       = 10
 )
 
 func because(distance int, format string, args ...any) diagnosis {
@@ -48,7 +48,7 @@ func dotted(key string) string {
 
 func withoutSpace(key string) string { return strings.Join(strings.Fields(key), "") }
 
-// diagnoseSpelling tries the slips that can happen on any exchange that reads keys.
+// diagnoseSpelling looks for differences of case, white space, accents or separators, which apply to any exchange that reads keys.
 func diagnoseSpelling(bound, key string, matches func(bound, key string) bool) (d diagnosis, found bool) {
 	matchesAfter := func(change func(string) string) bool {
 		changedBound, changedKey := change(bound), change(key)
@@ -57,19 +57,19 @@ func diagnoseSpelling(bound, key string, matches func(bound, key string) bool) (
 	switch {
 	case matches(bound, key):
 	case matchesAfter(strings.ToLower):
-		d = because(slip, "letter case differs")
+		d = because(sameWords, "letter case differs")
 	case strings.ContainsAny(bound+key, " \t\r\n\u00a0") && matchesAfter(withoutSpace):
-		d = because(slip, "only white space differs")
+		d = because(sameWords, "only white space differs")
 	case matchesAfter(norm.NFC.String):
-		d = because(slip, "they look alike, but their accents are different Unicode sequences")
+		d = because(sameWords, "they look alike, but their accents are different Unicode sequences")
 	case strings.ContainsAny(key, "*#") && matchers.Matches(key, bound):
-		d = because(slip, "* and # are plain characters in a message's key; wildcards belong in the binding")
+		d = because(sameWords, "* and # are plain characters in a message's key; wildcards belong in the binding")
 	case !matchesAfter(dotted):
 		return d, false
 	case !strings.Contains(key, ".") && strings.Contains(bound, "."):
-		d = because(slip, "the key has no dots, and only dots separate words")
+		d = because(sameWords, "the key has no dots, and only dots separate words")
 	default:
-		d = because(slip, "the separators between the words differ")
+		d = because(sameWords, "the separators between the words differ")
 	}
 	return d, true
 }
@@ -79,7 +79,7 @@ func diagnoseDirect(bound, key string) diagnosis {
 		return d
 	}
 	if strings.ContainsAny(bound, "*#") && (matchers.Matches(bound, key) || matchesAsGlob(bound, key)) {
-		return because(slip, "a direct exchange takes * and # literally; wildcards need a topic exchange")
+		return because(sameWords, "a direct exchange takes * and # literally; wildcards need a topic exchange")
 	}
 	if edits, isTypo := misspelling(bound, key); isTypo {
 		return because(typo+edits, "the key differs by %s; a typo?", units.Plural(edits, "character", "characters"))
@@ -93,7 +93,7 @@ func diagnoseTopic(bound, key string) diagnosis {
 	}
 	p := pattern.Topic(bound)
 	if word, found := gluedWildcard(p); found && matchesAsGlob(bound, key) {
-		return because(slip, "%q is a literal word; * and # are wildcards only as whole words", word)
+		return because(sameWords, "%q is a literal word; * and # are wildcards only as whole words", word)
 	}
 	if strings.Contains(bound, "*") && matchers.Matches(strings.ReplaceAll(bound, "*", "#"), key) {
 		return because(typo, "* stands for exactly one word: %s", countWords(p, key))
@@ -172,7 +172,7 @@ func diagnoseWords(p pattern.Pattern, key string) diagnosis {
 		compare(head[i], i)
 	}
 	if !fits {
-		// A key that only stops short or runs on is a likelier slip than a different word.
+		// A key that only stops short or runs on is a likelier mistake than a different word.
 		return diagnosis{total + far - 1, func() string {
 			if first.why != nil && (len(words) > 1 || len(p) == 1) {
 				return first.why()
@@ -251,7 +251,7 @@ func diagnoseHeader(name string, wanted any, headers core.Table) diagnosis {
 		if len(headers) <= 64 {
 			for _, other := range slices.Sorted(maps.Keys(headers)) {
 				if strings.EqualFold(name, other) {
-					return because(slip, "header %q is sent as %q; letter case differs", name, other)
+					return because(sameWords, "header %q is sent as %q; letter case differs", name, other)
 				}
 				if edits, isTypo := misspelling(name, other); isTypo && len(name) > 3 {
 					return because(typo+edits, "header %q is missing, but there is %q", name, other)
@@ -265,9 +265,9 @@ func diagnoseHeader(name string, wanted any, headers core.Table) diagnosis {
 	}
 	distance, note := far, ""
 	if sent, bound := untyped(got), untyped(wanted); sent == bound {
-		distance = slip
+		distance = sameWords
 	} else if strings.EqualFold(sent, bound) {
-		distance, note = slip, " (letter case differs)"
+		distance, note = sameWords, " (letter case differs)"
 	} else if edits, isTypo := misspelling(sent, bound); isTypo {
 		distance = typo + edits
 	}

@@ -20,8 +20,8 @@ type Expiry struct {
 	// Letter is the route of the dead letter. If that is Unroutable the message
 	// vanishes, and its Reason says why.
 	Letter Answer
-	// barred are the queues that match the dead letter but do not take it, as it has expired in them already.
-	barred []string
+	// excluded are the queues that match the dead letter but do not take it, as it has expired in them already.
+	excluded []string
 }
 
 func (e *Expiry) vanishes() bool { return e.Letter.Outcome == Unroutable }
@@ -47,14 +47,14 @@ func (in *Inspector) expiries(m *core.Message, queues []string) (all []Expiry, m
 	for i, stay := range slices.DeleteFunc(stays, func(s core.Stay) bool { return s.Exits == nil }) {
 		e := &all[i]
 		e.Letter = in.trace(traffic.Line{Message: *stay.Exits[0].Letter})
-		e.barred = barredQueues(&e.Letter)
+		e.excluded = excludedQueues(&e.Letter)
 		e.explain()
 	}
 	return all, more
 }
 
-// barredQueues returns the queues that a dead letter's bindings lead to, and that it does not reach.
-func barredQueues(letter *Answer) (queues []string) {
+// excludedQueues returns the queues that a dead letter's bindings lead to, and that it does not reach.
+func excludedQueues(letter *Answer) (queues []string) {
 	for _, step := range letter.Steps {
 		for _, b := range step.Matched {
 			if _, reached := slices.BinarySearch(letter.Queues, b.Destination); !reached && !b.ToExchange {
@@ -71,8 +71,8 @@ func (e *Expiry) explain() {
 	case !e.vanishes():
 	case len(e.Letter.Steps) == 0:
 		e.Letter.Reason = "that exchange is not declared"
-	case len(e.barred) > 0:
-		e.Letter.Reason = fmt.Sprintf("it has already expired in queue %q, so the broker drops it", e.barred[0])
+	case len(e.excluded) > 0:
+		e.Letter.Reason = fmt.Sprintf("it has already expired in queue %q, so the broker drops it", e.excluded[0])
 	default:
 		e.Letter.Reason = "it reaches no queue"
 	}

@@ -21,7 +21,7 @@ type Inspector struct {
 
 	deadLettering             map[string]core.Limits // of the queues that have a dead-letter exchange
 	shovels                   map[string]bool        // the queues that stand for shovels
-	exchangeNames, queueNames speller
+	exchangeNames, queueNames nameIndex
 }
 
 // New returns an Inspector that routes with a broker of the given options. The caller closes it.

@@ -16,7 +16,7 @@ func Declared(t core.Topology) core.Topology {
 	t.Exchanges = slices.DeleteFunc(t.Exchanges, func(x core.Exchange) bool {
 		return definitions.IsReserved(x.Name) || x.Type == definitions.Omitted
 	})
-	t.Bindings = slices.DeleteFunc(t.Bindings, definitions.IsImplicit)
+	t.Bindings = slices.DeleteFunc(t.Bindings, core.Binding.IsImplicit)
 	return t
 }
 

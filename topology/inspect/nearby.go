@@ -10,9 +10,9 @@ import (
 	"github.com/mqbench/mqbench/topology/internal/pattern"
 )
 
-// The search for near misses is bounded. It diagnoses all of an exchange's bindings until it
-// has done so for scanEffort and twice the topology's bindings, and from then on only the few
-// that share the message's rarest words, or its start or end.
+// The search for near misses is bounded. At first it diagnoses all of an exchange's bindings. Once it
+// has made scanEffort diagnoses, plus two for each binding of the topology, it takes only the
+// few bindings that share the message's rarest words, or its start or end.
 const (
 	scanEffort = 20_000
 	sampled    = 12
@@ -28,9 +28,9 @@ type nearby struct {
 
 // candidates are the bindings of one exchange, dangling ones included.
 type candidates struct {
-	bindings []*core.Binding
-	speller                // of their loose keys, filled on first use
-	index    pattern.Index // of the same
+	bindings  []*core.Binding
+	nameIndex               // of their loose keys, filled on first use
+	index     pattern.Index // of the same
 }
 
 func (c *candidates) with(b *core.Binding) *candidates {

@@ -135,5 +135,5 @@ func (c *checker) takesDeadLetters(queue, exchange string, p *core.Policy) bool 
 
 // dropsByItself reports whether a queue discards messages that no consumer has rejected.
 func dropsByItself(limits core.Limits) bool {
-	return limits.HasTTL || limits.Overflow == core.DropHead && max(limits.MaxLength, limits.MaxBytes) >= 0
+	return limits.HasTTL || limits.Bounded() && !limits.Refuses()
 }

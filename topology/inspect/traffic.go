@@ -78,7 +78,7 @@ func describeLine(line *traffic.Line, counts map[traffic.Identity]int) string {
 func (c *checker) markUsed(answer *Answer) {
 	for _, step := range answer.Steps {
 		for _, b := range step.Matched {
-			c.settled[identify(b)] = true
+			c.accounted[identify(b)] = true
 		}
 	}
 }
@@ -104,7 +104,7 @@ func (c *checker) nearestMiss(answer *Answer) string {
 // holds the exchanges that the traffic passes as it is published.
 func (c *checker) unusedBindings(visited map[string]bool) {
 	exempt, _ := c.model.FedByUnmodelled()
-	maps.Copy(exempt, paths.Catchers(c.model))
+	maps.Copy(exempt, paths.FallbackExchanges(c.model))
 	for _, limits := range c.deadLettering {
 		if !visited[limits.DeadLetterExchange] {
 			exempt[limits.DeadLetterExchange] = true

@@ -30,7 +30,7 @@ func Derive(m *definitions.Model, keys int, seed uint64) ([]Line, error) {
 		keys: min(keys, MaxLines), model: m, broker: broker, random: rand.New(rand.NewPCG(seed, 0)),
 		seen: make(map[Identity]bool, len(m.Topology.Bindings)), fed: map[string]bool{},
 	}
-	d.cover(paths.Catchers(m))
+	d.cover(paths.FallbackExchanges(m))
 	if len(d.lines) == 0 {
 		clear(d.seen)
 		d.cover(nil)
@@ -61,8 +61,8 @@ type variable struct {
 	lines []int
 }
 
-// cover adds a message for each binding and each unfed queue, publishing to no catcher.
-func (d *deriver) cover(catchers map[string]bool) {
+// cover adds a message for each binding and each unfed queue, publishing to no fallback exchange.
+func (d *deriver) cover(fallbacks map[string]bool) {
 	finder := paths.NewFinder(d.model)
 	type shape struct {
 		Identity
@@ -70,9 +70,9 @@ func (d *deriver) cover(catchers map[string]bool) {
 	}
 	covered := map[shape]bool{} // bindings that share a pattern share a message
 	var hashed []paths.Path
-	isEntry := func(x core.Exchange) bool { return !x.Internal && !catchers[x.Name] }
+	isEntry := func(x core.Exchange) bool { return !x.Internal && !fallbacks[x.Name] }
 	for _, b := range d.model.Topology.Bindings {
-		if catchers[b.Source] && !b.ToExchange {
+		if fallbacks[b.Source] && !b.ToExchange {
 			d.fed[b.Destination] = true
 		}
 		path, found := finder.Through(b, isEntry)
@@ -112,10 +112,10 @@ const maxVariedCopies = 20_000_000
 // vary takes the variable paths in turn until there are count lines, they give
 // nothing new, or the lines have maxVariedCopies.
 func (d *deriver) vary(count int) {
-	const patience = 100
+	const spareFailures = 100 // beyond one for each line made
 	d.random.Shuffle(len(d.variable), func(i, j int) { d.variable[i], d.variable[j] = d.variable[j], d.variable[i] })
 	failures, copies := 0, 0
-	for turn := 0; len(d.variable) > 0 && len(d.lines) < count && failures < patience+len(d.lines) && copies < maxVariedCopies; turn++ {
+	for turn := 0; len(d.variable) > 0 && len(d.lines) < count && failures < spareFailures+len(d.lines) && copies < maxVariedCopies; turn++ {
 		v, first := &d.variable[turn%len(d.variable)], len(d.lines)
 		if !d.add(v.path, 1+d.random.IntN(2)) {
 			failures++

@@ -10,6 +10,7 @@ import (
 	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/core/amqpjson"
 	"github.com/mqbench/mqbench/core/definitions"
+	"github.com/mqbench/mqbench/internal/input"
 )
 
 // FromKeys returns a line for each key, or one with the empty key if there is
@@ -61,12 +62,9 @@ func checkBareKeys(m *definitions.Model, lines []Line) error {
 	return nil
 }
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-
 func parseKeys(file string, data []byte, exchange string) ([]Line, error) {
-	lines, number := roomFor(data), 0
-	for line := range strings.Lines(lineEnds.Replace(string(data))) {
-		number++
+	lines := roomFor(data)
+	for number, line := range input.Lines(string(data)) {
 		key := strings.TrimSpace(line)
 		if key == "" {
 			continue

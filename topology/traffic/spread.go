@@ -1,9 +1,6 @@
 package traffic
 
 import (
-	"maps"
-
-	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/topology/internal/paths"
 )
 
@@ -46,9 +43,7 @@ func (d *deriver) spread(path paths.Path, ring map[ringPlace]int, count int) {
 	landed := map[ringPlace][]int{} // lines
 	for try := 0; try < count || len(landed) < len(ring) && try < triesPerPlace*len(ring) && len(d.lines) < MaxLines; try++ {
 		if varies && header != "" {
-			headers := core.Table{}
-			maps.Copy(headers, path.Headers)
-			headers[header], path.Headers = d.word(), headers
+			path.Headers = path.Headers.With(header, d.word())
 		}
 		if line := len(d.lines); (d.add(path, 1) || d.add(path, 0)) && len(d.lines) > line {
 			trace, _ := d.broker.Trace(&d.lines[line].Message)

@@ -19,7 +19,7 @@ type Account struct {
 	Shed, Lost, Undrained int64
 }
 
-// Balance closes the books, once nothing else uses the ledger. It leaves Unsent to the caller.
+// Balance returns the final audit, once nothing else uses the ledger. It leaves Unsent to the caller.
 // waiting is called for each undrained copy that was routed straight to a queue with consumers.
 func (l *Ledger) Balance(end Ending, waiting func(queue, producer int, sequence uint64)) (result.Audit, []Account) {
 	a := result.Audit{
@@ -54,11 +54,11 @@ func (l *Ledger) Balance(end Ending, waiting func(queue, producer int, sequence 
 
 // add adds a book to the audit and to its queue's account, and returns how many of its copies are missing.
 func (l *Ledger) add(b *book, a *result.Audit, account *Account, outage bool) (missing int64) {
-	expected := b.entered + l.routedTo(b) - b.passedOn
+	expected := b.entered + l.routedTo(b) - b.deadLettered
 	a.Expected += expected
 	a.Delivered += b.delivered
 	a.Dropped += b.dropped
-	a.DeadLettered += b.passedOn
+	a.DeadLettered += b.deadLettered
 	a.Duplicated += b.duplicated
 	a.Reordered += b.reordered
 	a.Rejected, account.Rejected = a.Rejected+b.rejected, account.Rejected+b.rejected
@@ -66,20 +66,20 @@ func (l *Ledger) add(b *book, a *result.Audit, account *Account, outage bool) (m
 	a.Abandoned, account.Abandoned = a.Abandoned+b.abandoned, account.Abandoned+b.abandoned
 	account.Shed += b.shed
 	if outage {
-		a.Redelivered += b.echoes
+		a.Redelivered += b.consumedThenDead
 	} else {
-		a.Duplicated += b.echoes
+		a.Duplicated += b.consumedThenDead
 	}
 	if missing = expected - b.delivered - b.dropped; missing > 0 {
-		unaccepted := l.writeOffDoubted(b)
+		unaccepted := l.settleUnconfirmed(b)
 		a.Unaccepted += unaccepted
 		missing -= unaccepted
 	}
 	return missing
 }
 
-// heldOnward returns how many more copies than their books know of lie where a queue's dead letters go.
-// A copy may have got there by deaths that nothing has told of.
+// heldOnward counts the unexpected copies in the queues that a queue's dead letters can reach.
+// They got there by deaths that the broker did not report, so they are undrained and not lost.
 func (l *Ledger) heldOnward(queue int, ready []int, missing []int64, visited map[int32]bool) (copies int64) {
 	for _, onward := range l.plan.Queues[queue].Onward {
 		if !visited[onward] {
@@ -90,12 +90,12 @@ func (l *Ledger) heldOnward(queue int, ready []int, missing []int64, visited map
 	return copies
 }
 
-// writeOffDoubted settles and counts a book's missing copies whose messages the broker never vouched for.
-func (l *Ledger) writeOffDoubted(b *book) (copies int64) {
+// settleUnconfirmed settles and counts a book's missing copies whose messages were nacked or never confirmed.
+func (l *Ledger) settleUnconfirmed(b *book) (copies int64) {
 	for i := range b.sources {
 		s := &b.sources[i]
 		p := &l.producers[s.producer]
-		for _, doubted := range p.doubted {
+		for _, doubted := range p.unconfirmed {
 			rank, _ := s.lane.Rank(doubted.start)
 			for end, _ := s.lane.Rank(min(doubted.end, p.next.Load())); rank < end; rank++ {
 				if s.seen.add(rank) {

@@ -14,7 +14,7 @@ func (l *Ledger) Returned(target.Stamp) { l.returned.Add(1) }
 // Unconfirmed records a message whose fate the publisher never learned.
 func (l *Ledger) Unconfirmed(stamp target.Stamp) {
 	l.unconfirmed.Add(1)
-	l.doubt(stamp)
+	l.markUnconfirmed(stamp)
 }
 
 // Nacked records a message that the broker refused. Where just one of its
@@ -29,15 +29,15 @@ func (l *Ledger) Nacked(stamp target.Stamp) {
 	}
 	switch {
 	case len(refusing) != 1:
-		l.doubt(stamp)
+		l.markUnconfirmed(stamp)
 	case l.plan.Queues[refusing[0]].Overflow != core.RejectPublishDLX: // whose dead letter will tell
 		l.Refused(int(refusing[0]), target.Direct, stamp)
 	}
 }
 
-func (l *Ledger) doubt(stamp target.Stamp) {
+func (l *Ledger) markUnconfirmed(stamp target.Stamp) {
 	p := &l.producers[stamp.Producer()]
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.doubted = extend(p.doubted, stamp.Sequence())
+	p.unconfirmed = extend(p.unconfirmed, stamp.Sequence())
 }

@@ -9,19 +9,19 @@ import (
 
 // An awaited entry stands for the copies with one copyID that a queue should have.
 type awaited struct {
-	state
+	copyState
 	copies int32
 }
 
-// A state is what the ledger carries along with a copy.
-type state struct {
+// A copyState is what the ledger carries along with a copy.
+type copyState struct {
 	letter *core.Message // the copy as its queue holds it; nil if that is as published
 	// requeues counts the failed attempts that were requeued in the queue requeuedIn.
 	requeues, requeuedIn int32
 }
 
-// await adds an entry. The book is locked, as for take.
-func (l *Ledger) await(b *book, id copyID, s state) {
+// await notes that one more copy is due in a book. The caller holds the book's lock, as for take.
+func (l *Ledger) await(b *book, id copyID, s copyState) {
 	if b.awaited == nil {
 		b.awaited = map[copyID]awaited{}
 	}
@@ -30,7 +30,7 @@ func (l *Ledger) await(b *book, id copyID, s state) {
 }
 
 // take removes an entry, if there is one.
-func (l *Ledger) take(b *book, id copyID) (s state, found bool) {
+func (l *Ledger) take(b *book, id copyID) (s copyState, found bool) {
 	entry, found := b.awaited[id]
 	if !found {
 		return s, false
@@ -41,11 +41,13 @@ func (l *Ledger) take(b *book, id copyID) (s state, found bool) {
 		b.awaited[id] = entry
 	}
 	l.awaited.Add(-1)
-	return entry.state, true
+	return entry.copyState, true
 }
 
 // Died records a copy that left a queue unconsumed. A rejection is the consumer's to report.
-func (l *Ledger) Died(deaths []target.Death, stamp target.Stamp) { l.bury(newHistory(deaths), stamp) }
+func (l *Ledger) Died(deaths []target.Death, stamp target.Stamp) {
+	l.recordDeath(newHistory(deaths), stamp)
+}
 
 // Refused records a copy that a full queue turned away without dead-lettering it.
 func (l *Ledger) Refused(queue int, via target.Via, stamp target.Stamp) {
@@ -58,24 +60,24 @@ func (l *Ledger) Refused(queue int, via target.Via, stamp target.Stamp) {
 	}
 }
 
-// bury books the latest death of a history if no consumer would have, and reports whether that was news.
-func (l *Ledger) bury(h history, stamp target.Stamp) bool {
-	if !h.unseen() {
+// recordDeath records the latest death of a history, unless a consumer reports it. It returns whether that death was new to the ledger.
+func (l *Ledger) recordDeath(h deathHistory, stamp target.Stamp) bool {
+	if !h.unreported() {
 		return false
 	}
 	death, before := h.deaths[0], h.earlier()
 	b := &l.books[death.Queue][0]
 	s, found := l.remove(b, before, stamp)
 	if found {
-		l.passOn(b, death.Reason, before, stamp, s)
+		l.awaitDeadLetter(b, death.Reason, before, stamp, s)
 		l.window.Add(stamp, -1, l.plan.Queues[death.Queue].Holding)
 	}
 	return found
 }
 
-// remove takes a copy that has died off its book, first booking the deaths that brought it there.
-// It finds none that is settled already: one may be reported twice, or die after an outage has requeued it.
-func (l *Ledger) remove(b *book, h history, stamp target.Stamp) (s state, found bool) {
+// remove takes a copy that has died off its book, after recording the deaths that brought it there.
+// found is false if the copy is settled already: a death may be reported twice, or follow a requeue by an outage.
+func (l *Ledger) remove(b *book, h deathHistory, stamp target.Stamp) (s copyState, found bool) {
 	if l.closed.Load() {
 		return s, false
 	}
@@ -83,10 +85,10 @@ func (l *Ledger) remove(b *book, h history, stamp target.Stamp) (s state, found 
 		l.misrouted.Add(1)
 		return s, false
 	}
-	for again := true; again; again = !found && l.bury(h, stamp) {
+	for again := true; again; again = !found && l.recordDeath(h, stamp) {
 		b.mu.Lock()
-		if s, found = l.take(b, copyID{stamp.ID, h.way(), true}); !found && h.way() != 0 {
-			s, found = l.take(b, copyID{stamp.ID, h.way(), false})
+		if s, found = l.take(b, copyID{stamp.ID, h.hash(), true}); !found && h.hash() != 0 {
+			s, found = l.take(b, copyID{stamp.ID, h.hash(), false})
 		} else if !found {
 			var source int
 			if source, found = b.see(stamp); source < 0 {
@@ -101,8 +103,8 @@ func (l *Ledger) remove(b *book, h history, stamp target.Stamp) (s state, found 
 	return s, found
 }
 
-// passOn awaits the dead letter of a copy that has left its book, in each queue that it reaches.
-func (l *Ledger) passOn(from *book, reason core.Reason, h history, stamp target.Stamp, s state) {
+// awaitDeadLetter awaits the dead letter of a copy that has left its book, in each queue that it reaches.
+func (l *Ledger) awaitDeadLetter(from *book, reason core.Reason, h deathHistory, stamp target.Stamp, s copyState) {
 	if s.letter == nil {
 		s.letter = l.published(stamp)
 	}
@@ -114,7 +116,7 @@ func (l *Ledger) passOn(from *book, reason core.Reason, h history, stamp target.
 			b := &l.books[queue][i]
 			b.mu.Lock()
 			b.entered++
-			l.await(b, copyID{stamp.ID, h.wayAfter(from.queue, reason), false}, s)
+			l.await(b, copyID{stamp.ID, h.hashAfter(from.queue, reason), false}, s)
 			b.mu.Unlock()
 		}
 	}
@@ -123,12 +125,12 @@ func (l *Ledger) passOn(from *book, reason core.Reason, h history, stamp target.
 	if queues == nil {
 		from.dropped++
 	} else {
-		from.passedOn++
+		from.deadLettered++
 	}
 }
 
 // leadsTo reports whether a message's latest death can bring it to a queue.
-func (l *Ledger) leadsTo(h history, stamp target.Stamp, queue int) bool {
+func (l *Ledger) leadsTo(h deathHistory, stamp target.Stamp, queue int) bool {
 	letter, queues := l.published(stamp), []int32(nil)
 	for _, death := range slices.Backward(h.deaths) {
 		if letter, queues = l.plan.Leave(death.Queue, death.Reason, letter); letter == nil {
@@ -139,12 +141,12 @@ func (l *Ledger) leadsTo(h history, stamp target.Stamp, queue int) bool {
 }
 
 // awaitsRejection reports whether a copy has been rejected in a queue, and its dead letter is still due.
-func (l *Ledger) awaitsRejection(queue int, h history, stamp target.Stamp) bool {
+func (l *Ledger) awaitsRejection(queue int, h deathHistory, stamp target.Stamp) bool {
 	return slices.ContainsFunc(l.plan.Queues[queue].Onward, func(onward int32) bool {
 		b := &l.books[onward][0]
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		_, found := b.awaited[copyID{stamp.ID, h.wayAfter(queue, core.Rejected), false}]
+		_, found := b.awaited[copyID{stamp.ID, h.hashAfter(queue, core.Rejected), false}]
 		return found
 	})
 }

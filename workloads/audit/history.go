@@ -9,9 +9,9 @@ import (
 	"github.com/mqbench/mqbench/workloads/target"
 )
 
-// A history is the deaths that a copy has been through. An x-death header counts
-// them but keeps only part of their order, so they are known by a sum of hashes, and by the last.
-type history struct {
+// A deathHistory is the deaths that a copy has been through. An x-death header counts them but keeps only part
+// of their order, so a history is identified by a sum of the deaths' hashes and by the latest death.
+type deathHistory struct {
 	deaths []target.Death // the latest first
 	sum    uint64
 }
@@ -19,7 +19,7 @@ type history struct {
 // A copyID tells the copies of one queue apart.
 type copyID struct {
 	message  uint64 // its stamp's ID
-	way      uint64 // 0 for a copy that never died
+	history  uint64 // its deathHistory's hash
 	requeued bool
 }
 
@@ -27,37 +27,40 @@ func hashOf(queue int, reason core.Reason) uint64 {
 	return bitmix.Of(uint64(queue)<<8 | uint64(reason[0]))
 }
 
-func newHistory(deaths []target.Death) history {
-	h := history{deaths: deaths}
+func newHistory(deaths []target.Death) deathHistory {
+	h := deathHistory{deaths: deaths}
 	for _, d := range deaths {
 		h.sum += hashOf(d.Queue, d.Reason) * uint64(d.Count)
 	}
 	return h
 }
 
-func (h history) way() uint64 {
+// hash returns the hash that identifies the history. It is 0 for a copy that never died.
+func (h deathHistory) hash() uint64 {
 	if len(h.deaths) == 0 {
 		return 0
 	}
 	return h.sum + bitmix.Of(hashOf(h.deaths[0].Queue, h.deaths[0].Reason))
 }
 
-// wayAfter returns the way of the copy's dead letter.
-func (h history) wayAfter(queue int, reason core.Reason) uint64 {
+// hashAfter returns the hash of the history after one more death.
+func (h deathHistory) hashAfter(queue int, reason core.Reason) uint64 {
 	return h.sum + hashOf(queue, reason) + bitmix.Of(hashOf(queue, reason))
 }
 
-// earlier returns the history before the latest death. Its way is right, but its list is so only back
-// to the last rejection, since which a copy cannot have died twice in one queue.
-func (h history) earlier() history {
-	return history{h.deaths[1:], h.sum - hashOf(h.deaths[0].Queue, h.deaths[0].Reason)}
+// earlier returns the history before the latest death. Its hash is exact. Its list of deaths is exact back
+// to the last rejection, as a copy cannot have died twice in one queue since then.
+func (h deathHistory) earlier() deathHistory {
+	return deathHistory{h.deaths[1:], h.sum - hashOf(h.deaths[0].Queue, h.deaths[0].Reason)}
 }
 
-// unseen reports whether the latest death is one that no consumer reports.
-func (h history) unseen() bool { return len(h.deaths) > 0 && h.deaths[0].Reason != core.Rejected }
+// unreported reports whether the latest death is one that no consumer reports: any but a rejection.
+func (h deathHistory) unreported() bool {
+	return len(h.deaths) > 0 && h.deaths[0].Reason != core.Rejected
+}
 
 // rejections returns how often the consumers of a queue have rejected the copy.
-func (h history) rejections(queue int) int32 {
+func (h deathHistory) rejections(queue int) int32 {
 	for _, d := range h.deaths {
 		if d.Queue == queue && d.Reason == core.Rejected {
 			return int32(d.Count)
@@ -69,15 +72,17 @@ func (h history) rejections(queue int) int32 {
 // histories numbers the distinct histories, so that a delivery need not carry its own.
 type histories struct {
 	mu    sync.RWMutex
-	all   []history
+	all   []deathHistory
 	index map[uint64]target.Via
 }
 
-func (hs *histories) init() { hs.all, hs.index = []history{target.Direct: {}}, map[uint64]target.Via{} }
+func (hs *histories) init() {
+	hs.all, hs.index = []deathHistory{target.Direct: {}}, map[uint64]target.Via{}
+}
 
-func (hs *histories) get(via target.Via) history {
+func (hs *histories) get(via target.Via) deathHistory {
 	if via == target.Direct {
-		return history{}
+		return deathHistory{}
 	}
 	hs.mu.RLock()
 	defer hs.mu.RUnlock()

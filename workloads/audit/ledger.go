@@ -7,7 +7,10 @@
 // and a copy whose entry stays is missing.
 //
 // A real broker does not tell of most deaths. The ledger learns of those from the x-death
-// header of the dead letter, and books them then.
+// header of the dead letter, and records them then.
+//
+// Producers call [Ledger.Sent], each consumer has a [Reader], and the target reports confirms (confirms.go)
+// and deaths (deaths.go). At the end, [Ledger.Balance] counts what is missing.
 package audit
 
 import (
@@ -37,7 +40,7 @@ type Ledger struct {
 }
 
 // A Window counts the copies that are under way. Producers add those that they send, and consumers
-// take off those that they finish. The ledger tells it of every other coming and going.
+// take off those that they finish. The ledger reports all other changes: requeues, dead letters and drops.
 type Window interface {
 	// Add counts more or fewer copies of a message in a queue with consumers, or in a holding one.
 	Add(stamp target.Stamp, copies int64, holding bool)
@@ -55,14 +58,14 @@ type producer struct {
 	_    cpu.CacheLinePad
 
 	mu sync.Mutex
-	// doubted are the sequences that the broker did not accept for certain.
-	doubted []span
+	// unconfirmed are the sequences that the broker did not accept for certain.
+	unconfirmed []span
 }
 
 // A book is the account of one queue.
 type book struct {
 	mu        sync.Mutex
-	sources   []source // in order of producer
+	sources   []producerCopies // in order of producer
 	delivered int64
 	queue     int
 	awaited   map[copyID]awaited
@@ -71,16 +74,16 @@ type book struct {
 	overtaken map[copyID]bool
 
 	entered                       int64 // as dead letters
-	dropped, passedOn             int64
+	dropped, deadLettered         int64
 	shed                          int64 // of those two, the copies that no consumer rejected
 	rejected, requeued, abandoned int64
 	duplicated, reordered         int64
-	// echoes are dead letters of copies that had been consumed, which only an outage explains.
-	echoes int64
+	// consumedThenDead are dead letters of copies that had been consumed, which only an outage explains.
+	consumedThenDead int64
 }
 
-// A source is one producer's copies that are routed straight to a queue.
-type source struct {
+// A producerCopies is one producer's copies that are routed straight to a queue.
+type producerCopies struct {
 	producer int
 	lane     *plan.Lane
 	seen     rankSet
@@ -104,14 +107,14 @@ func New(p *plan.Plan, producers []Producer, window Window) *Ledger {
 			first, _ := lane.Rank(sender.First)
 			for reader := range l.books[lane.Queue] {
 				b := &l.books[lane.Queue][reader]
-				b.sources = append(b.sources, source{i, lane, newRankSet(first)})
+				b.sources = append(b.sources, producerCopies{i, lane, newRankSet(first)})
 			}
 		}
 	}
 	return l
 }
 
-// sourceOf returns the index of a producer's source, or -1.
+// sourceOf returns the index of a producer in sources, or -1.
 func (b *book) sourceOf(producer int) int {
 	if producer < len(b.sources) && b.sources[producer].producer == producer {
 		return producer
@@ -123,7 +126,7 @@ func (b *book) sourceOf(producer int) int {
 	return i
 }
 
-// see marks a copy that was routed straight to the queue. It returns the index of its source, or -1 if it does not belong there.
+// see marks a copy that was routed straight to the queue. It returns the index of its producer in sources, or -1 if it does not belong there.
 func (b *book) see(stamp target.Stamp) (source int, fresh bool) {
 	if source = b.sourceOf(stamp.Producer()); source >= 0 {
 		if rank, belongs := b.sources[source].lane.Rank(stamp.Sequence()); belongs {

@@ -13,7 +13,7 @@ type Reader struct {
 	book    *book
 	cursors []cursor // for each of the book's sources
 	ledger  *Ledger
-	// Outside, if set, keeps the books in the ledger's place.
+	// Outside, if set, does the audit in place of the ledger.
 	Outside Outside
 }
 
@@ -27,7 +27,7 @@ type Outside interface {
 
 // A Receipt is what the ledger knows of a delivery. The zero value is that of a usual one.
 type Receipt struct {
-	state
+	copyState
 	// Way tells the copies of one message in one queue apart.
 	Way uint64
 	// Failed is how many attempts at the copy have failed in this queue.
@@ -146,10 +146,10 @@ func (r *Reader) recordAny(d *target.Delivery) Receipt {
 	}
 	h := l.histories.get(d.Via)
 	s, belongs, due := r.claim(d, h)
-	if !due && l.bury(h, d.Stamp) {
+	if !due && l.recordDeath(h, d.Stamp) {
 		s, belongs, due = r.claim(d, h)
 	}
-	receipt := Receipt{state: s, Way: h.way(), Failed: h.rejections(b.queue), Surplus: !due}
+	receipt := Receipt{copyState: s, Way: h.hash(), Failed: h.rejections(b.queue), Surplus: !due}
 	if int(s.requeuedIn) == b.queue {
 		receipt.Failed += s.requeues
 	}
@@ -160,18 +160,18 @@ func (r *Reader) recordAny(d *target.Delivery) Receipt {
 	case d.Redelivered:
 		receipt.Rejected = l.awaitsRejection(b.queue, h, d.Stamp)
 	default:
-		r.repeated(copyID{message: d.Stamp.ID, way: h.way()}, h)
+		r.repeated(copyID{message: d.Stamp.ID, history: h.hash()}, h)
 	}
 	return receipt
 }
 
-// claim counts a delivery as consumed if its copy is due. One that was routed straight here may not even belong.
-func (r *Reader) claim(d *target.Delivery, h history) (s state, belongs, due bool) {
-	l, b, id := r.ledger, r.book, copyID{message: d.Stamp.ID, way: h.way()}
+// claim counts a delivery as consumed if its copy is due. belongs is false if its route does not lead to this queue.
+func (r *Reader) claim(d *target.Delivery, h deathHistory) (s copyState, belongs, due bool) {
+	l, b, id := r.ledger, r.book, copyID{message: d.Stamp.ID, history: h.hash()}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if d.Redelivered {
-		if s, due = l.take(b, copyID{id.message, id.way, true}); due {
+		if s, due = l.take(b, copyID{id.message, id.history, true}); due {
 			b.delivered++
 			return s, true, true
 		}
@@ -207,8 +207,8 @@ func (b *book) overtake(id copyID) {
 }
 
 // repeated counts an unflagged copy that was seen before, unless it is the original of a redelivery.
-func (r *Reader) repeated(id copyID, h history) {
-	for h.unseen() && r.ledger.plan.Queues[h.deaths[0].Queue].Holding {
+func (r *Reader) repeated(id copyID, h deathHistory) {
+	for h.unreported() && r.ledger.plan.Queues[h.deaths[0].Queue].Holding {
 		h = h.earlier()
 	}
 	b := r.book
@@ -217,8 +217,8 @@ func (r *Reader) repeated(id copyID, h history) {
 	switch {
 	case b.overtaken[id]:
 		delete(b.overtaken, id)
-	case h.unseen():
-		b.echoes++
+	case h.unreported():
+		b.consumedThenDead++
 	default:
 		b.duplicated++
 	}
@@ -230,7 +230,7 @@ func (r *Reader) Requeue(d *target.Delivery, receipt Receipt, attempted bool) {
 		r.Outside.Requeue(d, receipt, attempted)
 		return
 	}
-	b, s := r.book, receipt.state
+	b, s := r.book, receipt.copyState
 	if int(s.requeuedIn) != b.queue {
 		s.requeues, s.requeuedIn = 0, int32(b.queue)
 	}
@@ -254,7 +254,7 @@ func (r *Reader) Reject(d *target.Delivery, receipt Receipt) {
 	b.mu.Lock()
 	b.delivered, b.rejected = b.delivered-1, b.rejected+1
 	b.mu.Unlock()
-	r.ledger.passOn(b, core.Rejected, r.ledger.histories.get(d.Via), d.Stamp, receipt.state)
+	r.ledger.awaitDeadLetter(b, core.Rejected, r.ledger.histories.get(d.Via), d.Stamp, receipt.copyState)
 }
 
 // Abandon records that the consumer has given a copy up, and the broker will not deliver it again.

@@ -77,13 +77,13 @@ const (
 
 // A mixture deals the draws out to its parts. A simple form is a mixture of one.
 type mixture struct {
-	parts             []part
+	parts             []component
 	least, most, mean float64
 	text              string
 }
 
-// A part takes the draws from first up to end. Its values never fall as they count up.
-type part struct {
+// A component takes the draws from first up to end. Its values never fall as they count up.
+type component struct {
 	shape
 	first, end int
 }
@@ -110,7 +110,7 @@ func (u Unit[T]) mix(shapes []shape, shares []float64, text string) Dist[T] {
 	first, sum := 0, 0.0
 	for i, s := range shapes {
 		sum += shares[i]
-		m.parts = append(m.parts, part{s, first, int(math.Round(sum * draws))})
+		m.parts = append(m.parts, component{s, first, int(math.Round(sum * draws))})
 		m.mean += shares[i] * s.mean(m.least, m.most)
 		first = m.parts[i].end
 	}

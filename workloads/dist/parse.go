@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/mqbench/mqbench/internal/units"
 )
 
 // A Unit reads the distributions of one setting. Get one from [Time] or [Bytes].
@@ -95,9 +96,9 @@ func (u Unit[T]) parseMixture(text string, files *Files) (Dist[T], error) {
 		}
 		percent, err := strconv.ParseFloat(text[mark[2]:mark[3]], 64)
 		if err != nil || percent < minPercent {
-			return Dist[T]{}, fmt.Errorf("part %d of the mixture needs a share of at least %s%%", len(shapes)+1, decimal(minPercent))
+			return Dist[T]{}, fmt.Errorf("part %d of the mixture needs a share of at least %s%%", len(shapes)+1, units.Decimal(minPercent))
 		}
-		shapes, shares, texts = append(shapes, s), append(shares, percent/100), append(texts, canonical+"@"+decimal(percent)+"%")
+		shapes, shares, texts = append(shapes, s), append(shares, percent/100), append(texts, canonical+"@"+units.Decimal(percent)+"%")
 		start, sum = mark[1], sum+percent
 	}
 	if math.Abs(sum-100) > minPercent/10 {
@@ -105,8 +106,6 @@ func (u Unit[T]) parseMixture(text string, files *Files) (Dist[T], error) {
 	}
 	return u.mix(shapes, shares, strings.Join(texts, "+")), nil
 }
-
-func decimal(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }
 
 // parseSimple reads any form but a mixture, and returns its canonical text too.
 func (u Unit[T]) parseSimple(text string, files *Files) (shape, string, error) {
@@ -167,7 +166,7 @@ func (p point) name() string {
 	if p.percent == 0 {
 		return "mean"
 	}
-	return "p" + decimal(p.percent)
+	return "p" + units.Decimal(p.percent)
 }
 
 func (u Unit[T]) parsePoint(text string) (p point, err error) {
@@ -225,7 +224,7 @@ func through(points []point) (l lognormal) {
 		low := points[i]
 		start, end := score(low.percent/100), score(high.percent/100)
 		sigma := math.Log(high.value/low.value) / (end - start)
-		l = append(l, piece{math.Log(low.value) - sigma*start, sigma, end})
+		l = append(l, lognormalPiece{math.Log(low.value) - sigma*start, sigma, end})
 	}
 	l[len(l)-1].end = math.Inf(1)
 	return l

@@ -19,11 +19,11 @@ const MaxFileBytes = 64 << 20
 // Files reads each samples file once. The zero value takes paths from the current folder.
 type Files struct {
 	Folder string // what paths are relative to
-	read   map[source]samples
+	read   map[fileKey]samples
 }
 
-// A source is a file as one Unit reads it.
-type source struct{ path, bounds string }
+// A fileKey is a file as one Unit reads it.
+type fileKey struct{ path, bounds string }
 
 // Paths returns the files that have been read.
 func (f *Files) Paths() (paths []string) {
@@ -40,7 +40,7 @@ func (u Unit[T]) parseFile(path string, files *Files) (shape, string, error) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(files.Folder, path)
 	}
-	key := source{path, u.bounds}
+	key := fileKey{path, u.bounds}
 	if files.read[key] == nil {
 		data, err := input.Read(path, strings.NewReader(""), MaxFileBytes)
 		if err != nil {
@@ -51,7 +51,7 @@ func (u Unit[T]) parseFile(path string, files *Files) (shape, string, error) {
 			return nil, "", fmt.Errorf("%s: %w", input.Name(path), err)
 		}
 		if files.read == nil {
-			files.read = map[source]samples{}
+			files.read = map[fileKey]samples{}
 		}
 		files.read[key] = values
 	}
@@ -96,10 +96,8 @@ type cell struct {
 }
 
 func cells(data string) (all []cell) {
-	line := 0
-	for text := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(data)) {
-		line++
-		text = strings.Trim(strings.TrimRight(text, ",; \t\n"), "\" \t\u00a0")
+	for line, text := range input.Lines(data) {
+		text = strings.Trim(strings.TrimRight(text, ",; \t"), "\" \t\u00a0")
 		if text != "" && (text[0] != '#' || failedFormula.MatchString(text)) {
 			all = append(all, cell{text, line})
 		}

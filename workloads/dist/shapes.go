@@ -43,10 +43,10 @@ func (u uniform) mean(least, _ float64) float64 {
 }
 
 // A lognormal is made of pieces, in order of the standard normal score z.
-type lognormal []piece
+type lognormal []lognormalPiece
 
-// A piece has the value exp(mu + sigma·z), up to z = end. The last one has no end.
-type piece struct{ mu, sigma, end float64 }
+// A lognormalPiece has the value exp(mu + sigma·z), up to z = end. The last one has no end.
+type lognormalPiece struct{ mu, sigma, end float64 }
 
 func (l lognormal) quantile(p float64) float64 {
 	z, i := score(p), 0
@@ -72,7 +72,7 @@ func (l lognormal) mean(least, most float64) (sum float64) {
 }
 
 // integral returns what the scores from low to high add to the mean.
-func (p piece) integral(low, high float64) float64 {
+func (p lognormalPiece) integral(low, high float64) float64 {
 	// Beyond this slope the exact formula overflows, and the first term of its series is as good.
 	const steep = 25
 	upTo := func(z float64) float64 {

@@ -15,19 +15,19 @@ import (
 // negligible is a number of copies of one message that no longer counts.
 const negligible = 1e-9
 
-// A share is how many attempts the consumers of one queue make for a flow's average message.
-type share struct {
+// A queueAttempts is how many attempts the consumers of one queue make for a flow's average message.
+type queueAttempts struct {
 	queue    int
 	attempts float64
 }
 
-// A failure is what the consumers of a queue do with the average attempt.
-type failure struct {
+// A failureRates is what the consumers of a queue do with the average attempt.
+type failureRates struct {
 	reject, requeue float64
 	maxAttempts     int // 0 for none
 }
 
-func (j *Job) failureOf(queue int) (f failure) {
+func (j *Job) failureOf(queue int) (f failureRates) {
 	consumers, bounded := 0.0, true
 	for _, i := range j.ServicesOf[queue] {
 		s := &j.Services[i]
@@ -71,7 +71,7 @@ func (j *Job) countAttempts() error {
 			_ = j.walk(stays, len(route), j.HoldLimit, func(queue int32, count float64) { attempts[queue] += weight * count })
 		}
 		for _, queue := range slices.Sorted(maps.Keys(attempts)) {
-			f.attempts = append(f.attempts, share{int(queue), attempts[queue] * float64(p.Queues[queue].Readers)})
+			f.attempts = append(f.attempts, queueAttempts{int(queue), attempts[queue] * float64(p.Queues[queue].Readers)})
 		}
 		clear(attempts)
 	}
@@ -134,7 +134,7 @@ func (j *Job) closesCycle(hop int, stays []plan.Stay) bool {
 }
 
 // attempt returns how many attempts a cohort takes through its requeues, and tells leave of the copies that die.
-func (f failure) attempt(c cohort, deliveryLimit int64, leave func(reason core.Reason, failed int, copies float64)) (attempts float64) {
+func (f failureRates) attempt(c cohort, deliveryLimit int64, leave func(reason core.Reason, failed int, copies float64)) (attempts float64) {
 	for returns := int64(0); c.copies >= negligible; returns++ {
 		attempts += c.copies
 		if f.maxAttempts > 0 {

@@ -82,7 +82,7 @@ type Flow struct {
 	// Count and Backlog are its part of the job's.
 	Count, Backlog int64
 
-	attempts []share
+	attempts []queueAttempts
 }
 
 // A Service is a group of one queue's consumers.

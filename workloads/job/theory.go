@@ -28,8 +28,8 @@ type QueueTheory struct {
 	Offered, Capacity float64
 	// PeakLoad is the highest ratio of the two in any step that has consumers.
 	PeakLoad float64
-	// Swing is the length in seconds of a steady open loop whose histogram.Tail.Error would be 1.
-	// The fuller a queue, the longer its swings last, and a run that has seen none cannot tell from its samples.
+	// Swing is how slowly the backlog of a steady open loop fluctuates, in seconds: a run of that length would have a
+	// histogram.Tail.Error of 1. It grows as the queue nears its capacity. A short run's own samples cannot show it.
 	Swing float64
 }
 

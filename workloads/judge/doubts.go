@@ -36,7 +36,7 @@ func (e *evidence) doubtTail(l *result.Latency, samples *histogram.Timed, swing 
 	}
 }
 
-// swing returns that of the whole run, whose tail is made of its queues' in the shares that were seen.
+// swing returns job.QueueTheory.Swing for the whole run, weighting each queue by its share of the waits above p99.
 func (e *evidence) swing(p99 time.Duration) float64 {
 	var past, weighted float64
 	for i := range e.Services {

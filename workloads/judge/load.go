@@ -48,8 +48,8 @@ func (e *evidence) load(out *result.Run) *result.Load {
 	return load
 }
 
-// queueOverloaded reports whether a queue of an open loop cannot keep up in theory,
-// as a run may be too short to show that, or did not, or kept its backlog down by dropping what it was sent.
+// queueOverloaded reports whether a queue of an open loop is overloaded: in theory, as the run may be too short
+// to show it; by a backlog that grew; or by dropping messages to keep its backlog down.
 func (e *evidence) queueOverloaded(queue int) bool {
 	j, seen := e.job, &e.Queues[queue]
 	if !j.OpenLoop || e.span <= 0 {
@@ -66,8 +66,8 @@ func (e *evidence) queueOverloaded(queue int) bool {
 		float64(seen.Shed-j.BacklogCopies()) > shedShare*entered && !e.failsOut(queue)
 }
 
-// swings reports whether chance alone moves a queue's backlog: its load is random and steady, and within what one
-// consumer or another can take. Only the wall clock can show a limit that theory does not know, and the whole run's backlog then does.
+// swings reports whether a rise in a queue's backlog is only chance: its load is random, steady and below
+// its capacity in theory, and it did empty. A limit that theory does not know shows in the whole run's backlog.
 func (e *evidence) swings(queue int) bool {
 	const roomy = 0.98
 	return e.job.Random && e.job.Steady() && e.theory.Queues[queue].PeakLoad < roomy && e.Queues[queue].EmptyAt < e.Length

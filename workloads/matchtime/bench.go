@@ -8,7 +8,6 @@ import (
 
 	"github.com/mqbench/mqbench/internal/machine"
 	"github.com/mqbench/mqbench/matchers"
-	"github.com/mqbench/mqbench/workloads/plan"
 )
 
 // chunk is how many matches share a clock reading.
@@ -16,10 +15,10 @@ const chunk = 256
 
 // A bench is one kind of matcher, with an instance for each topic exchange.
 type bench struct {
-	load       *plan.TopicLoad
+	load       *topicLoad
 	name       string
 	churn      float64
-	countChurn bool // leave the churn's allocations out of a tally
+	countChurn bool // leave the churn's allocations out of a timing
 	matchers   []matchers.Matcher
 	next       int    // in load.Lookups
 	changes    uint64 // of churn, so far
@@ -33,7 +32,7 @@ func (b *bench) bind() time.Duration {
 	}
 	start := time.Now()
 	for _, binding := range b.load.Bindings {
-		b.matchers[binding.Exchange].Bind(binding.Pattern, binding.Dest)
+		b.matchers[binding.exchange].Bind(binding.Pattern, binding.Dest)
 	}
 	return time.Since(start)
 }
@@ -58,7 +57,7 @@ func (b *bench) bytesPerBinding() float64 {
 func (b *bench) unbind() time.Duration {
 	start := time.Now()
 	for _, binding := range b.load.Bindings {
-		b.matchers[binding.Exchange].Unbind(binding.Pattern, binding.Dest)
+		b.matchers[binding.exchange].Unbind(binding.Pattern, binding.Dest)
 	}
 	return time.Since(start)
 }
@@ -67,23 +66,23 @@ func (b *bench) unbind() time.Duration {
 func (b *bench) verify() error {
 	const comparisons = 200_000
 	for _, lookup := range b.load.Lookups[:min(len(b.load.Lookups), comparisons/len(b.load.Bindings)+1)] {
-		if !b.load.Agrees(lookup, b.matchers[lookup.Exchange].Match(lookup.Key, nil)) {
+		if !b.load.agrees(lookup, b.matchers[lookup.Exchange].Match(lookup.Key, nil)) {
 			return fmt.Errorf("the %s matcher gives a wrong answer for the key %q", b.name, lookup.Key)
 		}
 	}
 	return nil
 }
 
-type tally struct {
+type timing struct {
 	matches, found int
 	time           time.Duration // without the churn's own
 	allocations    uint64
 }
 
-func (t tally) allocationsPerMatch() float64 { return float64(t.allocations) / float64(t.matches) }
+func (t timing) allocationsPerMatch() float64 { return float64(t.allocations) / float64(t.matches) }
 
 // match goes on through the key stream for a time, and at least one chunk.
-func (b *bench) match(ctx context.Context, length time.Duration) (t tally) {
+func (b *bench) match(ctx context.Context, length time.Duration) (t timing) {
 	lookups, found := b.load.Lookups, make([]uint32, 0, len(b.load.Bindings))
 	before := allocations()
 	start, changed := time.Now(), b.changes
@@ -126,10 +125,10 @@ func (b *bench) change(count uint64) (allocated uint64) {
 
 func (b *bench) apply(count uint64) {
 	for range count {
-		if binding, bind := b.load.ChurnStep(b.changes); bind {
-			b.matchers[binding.Exchange].Bind(binding.Pattern, binding.Dest)
+		if binding, bind := b.load.churnStep(b.changes); bind {
+			b.matchers[binding.exchange].Bind(binding.Pattern, binding.Dest)
 		} else {
-			b.matchers[binding.Exchange].Unbind(binding.Pattern, binding.Dest)
+			b.matchers[binding.exchange].Unbind(binding.Pattern, binding.Dest)
 		}
 		b.changes++
 	}

@@ -31,7 +31,7 @@ type Timer struct {
 
 	planner plan.Planner
 	plan    *plan.Plan
-	load    *plan.TopicLoad // of plan
+	load    *topicLoad // of plan
 }
 
 // Check refuses a matrix with a cell that cannot be timed.
@@ -50,7 +50,7 @@ func (t *Timer) prepare(s scenario.Scenario) error {
 	if err != nil || p == t.plan {
 		return err
 	}
-	load, err := p.TopicLoad()
+	load, err := newTopicLoad(p)
 	if err != nil {
 		return err
 	}
@@ -93,14 +93,14 @@ func (t *Timer) time(ctx context.Context, number int, s scenario.Scenario) (run 
 		return run, err
 	}
 	b.match(ctx, s.Warmup)
-	tally := b.match(ctx, s.Duration)
-	run.AllocsPerMatch = tally.allocationsPerMatch()
+	timing := b.match(ctx, s.Duration)
+	run.AllocsPerMatch = timing.allocationsPerMatch()
 	if s.Churn > 0 {
 		// Telling the churn's allocations apart stops the world, so it gets a short pass of its own.
 		b.countChurn = true
 		run.AllocsPerMatch = b.match(ctx, s.Duration/10).allocationsPerMatch()
 	}
-	run.NsPerMatch, run.MatchesPerKey = float64(tally.time)/float64(tally.matches), float64(tally.found)/float64(tally.matches)
+	run.NsPerMatch, run.MatchesPerKey = float64(timing.time)/float64(timing.matches), float64(timing.found)/float64(timing.matches)
 
 	unbound, binds := b.unbind(), run.Bindings
 	for ; binds < fewestBinds && ctx.Err() == nil; binds += run.Bindings {

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"errors"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,11 +25,12 @@ func (p *Plan) Churn() (*Churn, error) {
 	if len(p.Topology.Bindings) == 0 {
 		return nil, errors.New("--churn needs a topology with bindings, and this one uses only the default exchange")
 	}
-	return p.churnOf(p.Topology.Bindings), nil
+	return p.ChurnOf(p.Topology.Bindings), nil
 }
 
-func (p *Plan) churnOf(bindings []core.Binding) *Churn {
-	c := &Churn{bindings: bindings, types: p.exchangeTypes(), word: "mqbench-churn"}
+// ChurnOf is Churn for some of the plan's bindings.
+func (p *Plan) ChurnOf(bindings []core.Binding) *Churn {
+	c := &Churn{bindings: bindings, types: p.ExchangeTypes(), word: "mqbench-churn"}
 	for slices.ContainsFunc(p.Messages, func(m core.Message) bool { return strings.Contains(m.RoutingKey, c.word) }) {
 		c.word += "x"
 	}
@@ -54,10 +54,7 @@ func (c *Churn) binding(n uint64) core.Binding {
 	word := c.word + "-" + strconv.FormatUint(n, 10)
 	switch {
 	case c.types[b.Source] == core.Headers:
-		arguments := core.Table{}
-		maps.Copy(arguments, b.Arguments)
-		arguments[c.word] = word
-		b.Arguments = arguments
+		b.Arguments = b.Arguments.With(c.word, word)
 	case len(b.RoutingKey)+len(word) < core.MaxNameBytes:
 		b.RoutingKey += "." + word
 	default:

@@ -20,8 +20,8 @@ var (
 	nameWord  = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
 	delayWord = regexp.MustCompile(`(?i)^(retry|retries|retrying|delay(s|ed)?|wait(ing)?|hold(ing)?|backoff|defer(red)?|later|redeliver(y|ed)?)(q|queue|exchange)?$`)
 	// lengthOfTime finds the 5s of jobs-5s.
-	lengthOfTime  = regexp.MustCompile(`(?i)\d[._-]?(ms|s|secs?|seconds?|m|mins?|minutes?|h|hours?)($|[^a-z])`)
-	graveyardWord = regexp.MustCompile(`(?i)^(dead(letters?|lettered)?|dlq|dlx|dl|graveyard|errors?|fail(ed|ures?)?|park(ed|ing|inglot)?|poison|expired)(q|queue|exchange)?$`)
+	lengthOfTime   = regexp.MustCompile(`(?i)\d[._-]?(ms|s|secs?|seconds?|m|mins?|minutes?|h|hours?)($|[^a-z])`)
+	deadLetterWord = regexp.MustCompile(`(?i)^(dead(letters?|lettered)?|dlq|dlx|dl|graveyard|errors?|fail(ed|ures?)?|park(ed|ing|inglot)?|poison|expired)(q|queue|exchange)?$`)
 )
 
 func hasWord(name string, word *regexp.Regexp) bool {
@@ -85,7 +85,7 @@ func (pl *Planner) assign(r *router, s *scenario.Scenario, named []string) (unsu
 
 // guessHolding marks the queues that no application reads, and returns those of them that it cannot be sure of.
 // A definitions file does not say: a delay queue, and a work queue whose stale messages go to a
-// graveyard, both have a TTL and a dead-letter exchange. declared are the queues
+// dead-letter queue, both have a TTL and a dead-letter exchange. declared are the queues
 // before policies, as a TTL that a policy spreads over many queues is a safety net.
 func (r *router) guessHolding(declared []core.Queue) (unsure []int32) {
 	p := r.plan
@@ -103,7 +103,7 @@ func (r *router) guessHolding(declared []core.Queue) (unsure []int32) {
 		_, queues := r.broker.Leave(queue, core.Expired, &core.Message{RoutingKey: keys[queue]})
 		return queues
 	}
-	aside := func(name string) bool { return hasWord(name, graveyardWord) || hasWord(name, delayWord) }
+	aside := func(name string) bool { return hasWord(name, deadLetterWord) || hasWord(name, delayWord) }
 	expiring := slices.ContainsFunc(p.Messages, func(m core.Message) bool { return m.Expiration != "" })
 	var held []string
 	for i := range p.Queues {

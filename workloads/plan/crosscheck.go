@@ -12,7 +12,7 @@ import (
 const crossCheckBudget = 10_000_000
 
 // A crossCheck compares a sample of the planning broker's topic matches with
-// the naive matcher, so that the audit does not judge a matcher by its own word.
+// the naive matcher, so that the audit does not rely on the very matcher that it tests.
 type crossCheck struct {
 	every, calls int
 	err          error // the first disagreement
@@ -50,18 +50,24 @@ func (m *checkedMatcher) Match(key string, dst []uint32) []uint32 {
 	c := m.check
 	sampled := c.calls%c.every == 0 && c.err == nil
 	c.calls++
-	if sampled && !agrees(m.bindings, Lookup{Key: key}, dst[before:]) {
+	if sampled && !Agrees(m.bindings, key, dst[before:]) {
 		c.err = fmt.Errorf("the trie and the naive matcher disagree on the key %q, so the audit cannot be trusted: "+
 			"this is a fault in mqbench", key)
 	}
 	return dst
 }
 
-// agrees reports whether an answer has just what the naive matcher finds, once each.
-func agrees(bindings []TopicBinding, lookup Lookup, answer []uint32) bool {
+// A TopicBinding is a binding as a matcher sees it.
+type TopicBinding struct {
+	Pattern string
+	Dest    uint32
+}
+
+// Agrees reports whether a matcher's answer for a key has just what the naive matcher finds, once each.
+func Agrees(bindings []TopicBinding, key string, answer []uint32) bool {
 	var want []uint32
 	for _, b := range bindings {
-		if b.Exchange == lookup.Exchange && matchers.Matches(b.Pattern, lookup.Key) {
+		if matchers.Matches(b.Pattern, key) {
 			want = append(want, b.Dest)
 		}
 	}

@@ -54,10 +54,10 @@ func (q *Queue) reasons(m *core.Message) (reasons []core.Reason) {
 }
 
 // follow walks the paths that a routed message can take from its queues, and returns how long it is held back.
-func (r *router) follow(index uint32, way passage) (hold time.Duration, err error) {
+func (r *router) follow(index uint32, path delayPath) (hold time.Duration, err error) {
 	p := r.plan
-	if way.delay > 0 {
-		p.released[index] = way.after(&p.Messages[index])
+	if path.delay > 0 {
+		p.released[index] = path.released(&p.Messages[index])
 	}
 	walked := r.broker.Follow(p.Queued(index), r.scratch, func(queue string, m *core.Message) []core.Reason {
 		return p.Queues[p.queueIndex[queue]].reasons(m)
@@ -71,12 +71,12 @@ func (r *router) follow(index uint32, way passage) (hold time.Duration, err erro
 		if life, expires := p.Queues[stays[i].Queue].Lifetime(stay.Message); expires {
 			stays[i].Life = min(life, forever)
 		}
-		if i < len(r.scratch) && way.delays(stay.Queue) {
-			stays[i].wait = way.delay
+		if i < len(r.scratch) && path.delays(stay.Queue) {
+			stays[i].wait = path.delay
 		}
 	}
 	for i, stay := range walked {
-		if err := r.link(stays, &stays[i], stay); err != nil {
+		if err := r.addExits(stays, &stays[i], stay); err != nil {
 			return 0, err
 		}
 	}
@@ -99,8 +99,8 @@ func (r *router) follow(index uint32, way passage) (hold time.Duration, err erro
 	return hold, nil
 }
 
-// link notes where a stay's exits lead.
-func (r *router) link(stays []Stay, stay *Stay, walked core.Stay) error {
+// addExits fills in a stay's Next from the walked exits, and notes on its queue where its dead letters go.
+func (r *router) addExits(stays []Stay, stay *Stay, walked core.Stay) error {
 	p := r.plan
 	q := &p.Queues[stay.Queue]
 	// After a death that no consumer caused, the broker may drop the copy as a cycle.
@@ -111,10 +111,10 @@ func (r *router) link(stays []Stay, stay *Stay, walked core.Stay) error {
 		if exit.Reason == core.MaxLen && q.Overflow == core.RejectPublish {
 			exit.Next = nil
 		}
-		var way passage
+		var path delayPath
 		if exit.Next != nil {
 			var err error
-			if way, err = r.passageOf(exit.Letter); err != nil {
+			if path, err = r.delayPathOf(exit.Letter); err != nil {
 				return err
 			}
 		}
@@ -125,8 +125,8 @@ func (r *router) link(stays []Stay, stay *Stay, walked core.Stay) error {
 			if i, found := slices.BinarySearch(q.Onward, queue); !found {
 				q.Onward = slices.Insert(q.Onward, i, queue)
 			}
-			if way.delays(p.Topology.Queues[queue].Name) {
-				stays[next].wait = way.delay
+			if path.delays(p.Topology.Queues[queue].Name) {
+				stays[next].wait = path.delay
 			}
 		}
 		q.Discards = q.Discards || exit.Reason != core.Rejected && (!seen || mayCycle)
@@ -135,8 +135,9 @@ func (r *router) link(stays []Stay, stay *Stay, walked core.Stay) error {
 	return nil
 }
 
-// holdFrom returns how long a copy is held back on its way into a stay, and on from it until a consumer can
-// get it. That is forever if none will. known has one more than that for each stay that has been visited.
+// holdFrom returns how long a copy waits in delayed exchanges and holding queues, from its way into
+// stay i until a consumer can get it, or forever if none will. It adds that time to p.holds.
+// known caches each visited stay's answer plus one, so that 0 means not visited.
 func (p *Plan) holdFrom(stays []Stay, i int, known []time.Duration) time.Duration {
 	if known[i] > 0 {
 		return known[i] - 1
@@ -170,20 +171,20 @@ func (p *Plan) leadsTo(stays []Stay, i int, queue int32, visited map[int]bool) b
 	return slices.ContainsFunc(stay.Next[core.Expired], func(next int) bool { return p.leadsTo(stays, next, queue, visited) })
 }
 
-// letters makes dead letters while a run is under way, and remembers the recent ones.
-type letters struct {
+// letterCache makes dead letters while a run is under way, and remembers the recent ones.
+type letterCache struct {
 	mu     sync.Mutex
 	router *router
-	known  map[death]letter
+	known  map[leaveKey]leaveResult
 }
 
-type death struct {
+type leaveKey struct {
 	message *core.Message
 	reason  core.Reason
 	queue   int
 }
 
-type letter struct {
+type leaveResult struct {
 	message *core.Message
 	queues  []int32
 }
@@ -198,19 +199,19 @@ func (p *Plan) Leave(queue int, reason core.Reason, m *core.Message) (deadLetter
 	l := p.letters
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	made, found := l.known[death{m, reason, queue}]
+	made, found := l.known[leaveKey{m, reason, queue}]
 	if !found {
 		var names []string
 		made.message, names = l.router.broker.Leave(p.Topology.Queues[queue].Name, reason, m)
-		way, _ := l.router.passageOf(made.message) // planning has refused what would fail
-		made.message = way.after(made.message)
+		path, _ := l.router.delayPathOf(made.message) // planning has refused what would fail
+		made.message = path.released(made.message)
 		for _, name := range names {
 			made.queues = append(made.queues, p.queueIndex[name])
 		}
 		if len(l.known) >= mostKnown {
 			clear(l.known)
 		}
-		l.known[death{m, reason, queue}] = made
+		l.known[leaveKey{m, reason, queue}] = made
 	}
 	return made.message, made.queues
 }

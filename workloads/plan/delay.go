@@ -2,15 +2,20 @@ package plan
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/mqbench/mqbench/core"
 )
 
-// A passage is how a message gets through delayed exchanges.
-type passage struct {
+// A destination is a queue or an exchange.
+type destination struct {
+	name     string
+	exchange bool
+}
+
+// A delayPath is how a message gets through delayed exchanges.
+type delayPath struct {
 	delay time.Duration // 0 if none holds it
 	// heldBy gives, for each queue and exchange reached, the delayed exchange
 	// that holds the message on its way there, or "".
@@ -18,30 +23,27 @@ type passage struct {
 }
 
 // delays reports whether the copy for a queue is held on its way.
-func (p passage) delays(queue string) bool { return p.heldBy[destination{name: queue}] != "" }
+func (p delayPath) delays(queue string) bool { return p.heldBy[destination{name: queue}] != "" }
 
-// after returns a message as its queues hold it. A delayed exchange negates the delay, so that none holds it again.
-func (p passage) after(m *core.Message) *core.Message {
+// released returns a message as its queues hold it. A delayed exchange negates the delay, so that none holds it again.
+func (p delayPath) released(m *core.Message) *core.Message {
 	if p.delay == 0 {
 		return m
 	}
-	released := *m
-	released.Headers = maps.Clone(m.Headers)
-	released.Headers["x-delay"] = -p.delay.Milliseconds()
-	return &released
+	return m.Released()
 }
 
-// passageOf follows a message through the delayed exchanges on its route. Each
+// delayPathOf follows a message through the delayed exchanges on its route. Each
 // routes it afresh on release, so a queue that is reached in two ways gets two copies.
-func (r *router) passageOf(message *core.Message) (passage, error) {
+func (r *router) delayPathOf(message *core.Message) (delayPath, error) {
 	if !r.hasDelayed || message.Delay() == 0 {
-		return passage{}, nil
+		return delayPath{}, nil
 	}
 	trace, err := r.broker.Trace(message)
 	if err != nil {
-		return passage{}, err
+		return delayPath{}, err
 	}
-	p := passage{heldBy: map[destination]string{}}
+	p := delayPath{heldBy: map[destination]string{}}
 	holders := make([]string, len(trace.Hops))
 	for i, hop := range trace.Hops {
 		// An alternate exchange gets its copy at once.

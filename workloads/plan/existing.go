@@ -14,8 +14,8 @@ import (
 // ReplyQueue stands for the replies to all producers, and is then the first of a plan's queues.
 const ReplyQueue = "amq.rabbitmq.reply-to"
 
-// existing returns the plan of publish or consume. It knows the user's queues only by name, and none
-// of their bindings: a watched queue is a holding one, and the one route that it has is a reply's.
+// existing returns the plan of publish or consume. It knows the user's queues only by name, and none of
+// their bindings. Watched queues count as holding queues, and messages have a route only if they get replies.
 func (pl *Planner) existing(s *scenario.Scenario) (*Plan, error) {
 	p := &Plan{queueIndex: map[string]int32{}}
 	add := func(holding bool, names ...string) {
@@ -44,11 +44,11 @@ func (pl *Planner) existing(s *scenario.Scenario) (*Plan, error) {
 		pl.traffic, pl.bodies = map[[2]string][]traffic.Line{}, map[string][]byte{}
 	}
 	flows := s.AllFlows()
-	sources := make([]source, len(flows))
+	sources := make([]flowMessages, len(flows))
 	for i := range flows {
 		var err error
 		if sources[i], err = pl.addContent(p, s, &flows[i]); err != nil {
-			return nil, sources[i].blame(err, -1)
+			return nil, sources[i].locate(err, -1)
 		}
 	}
 	p.gather(sources)
@@ -59,7 +59,7 @@ func (pl *Planner) existing(s *scenario.Scenario) (*Plan, error) {
 	// Replies come in any order.
 	r, tallies := &router{plan: p, late: map[int32]bool{0: true}}, make([]laneTally, len(p.Queues))
 	for i := range sources {
-		p.Flows[i].deal(&sources[i], s, plainLength, uint64(s.Seed)+uint64(i))
+		p.Flows[i].makeStream(&sources[i], s, plainLength, uint64(s.Seed)+uint64(i))
 		if err := r.index(&p.Flows[i], len(sources[i].messages), tallies); err != nil {
 			return nil, err
 		}
@@ -69,7 +69,7 @@ func (pl *Planner) existing(s *scenario.Scenario) (*Plan, error) {
 
 // addContent returns a flow's messages with its headers and expiration, and adds their bodies to the plan.
 // What a line of traffic says goes before what its flow does.
-func (pl *Planner) addContent(p *Plan, s *scenario.Scenario, flow *scenario.NamedFlow) (source, error) {
+func (pl *Planner) addContent(p *Plan, s *scenario.Scenario, flow *scenario.NamedFlow) (flowMessages, error) {
 	if flow.Traffic == "" && flow.RoutingKeys == nil {
 		keyless := *flow
 		keyless.RoutingKeys, flow = []string{""}, &keyless

@@ -94,7 +94,8 @@ type laneTally struct {
 	unordered bool
 }
 
-// index fills in a flow of so many messages from its Stream. tallies is scratch space for each queue, and is left zero.
+// index computes a flow's Shares, Lanes and copy counts from its Stream, which has so many distinct messages.
+// tallies is scratch space with an element for each queue, and is left zero.
 func (r *router) index(f *Flow, messages int, tallies []laneTally) error {
 	p, period := r.plan, len(f.Stream)
 	counts, consumed, held := make([]int, messages), make([]int64, messages), make([]int64, messages)

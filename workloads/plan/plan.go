@@ -42,7 +42,7 @@ type Plan struct {
 	holds      []time.Duration          // the distinct times for which the topology holds messages back
 	delayed    map[uint32]time.Duration // by message: its wait in a delayed exchange
 	released   map[uint32]*core.Message // by message: what that exchange then routes
-	letters    *letters
+	letters    *letterCache
 }
 
 // A Queue is what a run needs to know about a queue.
@@ -63,12 +63,6 @@ type Queue struct {
 
 	rejects, returns bool // what its consumers may do with a copy
 }
-
-// Bounded reports whether the queue has a length limit.
-func (q *Queue) Bounded() bool { return q.MaxLength >= 0 || q.MaxBytes >= 0 }
-
-// Refuses reports whether the queue turns publishes away when it is full.
-func (q *Queue) Refuses() bool { return q.Bounded() && q.Overflow != core.DropHead }
 
 // QueueIndex returns the place in Queues of one that the plan has.
 func (p *Plan) QueueIndex(name string) int { return int(p.queueIndex[name]) }
@@ -112,12 +106,12 @@ func (p *Plan) Names(queues []int32) (names []string) {
 
 // Uses reports whether an exchange that routes in the given way has a binding.
 func (p *Plan) Uses(kind core.ExchangeType) bool {
-	types := p.exchangeTypes()
+	types := p.ExchangeTypes()
 	return slices.ContainsFunc(p.Topology.Bindings, func(b core.Binding) bool { return types[b.Source] == kind })
 }
 
-// exchangeTypes returns how each exchange routes, by name.
-func (p *Plan) exchangeTypes() map[string]core.ExchangeType {
+// ExchangeTypes returns how each exchange routes, by name.
+func (p *Plan) ExchangeTypes() map[string]core.ExchangeType {
 	types := map[string]core.ExchangeType{}
 	for _, x := range slices.Concat(core.BuiltinExchanges(), p.Topology.Exchanges) {
 		types[x.Name] = x.Routing()

@@ -144,11 +144,11 @@ func (pl *Planner) build(s *scenario.Scenario) (*Plan, error) {
 		q.Arguments, q.Durable, q.AutoDelete = queueArguments(s, q.Arguments), true, false
 	}
 	flows, messages := s.AllFlows(), 0
-	sources := make([]source, len(flows))
+	sources := make([]flowMessages, len(flows))
 	for i := range flows {
 		var err error
 		if sources[i], err = pl.sourceOf(s, &flows[i], &w); err != nil {
-			return nil, sources[i].blame(err, -1)
+			return nil, sources[i].locate(err, -1)
 		}
 		messages += len(sources[i].messages)
 	}
@@ -175,17 +175,17 @@ func (pl *Planner) build(s *scenario.Scenario) (*Plan, error) {
 		return nil, check.err
 	}
 	if slices.ContainsFunc(p.Queues, func(q Queue) bool { return q.HasDeadLetterExchange }) {
-		p.letters = &letters{router: r, known: map[death]letter{}}
+		p.letters = &letterCache{router: r, known: map[leaveKey]leaveResult{}}
 	}
 	tallies := make([]laneTally, len(p.Queues))
 	for i := range sources {
 		f, src := &p.Flows[i], &sources[i]
-		f.deal(src, s, streamLength(p.Fanout, len(sources)), uint64(s.Seed)+uint64(i))
+		f.makeStream(src, s, streamLength(p.Fanout, len(sources)), uint64(s.Seed)+uint64(i))
 		if err := r.index(f, len(src.messages), tallies); err != nil {
 			return nil, err
 		}
 		if err := p.checkKeys(f, src); err != nil {
-			return nil, src.blame(err, -1)
+			return nil, src.locate(err, -1)
 		}
 	}
 	return p, nil
@@ -193,7 +193,7 @@ func (pl *Planner) build(s *scenario.Scenario) (*Plan, error) {
 
 // route lists the sources' messages in the plan, and works out where each goes.
 // It refuses traffic that reaches one of the queues that may or may not have consumers.
-func (pl *Planner) route(r *router, sources []source, unsure []int32) error {
+func (pl *Planner) route(r *router, sources []flowMessages, unsure []int32) error {
 	p := r.plan
 	holds, err := pl.routeSources(r, sources)
 	if err == nil {
@@ -220,7 +220,7 @@ func (pl *Planner) route(r *router, sources []source, unsure []int32) error {
 	return err
 }
 
-func (pl *Planner) routeSources(r *router, sources []source) (holds []time.Duration, err error) {
+func (pl *Planner) routeSources(r *router, sources []flowMessages) (holds []time.Duration, err error) {
 	p := r.plan
 	for i := 0; i < len(p.Messages) && err == nil && pl.model != nil && pl.model.HasUnmodelled(); i++ {
 		var trace core.Trace
@@ -236,7 +236,7 @@ func (pl *Planner) routeSources(r *router, sources []source) (holds []time.Durat
 	}
 	if fault, ok := errors.AsType[messageError](err); ok {
 		f := sort.Search(len(sources), func(f int) bool { return int(p.Flows[f].First) > fault.index }) - 1
-		err = sources[f].blame(err, fault.index-int(p.Flows[f].First))
+		err = sources[f].locate(err, fault.index-int(p.Flows[f].First))
 	}
 	return holds, err
 }

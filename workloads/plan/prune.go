@@ -13,7 +13,7 @@ const pruneFrom = 8
 // pruned returns the topology without the direct and topic bindings that no message of
 // the sources can match, so that planning need not declare all of a large one. It
 // keeps everything where dead-lettering, CC or BCC could bring other routing keys.
-func (p *Plan) pruned(sources []source, messages int) core.Topology {
+func (p *Plan) pruned(sources []flowMessages, messages int) core.Topology {
 	t := p.Topology
 	deadLetters := func(q core.Queue) bool { limits, _ := q.Limits(); return limits.HasDeadLetterExchange }
 	if len(t.Bindings) < pruneFrom*messages || len(t.Policies) > 0 || slices.ContainsFunc(t.Queues, deadLetters) {
@@ -30,7 +30,7 @@ func (p *Plan) pruned(sources []source, messages int) core.Topology {
 			}
 		}
 	}
-	types := p.exchangeTypes()
+	types := p.ExchangeTypes()
 	t.Bindings = nil
 	for _, b := range p.Topology.Bindings {
 		literal := b.RoutingKey

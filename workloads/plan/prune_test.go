@@ -23,7 +23,7 @@ func TestPruningKeepsEveryBindingThatCanMatch(t *testing.T) {
 		}
 	}
 	keeps := func(m core.Message, exchange, key string) bool {
-		kept := p.pruned([]source{{messages: []core.Message{m}}}, 1).Bindings
+		kept := p.pruned([]flowMessages{{messages: []core.Message{m}}}, 1).Bindings
 		return slices.ContainsFunc(kept, func(b core.Binding) bool { return b.Source == exchange && b.RoutingKey == key })
 	}
 	for _, key := range topics {

@@ -77,24 +77,24 @@ func (r *router) route(index uint32) (hold time.Duration, err error) {
 	if r.scratch, err = r.broker.Route(message, r.scratch[:0]); err != nil {
 		return 0, err
 	}
-	way, err := r.passageOf(message)
+	path, err := r.delayPathOf(message)
 	if err != nil {
 		return 0, err
 	}
-	copies, plain := 0, way.delay == 0
+	copies, plain := 0, path.delay == 0
 	for _, name := range r.scratch {
 		queue := p.queueIndex[name]
 		q := &p.Queues[queue]
 		p.routes.queues, q.Reached, q.Fed = append(p.routes.queues, queue), true, true
 		copies += q.Readers
 		plain = plain && !q.Holding && q.reasons(message) == nil
-		if way.delays(name) {
-			r.late[queue], p.delayed[index] = true, way.delay
+		if path.delays(name) {
+			r.late[queue], p.delayed[index] = true, path.delay
 		}
 	}
 	p.routes.ends, p.Fanout = append(p.routes.ends, uint32(len(p.routes.queues))), max(p.Fanout, copies)
 	if plain {
 		return 0, nil
 	}
-	return r.follow(index, way)
+	return r.follow(index, path)
 }

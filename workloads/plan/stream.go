@@ -6,12 +6,12 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/mqbench/mqbench/internal/topicgen"
+	"github.com/mqbench/mqbench/matchers/topicgen"
 	"github.com/mqbench/mqbench/workloads/scenario"
 )
 
-// deal makes a flow's Stream, of about the given length.
-func (f *Flow) deal(src *source, s *scenario.Scenario, length int, seed uint64) {
+// makeStream makes a flow's Stream, of about the given length.
+func (f *Flow) makeStream(src *flowMessages, s *scenario.Scenario, length int, seed uint64) {
 	messages, even := len(src.messages), true
 	weights := make([]float64, len(src.lines))
 	for i, line := range src.lines {

@@ -19,8 +19,8 @@ import (
 // longHold is the wait past which derived traffic leaves a message out, as the run would measure its TTL.
 const longHold = time.Second
 
-// A source is the distinct messages of one flow.
-type source struct {
+// A flowMessages is the distinct messages of one flow.
+type flowMessages struct {
 	flow     *scenario.NamedFlow
 	messages []core.Message
 	lines    []traffic.Line  // that the messages came from; nil for a preset's, or for plain keys
@@ -30,8 +30,8 @@ type source struct {
 }
 
 // sourceOf returns a flow's messages. w is the scenario's workload, which has only a topology if it is no preset.
-func (pl *Planner) sourceOf(s *scenario.Scenario, flow *scenario.NamedFlow, w *preset.Workload) (src source, err error) {
-	src = source{flow: flow}
+func (pl *Planner) sourceOf(s *scenario.Scenario, flow *scenario.NamedFlow, w *preset.Workload) (src flowMessages, err error) {
+	src = flowMessages{flow: flow}
 	switch {
 	case flow.Traffic != "":
 		src.lines, err = pl.load(flow.Traffic, flow.Exchange)
@@ -73,7 +73,7 @@ func (pl *Planner) load(path, exchange string) (lines []traffic.Line, err error)
 }
 
 // keep drops the messages that are not wanted.
-func (src *source) keep(wanted func(i int) bool) {
+func (src *flowMessages) keep(wanted func(i int) bool) {
 	kept := *src
 	kept.messages, kept.lines, kept.delays = nil, nil, nil
 	for i := range src.messages {
@@ -91,8 +91,8 @@ func (src *source) keep(wanted func(i int) bool) {
 	*src = kept
 }
 
-// blame says which flow, and which line of its file, an error is about.
-func (src *source) blame(err error, message int) error {
+// locate says which flow, and which line of its file, an error is about.
+func (src *flowMessages) locate(err error, message int) error {
 	if src.flow.Traffic != "" && message >= 0 {
 		err = fmt.Errorf("%s: line %d: %w", src.flow.Traffic, src.lines[message].Number, err)
 	}
@@ -103,7 +103,7 @@ func (src *source) blame(err error, message int) error {
 }
 
 // gather lists the messages of all sources in the plan.
-func (p *Plan) gather(sources []source) {
+func (p *Plan) gather(sources []flowMessages) {
 	p.Flows, p.Messages, p.Sizes, p.Delays = make([]Flow, len(sources)), nil, nil, nil
 	for f, src := range sources {
 		first := len(p.Messages)
@@ -134,7 +134,7 @@ func (p *Plan) gather(sources []source) {
 func padded[T any](s []T, length int) []T { return append(s, make([]T, length-len(s))...) }
 
 // stripDeaths takes x-death headers off the messages. Targets read that header
-// to learn a copy's way, so one from a capture would make it look misrouted.
+// to learn a copy's path, so one from a capture would make it look misrouted.
 func (p *Plan) stripDeaths() {
 	const (
 		header = "x-death"
@@ -154,7 +154,7 @@ func (p *Plan) stripDeaths() {
 }
 
 // leaveOutLongHolds drops the derived messages that wait for long, unless all do, and reports whether there were any.
-func (p *Plan) leaveOutLongHolds(src *source, holds []time.Duration) bool {
+func (p *Plan) leaveOutLongHolds(src *flowMessages, holds []time.Duration) bool {
 	if slices.Max(holds) <= longHold || slices.Min(holds) > longHold {
 		return false
 	}
@@ -171,8 +171,8 @@ func (p *Plan) leaveOutLongHolds(src *source, holds []time.Duration) bool {
 	return true
 }
 
-// checkKeys refuses a flow whose routing keys all lead nowhere, which can only be a slip.
-func (p *Plan) checkKeys(f *Flow, src *source) error {
+// checkKeys refuses a flow whose routing keys all lead nowhere, which can only be a mistake.
+func (p *Plan) checkKeys(f *Flow, src *flowMessages) error {
 	if src.flow.RoutingKeys == nil || len(f.Lanes) > 0 {
 		return nil
 	}

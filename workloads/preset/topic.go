@@ -2,7 +2,7 @@ package preset
 
 import (
 	"github.com/mqbench/mqbench/core"
-	"github.com/mqbench/mqbench/internal/topicgen"
+	"github.com/mqbench/mqbench/matchers/topicgen"
 )
 
 // topic routes business events through a mix of literal and wildcard bindings.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
@@ -35,7 +36,7 @@ func (v *Values) check() error {
 	case cells > MaxCells:
 		return fmt.Errorf("the matrix has more than %d cells", MaxCells)
 	case cells*len(v.order) > maxMemberCells:
-		return fmt.Errorf("cells times flows and services must be at most %s", humanize.Comma(maxMemberCells))
+		return fmt.Errorf("cells times flows and services must be at most %s", units.Count(maxMemberCells))
 	}
 	return nil
 }
@@ -76,17 +77,17 @@ func (s *Scenario) check() error {
 	case s.Bindings < s.Queues:
 		return fmt.Errorf("--bindings %d would leave some of the %d queues unbound", s.Bindings, s.Queues)
 	case s.Workload == "headers" && max(s.Bindings, s.Keys) > maxHeaderSets:
-		return fmt.Errorf("the headers workload takes at most %s bindings and keys", humanize.Comma(maxHeaderSets))
+		return fmt.Errorf("the headers workload takes at most %s bindings and keys", units.Count(maxHeaderSets))
 	case s.QueueType != "" && s.QueueArgs["x-queue-type"] != nil:
 		return errors.New("--queue-type and --queue-arg x-queue-type cannot be used together")
 	case s.Count > 0 && int64(s.Backlog) > s.Count:
 		return fmt.Errorf("--backlog %d is more than --count %d, which includes it", s.Backlog, s.Count)
 	case producers > MaxProducers:
-		return fmt.Errorf("the flows have more than %s producers in all", humanize.Comma(MaxProducers))
+		return fmt.Errorf("the flows have more than %s producers in all", units.Count(MaxProducers))
 	case consumers > MaxConsumers:
-		return fmt.Errorf("the services have more than %s consumers in all", humanize.Comma(MaxConsumers))
+		return fmt.Errorf("the services have more than %s consumers in all", units.Count(MaxConsumers))
 	case producers*s.Batch > maxBatched:
-		return fmt.Errorf("--producers times --batch must be at most %s", humanize.Comma(maxBatched))
+		return fmt.Errorf("--producers times --batch must be at most %s", units.Count(maxBatched))
 	case s.Side != "":
 		return s.checkLive()
 	}
@@ -141,7 +142,7 @@ func (m Matrix) check() error {
 	first := m.Cells[0]
 	switch runs := len(m.Cells) * first.Repeat; {
 	case runs > MaxRuns:
-		return fmt.Errorf("%d cells with --repeat %d make more than %s runs", len(m.Cells), first.Repeat, humanize.Comma(MaxRuns))
+		return fmt.Errorf("%d cells with --repeat %d make more than %s runs", len(m.Cells), first.Repeat, units.Count(MaxRuns))
 	case runs > 1 && !first.StartAt.IsZero():
 		return errors.New("--start-at starts one run, so it cannot be used with a matrix or --repeat")
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/mqbench/mqbench/core/amqpjson"
 	"github.com/mqbench/mqbench/internal/secret"
 	"github.com/mqbench/mqbench/internal/text"
+	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/matchers"
 	"github.com/mqbench/mqbench/topology/traffic"
 	"github.com/mqbench/mqbench/workloads/dist"
@@ -198,7 +199,7 @@ var thousandsGroup = regexp.MustCompile(`^0\d\d$`)
 func number(least, most float64) syntax[float64] {
 	return syntax[float64]{
 		bare:   true,
-		format: func(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) },
+		format: units.Decimal,
 		parse: func(value string) (float64, error) {
 			if thousandsGroup.MatchString(value) {
 				return 0, errors.New("a comma makes a list, so write numbers without thousands separators")

@@ -155,7 +155,7 @@ func (s *Scenario) views(of scope) iter.Seq2[member, *Scenario] {
 func (s *Scenario) Params() result.Params {
 	params := result.Params{}
 	for _, setting := range Settings() {
-		if setting.aside {
+		if setting.notParam {
 			continue
 		}
 		top := setting.field.get(s)

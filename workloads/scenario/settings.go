@@ -23,8 +23,8 @@ type Setting struct {
 	Kind    Kind
 
 	field field
-	// aside keeps the setting out of a result's params.
-	aside bool
+	// notParam keeps the setting out of a result's params.
+	notParam bool
 	// omitted is a value that params leave out, so that results from before the setting existed still pair.
 	omitted string
 	// scope says whether a flow or a service may have its own value.
@@ -159,7 +159,7 @@ func topologySettings() []*Setting {
 		Name: "queue-arg", Operand: "NAME=VALUE", Kind: List, Help: "an argument for a workload's queues, or NAME:=JSON; repeatable",
 		field: tableField(parseQueueArg, func(s *Scenario) *core.Table { return &s.QueueArgs }), unused: noDefinitions,
 	}, {
-		Name: SetFlag, Operand: "NAME.KEY=VALUES", Kind: List, aside: true,
+		Name: SetFlag, Operand: "NAME.KEY=VALUES", Kind: List, notParam: true,
 		Help: "override or sweep a key of one flow or service of the scenario file; repeatable",
 	}}
 }
@@ -291,7 +291,7 @@ func consumerSettings() []*Setting {
 func lengthSettings() []*Setting {
 	const measuresAll = "a --count run measures every message"
 	return []*Setting{{
-		Name: "clock", Operand: "NAME", Help: "real to measure, or virtual to simulate", aside: true,
+		Name: "clock", Operand: "NAME", Help: "real to measure, or virtual to simulate", notParam: true,
 		field: one(choice[result.Clock](string(result.Real), string(result.Virtual)), func(s *Scenario) *result.Clock { return &s.Clock }),
 	}, {
 		Name: "duration", Short: "z", Operand: "TIME", Default: "2s", Help: "length of the measured window",
@@ -307,7 +307,7 @@ func lengthSettings() []*Setting {
 		unused: unless(func(s *Scenario) bool { return s.Count > 0 }, "the run is timed"),
 	}, {
 		Name: "repeat", Operand: "N", Default: "1", Help: "runs of each cell, interleaved; 6 gives intervals and a tested verdict",
-		field: one(whole(1, MaxRuns), func(s *Scenario) *int { return &s.Repeat }), aside: true,
+		field: one(whole(1, MaxRuns), func(s *Scenario) *int { return &s.Repeat }), notParam: true,
 	}}
 }
 
@@ -315,7 +315,7 @@ func brokerSettings() []*Setting {
 	settings := []*Setting{{
 		Name: "url", Operand: "URL", Kind: List,
 		Help:  "amqp:// or amqps:// address of a RabbitMQ; repeatable; the password may be in MQBENCH_PASSWORD",
-		field: many(someText, func(s *Scenario) *[]string { return &s.URLs }), aside: true, excludes: []string{"matcher", "shards"},
+		field: many(someText, func(s *Scenario) *[]string { return &s.URLs }), notParam: true, excludes: []string{"matcher", "shards"},
 	}, {
 		Name: "confirm", Short: "c", Operand: "N", Kind: Sweep,
 		Help:  "use publisher confirms, with this many outstanding for each producer",
@@ -328,19 +328,19 @@ func brokerSettings() []*Setting {
 		field: one(whole(1, MaxProducers), func(s *Scenario) *int { return &s.Connections }),
 	}, {
 		Name: "ca-file", Operand: "FILE", Kind: Path, Help: "PEM certificates to trust for amqps (default: the system's)",
-		field: one(someText, func(s *Scenario) *string { return &s.CAFile }), aside: true,
+		field: one(someText, func(s *Scenario) *string { return &s.CAFile }), notParam: true,
 	}, {
 		Name: "cert-file", Operand: "FILE", Kind: Path, Help: "PEM client certificate",
-		field: one(someText, func(s *Scenario) *string { return &s.CertFile }), aside: true,
+		field: one(someText, func(s *Scenario) *string { return &s.CertFile }), notParam: true,
 	}, {
 		Name: "key-file", Operand: "FILE", Kind: Path, Help: "PEM key of the client certificate",
-		field: one(someText, func(s *Scenario) *string { return &s.KeyFile }), aside: true,
+		field: one(someText, func(s *Scenario) *string { return &s.KeyFile }), notParam: true,
 	}, {
 		Name: "insecure", Help: "do not verify the broker's certificate",
-		field: one(boolean, func(s *Scenario) *bool { return &s.Insecure }), aside: true,
+		field: one(boolean, func(s *Scenario) *bool { return &s.Insecure }), notParam: true,
 	}, {
 		Name: "force", Help: "allow over 1,000 queues or 10,000 bindings on a real broker",
-		field: one(boolean, func(s *Scenario) *bool { return &s.Force }), aside: true,
+		field: one(boolean, func(s *Scenario) *bool { return &s.Force }), notParam: true,
 	}}
 	for _, s := range settings {
 		if s.unused = needsURL; slices.Contains(TLSSettings, s.Name) {
@@ -352,13 +352,13 @@ func brokerSettings() []*Setting {
 
 func thresholdSettings() []*Setting {
 	return []*Setting{{
-		Name: "max-p99", Operand: "TIME", Help: "highest acceptable 99th percentile of latency; 0 for no limit", aside: true,
+		Name: "max-p99", Operand: "TIME", Help: "highest acceptable 99th percentile of latency; 0 for no limit", notParam: true,
 		field: one(span(0, result.MaxLatency), func(s *Scenario) *time.Duration { return &s.Thresholds.MaxP99 }), scope: serviceScope,
 	}, {
-		Name: "min-rate", Operand: "N", Help: "lowest acceptable deliveries a second", aside: true,
+		Name: "min-rate", Operand: "N", Help: "lowest acceptable deliveries a second", notParam: true,
 		field: one(number(0, 1e12), func(s *Scenario) *float64 { return &s.Thresholds.MinRate }),
 	}, {
-		Name: "min-fairness", Operand: "N", Help: "lowest acceptable fairness of busy time, from 0 to 1", aside: true,
+		Name: "min-fairness", Operand: "N", Help: "lowest acceptable fairness of busy time, from 0 to 1", notParam: true,
 		field: one(number(0, 1), func(s *Scenario) *float64 { return &s.Thresholds.MinFairness }),
 	}}
 }
@@ -366,10 +366,10 @@ func thresholdSettings() []*Setting {
 func instanceSettings() []*Setting {
 	return []*Setting{{
 		Name: "instance", Operand: "I/N", Default: "1/1",
-		Help: "drive share I of N of the rate and count, for merge to add up", aside: true,
+		Help: "drive share I of N of the rate and count, for merge to add up", notParam: true,
 		field: one(share, func(s *Scenario) *result.Instance { return &s.Instance }),
 	}, {
-		Name: "start-at", Operand: "WHEN", Help: "set up, then start the load at this RFC 3339 time", aside: true,
+		Name: "start-at", Operand: "WHEN", Help: "set up, then start the load at this RFC 3339 time", notParam: true,
 		field: one(moment, func(s *Scenario) *time.Time { return &s.StartAt }),
 	}}
 }

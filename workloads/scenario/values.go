@@ -289,7 +289,7 @@ func (v *Values) unused(g Given, cells []Scenario) (reason string) {
 		return ""
 	}
 	// A file may keep a default that nothing inherits, and max-p99 also holds for the whole run.
-	mustBeInherited := (g.Line == 0 || g.swept()) && !g.Setting.aside
+	mustBeInherited := (g.Line == 0 || g.swept()) && !g.Setting.notParam
 	for i := range cells {
 		if g.Owner != "" {
 			view := cells[i]

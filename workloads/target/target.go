@@ -31,7 +31,7 @@ type Setup struct {
 	Clock core.Clock
 	// Started is the real time at which the run's clock read 0.
 	Started time.Time
-	// Events hears what becomes of messages, apart from deliveries.
+	// Events is told what becomes of messages, apart from deliveries.
 	Events Events
 }
 
@@ -39,9 +39,11 @@ type Setup struct {
 type Traits struct {
 	// Remote says that the broker is another process, which holds the bodies.
 	Remote bool
-	// In copies: what it needs in flight to reach its peak rate, what is worth spreading over
-	// many consumers' prefetch, what it can hold and still drain in seconds, and what it delivers in a blink.
-	PeakInFlight, SpreadInFlight, MostInFlight, Refill int
+	// These size the in-flight window, in copies.
+	PeakInFlight   int // enough for its peak rate
+	SpreadInFlight int // the most that is worth spreading over many consumers' prefetch
+	MostInFlight   int // the most that it can hold and still drain in seconds
+	Refill         int // the room that is worth waking a flat-out producer for
 	// DrainPoll is how often it may be asked whether it is empty.
 	DrainPoll time.Duration
 	// Settle is how long it must be empty and silent before missing copies are given up.
@@ -136,7 +138,7 @@ type Death struct {
 // Direct is the Via of a copy that was never dead-lettered.
 const Direct Via = 0
 
-// Events hears what becomes of messages. Its methods are safe for concurrent use, never
+// Events is told what becomes of messages. Its methods are safe for concurrent use, never
 // call the Target, and do not keep their slices.
 type Events interface {
 	// Via names a dead letter's history, given as in its x-death header: the latest death first.

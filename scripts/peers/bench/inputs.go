@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mqbench/mqbench/internal/topicgen"
+	"github.com/mqbench/mqbench/matchers/topicgen"
 )
 
 // generators make the file or folder that a command line calls NAME-SIZE.

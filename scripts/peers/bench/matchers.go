@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mqbench/mqbench/internal/topicgen"
 	"github.com/mqbench/mqbench/internal/units"
+	"github.com/mqbench/mqbench/matchers/topicgen"
 	"github.com/mqbench/mqbench/reports/chart"
 )
 

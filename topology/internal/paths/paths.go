@@ -32,21 +32,21 @@ const (
 	unindexed = 16
 )
 
-// An edge is a binding, or the step from an exchange to its alternate.
-type edge struct {
+// An exchangeEdge is a binding, or the step from an exchange to its alternate.
+type exchangeEdge struct {
 	*core.Binding
 	alternate bool
 }
 
-type edges struct {
-	list  []edge
+type edgeList struct {
+	list  []exchangeEdge
 	index pattern.Index // built on first use
 }
 
 // A Finder searches one model. It is not safe for concurrent use.
 type Finder struct {
 	model    *definitions.Model
-	from, to map[string]*edges // by exchange
+	from, to map[string]*edgeList // by exchange
 	credit   int
 
 	steps   int             // left to the current search
@@ -55,35 +55,35 @@ type Finder struct {
 
 // NewFinder returns a Finder for m.
 func NewFinder(m *definitions.Model) *Finder {
-	f := &Finder{model: m, from: map[string]*edges{}, to: map[string]*edges{}, credit: stepsAtFirst, onChain: map[string]bool{}}
+	f := &Finder{model: m, from: map[string]*edgeList{}, to: map[string]*edgeList{}, credit: stepsAtFirst, onChain: map[string]bool{}}
 	for i := range m.Topology.Bindings {
-		f.add(edge{Binding: &m.Topology.Bindings[i]})
+		f.add(exchangeEdge{Binding: &m.Topology.Bindings[i]})
 	}
 	for _, x := range m.Topology.Exchanges {
 		name, _ := x.Alternate()
 		if _, declared := m.Exchange(name); declared && name != "" {
-			f.add(edge{&core.Binding{Source: x.Name, Destination: name, ToExchange: true}, true})
+			f.add(exchangeEdge{&core.Binding{Source: x.Name, Destination: name, ToExchange: true}, true})
 		}
 	}
 	return f
 }
 
-func (f *Finder) add(e edge) {
-	file := func(by map[string]*edges, name string) {
+func (f *Finder) add(e exchangeEdge) {
+	insert := func(by map[string]*edgeList, name string) {
 		if by[name] == nil {
-			by[name] = &edges{}
+			by[name] = &edgeList{}
 		}
 		by[name].list = append(by[name].list, e)
 	}
-	if file(f.from, e.Source); e.ToExchange {
-		file(f.to, e.Destination)
+	if insert(f.from, e.Source); e.ToExchange {
+		insert(f.to, e.Destination)
 	}
 }
 
 // Through returns a path from an exchange that isEntry accepts, through b, to a queue.
 func (f *Finder) Through(b core.Binding, isEntry func(core.Exchange) bool) (path Path, found bool) {
 	defer f.begin()()
-	if path, found = f.follow(Path{Keys: pattern.Any}, edge{Binding: &b}); !found {
+	if path, found = f.follow(Path{Keys: pattern.Any}, exchangeEdge{Binding: &b}); !found {
 		return path, false
 	}
 	if b.ToExchange {
@@ -141,14 +141,14 @@ func (f *Finder) up(path Path, exchange string, isEntry func(core.Exchange) bool
 
 // onward yields the edges of exchange that path can follow, likely ones first,
 // each with the narrowed path. An exchange already on the chain has none.
-func (f *Finder) onward(path Path, exchange string, es *edges) iter.Seq2[edge, Path] {
-	return func(yield func(edge, Path) bool) {
+func (f *Finder) onward(path Path, exchange string, es *edgeList) iter.Seq2[exchangeEdge, Path] {
+	return func(yield func(exchangeEdge, Path) bool) {
 		if es == nil || f.onChain[exchange] {
 			return
 		}
 		f.onChain[exchange] = true
 		defer delete(f.onChain, exchange)
-		try := func(e edge) (goOn bool) {
+		try := func(e exchangeEdge) (goOn bool) {
 			if f.steps--; f.steps <= 0 {
 				return false
 			}
@@ -174,7 +174,7 @@ func (f *Finder) onward(path Path, exchange string, es *edges) iter.Seq2[edge, P
 }
 
 // follow narrows path to the messages that also take e.
-func (f *Finder) follow(path Path, e edge) (_ Path, possible bool) {
+func (f *Finder) follow(path Path, e exchangeEdge) (_ Path, possible bool) {
 	if e.alternate {
 		path.ByAlternate = true
 		return path, true

@@ -7,9 +7,9 @@ import (
 	"github.com/mqbench/mqbench/internal/text"
 )
 
-// A speller finds the names that a misspelt one may stand for, without comparing it with all:
-// a slip leaves either the start or the end of a name whole.
-type speller struct {
+// A nameIndex finds the names that a misspelt one may stand for, without comparing it with all:
+// a typo leaves either the start or the end of a name whole.
+type nameIndex struct {
 	names          []string
 	byStart, byEnd []spelling // sorted on first use
 }
@@ -29,7 +29,7 @@ func spellings(name string, position int) (forward, backward spelling) {
 }
 
 // near returns the positions, in order, of the names that sort within reach of name by their start or end.
-func (s *speller) near(name string, reach int) (positions []int) {
+func (s *nameIndex) near(name string, reach int) (positions []int) {
 	if s.byStart == nil {
 		for i, name := range s.names {
 			forward, backward := spellings(name, i)
@@ -52,7 +52,7 @@ func (s *speller) near(name string, reach int) (positions []int) {
 }
 
 // suggest returns `; did you mean "x"?`, or nothing.
-func (s *speller) suggest(name string) string {
+func (s *nameIndex) suggest(name string) string {
 	var choices []string
 	for _, position := range s.near(name, 32) {
 		choices = append(choices, s.names[position])

@@ -1,53 +1,49 @@
-package plan
+package matchtime
 
 import (
 	"slices"
 	"strings"
 
 	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/workloads/plan"
 )
 
-// A TopicLoad is the work that a plan gives to topic matchers.
-type TopicLoad struct {
+// A topicLoad is the work that a plan gives to topic matchers.
+type topicLoad struct {
 	Exchanges int // topic exchanges with bindings, numbered from 0
-	Bindings  []TopicBinding
+	Bindings  []topicBinding
 	// Lookups is one period of the matches that the stream causes. Each key is a
 	// copy of its own, as it would be coming off the wire.
-	Lookups []Lookup
+	Lookups []topicLookup
 	Keys    int // distinct, among Lookups
 
-	churn     *Churn
+	churn     *plan.Churn
 	exchanges map[string]uint32
-	dests     map[destination]uint32
+	dests     map[[2]string]uint32
 }
 
-// A TopicBinding is a binding as a matcher sees it.
-type TopicBinding struct {
-	Exchange, Dest uint32
-	Pattern        string
+// A topicBinding is a binding as its exchange's matcher sees it.
+type topicBinding struct {
+	exchange uint32
+	plan.TopicBinding
 }
 
-// A Lookup is one match on one exchange.
-type Lookup struct {
+// A topicLookup is one match on one exchange.
+type topicLookup struct {
 	Exchange uint32
 	Key      string
 }
 
-type destination struct {
-	name     string
-	exchange bool
-}
-
-// TopicLoad works out what the plan's topic exchanges are asked to do.
-func (p *Plan) TopicLoad() (*TopicLoad, error) {
-	load := &TopicLoad{exchanges: map[string]uint32{}, dests: map[destination]uint32{}}
-	types := p.exchangeTypes()
+// newTopicLoad works out what the plan's topic exchanges are asked to do.
+func newTopicLoad(p *plan.Plan) (*topicLoad, error) {
+	load := &topicLoad{exchanges: map[string]uint32{}, dests: map[[2]string]uint32{}}
+	types := p.ExchangeTypes()
 	bindings := slices.DeleteFunc(slices.Clone(p.Topology.Bindings), func(b core.Binding) bool { return types[b.Source] != core.Topic })
 	for _, b := range bindings {
 		load.Bindings = append(load.Bindings, load.numbered(b))
 	}
-	load.Exchanges, load.churn = len(load.exchanges), p.churnOf(bindings)
-	visited, err := p.topicsVisited(load.exchanges)
+	load.Exchanges, load.churn = len(load.exchanges), p.ChurnOf(bindings)
+	visited, err := topicsVisited(p, load.exchanges)
 	if err != nil {
 		return nil, err
 	}
@@ -64,19 +60,19 @@ func (p *Plan) TopicLoad() (*TopicLoad, error) {
 	}
 	var copies strings.Builder
 	copies.Grow(size)
-	load.Lookups = make([]Lookup, 0, len(stream))
+	load.Lookups = make([]topicLookup, 0, len(stream))
 	for _, message := range stream {
 		for _, exchange := range visited(message) {
 			start := copies.Len()
 			copies.WriteString(p.Messages[message].RoutingKey)
-			load.Lookups = append(load.Lookups, Lookup{exchange, copies.String()[start:]})
+			load.Lookups = append(load.Lookups, topicLookup{exchange, copies.String()[start:]})
 		}
 	}
 	return load, nil
 }
 
 // topicsVisited returns a function that lists the numbered exchanges on a message's route.
-func (p *Plan) topicsVisited(numbers map[string]uint32) (func(message uint32) []uint32, error) {
+func topicsVisited(p *plan.Plan, numbers map[string]uint32) (func(message uint32) []uint32, error) {
 	chained := slices.ContainsFunc(p.Topology.Bindings, func(b core.Binding) bool { return b.ToExchange }) ||
 		slices.ContainsFunc(p.Topology.Exchanges, func(x core.Exchange) bool { _, has := x.Alternate(); return has })
 	if !chained {
@@ -110,19 +106,26 @@ func (p *Plan) topicsVisited(numbers map[string]uint32) (func(message uint32) []
 	return func(message uint32) []uint32 { return visited[message] }, nil
 }
 
-// Agrees reports whether a matcher's answer to a lookup is the naive matcher's.
-func (l *TopicLoad) Agrees(lookup Lookup, answer []uint32) bool {
-	return agrees(l.Bindings, lookup, answer)
+// agrees reports whether a matcher's answer to a lookup is the naive matcher's.
+func (l *topicLoad) agrees(asked topicLookup, answer []uint32) bool {
+	var bindings []plan.TopicBinding
+	for _, b := range l.Bindings {
+		if b.exchange == asked.Exchange {
+			bindings = append(bindings, b.TopicBinding)
+		}
+	}
+	return plan.Agrees(bindings, asked.Key, answer)
 }
 
-// ChurnStep is Churn.Step over the topic bindings.
-func (l *TopicLoad) ChurnStep(n uint64) (binding TopicBinding, bind bool) {
+// churnStep is Churn.Step over the topic bindings.
+func (l *topicLoad) churnStep(n uint64) (binding topicBinding, bind bool) {
 	b, bind := l.churn.Step(n)
 	return l.numbered(b), bind
 }
 
-func (l *TopicLoad) numbered(b core.Binding) TopicBinding {
-	return TopicBinding{numberOf(l.exchanges, b.Source), numberOf(l.dests, destination{b.Destination, b.ToExchange}), b.RoutingKey}
+func (l *topicLoad) numbered(b core.Binding) topicBinding {
+	dest := numberOf(l.dests, [2]string{b.DestinationKind(), b.Destination})
+	return topicBinding{numberOf(l.exchanges, b.Source), plan.TopicBinding{Pattern: b.RoutingKey, Dest: dest}}
 }
 
 func numberOf[K comparable](numbers map[K]uint32, key K) uint32 {

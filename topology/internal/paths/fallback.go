@@ -8,11 +8,11 @@ import (
 
 var deadLetterName = regexp.MustCompile(`(?i)dead|dlx|dlq|expired|poison|parking`)
 
-// Catchers returns the exchanges that seem to exist only to take unroutable
+// FallbackExchanges returns the exchanges that seem to exist only to take unroutable
 // messages or dead letters. A retry loop dead-letters back into the exchange
 // that publishers use, so the target of a queue with a TTL counts only if its
 // name says so, and no exchange counts that feeds a queue whose consumers reject.
-func Catchers(m *definitions.Model) map[string]bool {
+func FallbackExchanges(m *definitions.Model) map[string]bool {
 	found, rejecting := map[string]bool{}, map[string]bool{}
 	for _, q := range m.Topology.Queues {
 		limits, _ := q.Limits() // a model's queues are valid
