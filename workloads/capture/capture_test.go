@@ -3,6 +3,7 @@ package capture
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
@@ -266,6 +267,24 @@ func steady(count int, edit func(seconds int, queue mock.Object)) *mock.API {
 		}
 		return lists[name]
 	}}
+}
+
+// Whatever statistics a broker gives for a queue, a capture must refuse them or write a scenario that opens.
+func FuzzStatistics(f *testing.F) {
+	f.Add(`{"messages_ready":5,"consumers":2,"message_bytes":100}`, `{"message_stats":{"publish":9000,"ack":1,"redeliver":7}}`)
+	f.Add(`{"type":"quorum","arguments":{"x-message-ttl":5}}`, `{"messages_unacknowledged":900,"message_stats":{"deliver_no_ack":3,"get":2}}`)
+	f.Fuzz(func(t *testing.T, first, then string) {
+		var fields [2]mock.Object
+		if json.Unmarshal([]byte(first), &fields[0]) != nil || json.Unmarshal([]byte(then), &fields[1]) != nil {
+			return
+		}
+		synctest.Test(t, func(t *testing.T) {
+			api := steady(1, func(seconds int, queue mock.Object) { maps.Copy(queue, fields[min(seconds/10, 1)]) })
+			if s, err := tryWatch(t.Context(), api, 20*time.Second); err == nil {
+				reread(t, s)
+			}
+		})
+	})
 }
 
 func TestUpsetsLeaveTheRateTrue(t *testing.T) {

@@ -142,7 +142,7 @@ func TestInstanceZeroIsTheLast(t *testing.T) {
 // A value that is accepted must come out of a result's params as the same value.
 func FuzzSettingValue(f *testing.F) {
 	for i := range Settings() {
-		for _, value := range []string{"1", "1ms/2ms", "10:1s,0:2s", "true", "2/3", "1e3,2KiB"} {
+		for _, value := range []string{"1", "1ms/2ms", "10:1s,0:2s", "true", "2/3", "1e3,2KiB", "2%", "p50=1ms:p99=9ms"} {
 			f.Add(uint8(i), value)
 		}
 	}

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -154,6 +155,57 @@ func TestQueueArgsKeepTheirTypes(t *testing.T) {
 	if want := (core.Table{"n": int64(6), "b": true, "s": "drop-head", "j": "5", "e": ""}); !reflect.DeepEqual(s.QueueArgs, want) {
 		t.Errorf("got %#v", s.QueueArgs)
 	}
+}
+
+// What --set accepts must come out of a result's params as the same value.
+func FuzzSet(f *testing.F) {
+	for _, assignment := range []string{
+		"payments.prefetch=1,5,20", "payments.work=exp:1ms/5ms@95%+2s@5%", "mailer.consumer-steps=12:10m,0:2m", "audit.requeue=0.5%",
+		"checkout.rate-steps=1:1s,0:2s", "checkout.size=uniform:1KB:2KB", "news.routing-key=a.b", "payments.max-attempts=3",
+	} {
+		f.Add(assignment)
+	}
+	f.Fuzz(func(t *testing.T, assignment string) {
+		if strings.Contains(assignment, "file:") || len(strings.Fields(assignment)) != 1 {
+			return
+		}
+		m, err := expandFile(shop, "set="+strings.TrimSpace(assignment))
+		if err != nil {
+			return
+		}
+		name, _, _ := strings.Cut(strings.TrimSpace(assignment), "=")
+		params := m.Cells[0].Params()
+		if written, differs := params[name]; differs && !strings.HasSuffix(name, "routing-key") {
+			if again := mustExpand(t, shop, "set="+name+"="+written.Text).Cells[0].Params(); again[name] != written {
+				t.Errorf("%q is written %q, which reads as %q", assignment, written.Text, again[name].Text)
+			}
+		}
+	})
+}
+
+// An accepted argument must be one that AMQP can name, and a result can hold.
+func FuzzQueueArg(f *testing.F) {
+	for _, argument := range []string{"x-max-length=5", "x-overflow=drop-head", "b=true", `j:={"a":[1,1.5,null,"s"]}`, "x-message-ttl:=1e3"} {
+		f.Add(argument)
+	}
+	f.Fuzz(func(t *testing.T, argument string) {
+		var values Values
+		if values.Set("queue-arg", argument) != nil {
+			return
+		}
+		m, err := values.Expand()
+		if err != nil {
+			return
+		}
+		if _, err := json.Marshal(m.Cells[0].QueueArgs); err != nil || len(m.Cells[0].QueueArgs) != 1 {
+			t.Errorf("%q gives %v: %v", argument, m.Cells[0].QueueArgs, err)
+		}
+		for name := range m.Cells[0].QueueArgs {
+			if name == "" || len(name) > 255 {
+				t.Errorf("%q names the argument %q", argument, name)
+			}
+		}
+	})
 }
 
 func TestASupposedValueNeedsNoEffect(t *testing.T) {
