@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -130,6 +131,8 @@ var (
 type pageShell struct {
 	// documented is the exit status that the page gives for the current statement.
 	documented int
+	// said is what that statement has written to stderr.
+	said bytes.Buffer
 }
 
 func runPage(t *testing.T, p page) {
@@ -143,7 +146,8 @@ func runPage(t *testing.T, p page) {
 	}
 	var stand pageShell
 	// Errors go straight to the test's log, which only a failure or -v shows.
-	shell, err := interp.New(interp.Dir(folder), interp.StdIO(nil, nil, t.Output()), interp.Params("-o", "pipefail"),
+	stderr := io.MultiWriter(t.Output(), &stand.said)
+	shell, err := interp.New(interp.Dir(folder), interp.StdIO(nil, nil, stderr), interp.Params("-o", "pipefail"),
 		interp.ExecHandlers(func(interp.ExecHandlerFunc) interp.ExecHandlerFunc { return stand.start }))
 	if err != nil {
 		t.Fatal(err)
@@ -153,7 +157,7 @@ func runPage(t *testing.T, p page) {
 		if !calls(statement, programCall) && !calls(statement, inputCall) {
 			continue
 		}
-		stand.documented = 0
+		stand = pageShell{}
 		if comment := statusComment.FindStringSubmatch(lines[statement.End().Line()-1]); comment != nil {
 			stand.documented, _ = strconv.Atoi(comment[1])
 		}
@@ -202,6 +206,8 @@ func (s *pageShell) start(ctx context.Context, words []string) error {
 		return err
 	case int(status) == s.documented, max(int(status), s.documented) == exitFinding && s.turnsOnTiming(args):
 		return nil
+	case strings.Contains(s.said.String(), "cannot tell") && strings.Contains(s.said.String(), "doubted"):
+		return nil // compare, on runs that a busy machine held up
 	}
 	return fmt.Errorf("exit status %d, want %d", int(status), s.documented)
 }

@@ -32,7 +32,7 @@ func scriptParams(t *testing.T, folder string) testscript.Params {
 		Dir: folder,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("REPO", root)
-			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			env.Setenv("GORACE", "halt_on_error=1 atexit_sleep_ms=0")
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": expectStatus},
