@@ -3,7 +3,6 @@ package reports
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,259 +12,12 @@ import (
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
+// The sections that show what a search found.
+
 // Summary words the answer of a search, as its report does.
 func Summary(f *result.File) string {
 	v := newReport(f).verdict
 	return strings.Join(slices.Concat([]string{v.Headline}, v.Details, v.Effects, v.Caveats), " ")
-}
-
-// answer words what a search found, and marks the longest probe of that setting.
-func answer(f *result.File, cells []*result.Cell) (v verdict.Verdict) {
-	a := f.Answer
-	switch {
-	case a == nil:
-		return verdict.Verdict{Headline: "The search ended early, so it has no answer."}
-	case len(a.Services) > 0:
-		v = sizingVerdict(f)
-	case a.Chosen == nil:
-		v.Headline = a.Summary
-	case f.Search == result.Capacity:
-		v = capacityVerdict(f)
-	default:
-		v = prefetchVerdict(f)
-	}
-	name, found := "rate", a.Rate
-	if a.Prefetch > 0 {
-		name, found = "prefetch", float64(a.Prefetch)
-	}
-	for _, c := range cells {
-		value, _ := c.Params[name].Number()
-		if found > 0 && value == found && (v.Chosen == nil || c.Typical.Measured > v.Chosen.Typical.Measured) {
-			v.Chosen, v.Marks = c, map[*result.Cell]verdict.Mark{c: verdict.Answer}
-		}
-	}
-	return v
-}
-
-func prefetchVerdict(f *result.File) (v verdict.Verdict) {
-	a, open := f.Answer, f.Runs[0].Load != nil
-	fared := func(t *result.Trial) string {
-		if open || t.Shortfall != "" {
-			return fares(t)
-		}
-		return "gives " + units.Rate(t.DeliverRate)
-	}
-	switch {
-	case a.Obstacle == result.Undecided:
-		v.Headline = "The best prefetch cannot be told: " + whyDoubted(a.Chosen, f) + "."
-		return v
-	case a.Prefetch == 0:
-		v.Headline = "No prefetch meets the target: " + obstacle(a.Obstacle, a.Chosen, "", f) + "."
-		if a.Chosen.Runs > 0 {
-			v.Details = []string{fmt.Sprintf("Prefetch %d came nearest, and %s.", a.Chosen.Prefetch, fared(a.Chosen))}
-		}
-		return v
-	case open:
-		v.Headline = fmt.Sprintf("Use prefetch %d: it holds the rate with a p99 of %s.", a.Prefetch, units.Duration(a.Chosen.P99))
-		v.Details = []string{"It is the smallest within 10% of the lowest p99."}
-	default:
-		v.Headline = fmt.Sprintf("Use prefetch %d: it gives %s.", a.Prefetch, units.Rate(a.Chosen.DeliverRate))
-		v.Details = []string{"It is the smallest within 5% of the best throughput."}
-	}
-	for _, t := range []*result.Trial{a.Next, a.Best} {
-		if t != nil && t.Prefetch != a.Prefetch {
-			v.Details[0] += fmt.Sprintf(" Prefetch %d %s.", t.Prefetch, fared(t))
-		}
-	}
-	return v
-}
-
-func capacityVerdict(f *result.File) (v verdict.Verdict) {
-	a := f.Answer
-	rate := func(rate float64) string {
-		if len(f.Runs[0].Steps) > 1 {
-			return "a mean of " + units.Rate(rate)
-		}
-		return units.Rate(rate)
-	}
-	if a.Rate == 0 {
-		v.Headline = "No rate meets the target: " + obstacle(a.Obstacle, a.Chosen, "", f) + "."
-		v.Details = []string{fmt.Sprintf("At %s, the lowest tried, %s %s.", rate(a.Chosen.Rate), cmp.Or(a.Queue, "the run"), fares(a.Chosen))}
-		if a.Obstacle == result.Undecided || a.Obstacle == result.Unbounded {
-			v.Headline, v.Details = "The capacity cannot be told: "+obstacle(a.Obstacle, a.Chosen, "", f)+".", nil
-		}
-		return v
-	}
-	next := cmp.Or(a.Next, &result.Trial{})
-	bound := ""
-	if next.Shortfall == result.Doubted || next.Shortfall == result.TooClose || next.Shortfall == "" || a.Limit == result.LimitGenerator {
-		bound = "at least "
-	}
-	switch factor := strconv.FormatFloat(a.Factor, 'f', -1, 64) + "×"; {
-	case a.Factor == 0:
-		v.Headline = fmt.Sprintf("The capacity is %s%s, with a p99 of %s.", bound, rate(a.Rate), units.Duration(a.Chosen.P99))
-	case a.Factor >= 1:
-		v.Headline = fmt.Sprintf("All traffic can grow to %s%s today's, or %s, and still meet every target.", bound, factor, rate(a.Rate))
-	default:
-		v.Headline = fmt.Sprintf("Today's traffic is too much: the targets hold up to %s%s of it, or %s.", bound, factor, rate(a.Rate))
-	}
-	at := rate(next.Rate)
-	switch {
-	case a.Limit == result.LimitGenerator:
-		v.Details = []string{"At " + at + " mqbench itself was the limit, so the broker may take more. Spread the load with run --instance."}
-	case next.Shortfall == result.Doubted:
-		v.Details = []string{"Whether it holds " + at + " cannot be told: " + whyDoubted(next, f) + "."}
-	case a.Limit == result.LimitBroker:
-		v.Details = []string{"The broker gives way first: at " + at + " it " + fares(next) + "."}
-	case a.Queue != "":
-		v.Details = []string{a.Queue + " gives way first: at " + at + " it " + fares(next) + "."}
-	default:
-		v.Details = []string{"At " + at + " it " + fares(next) + "."}
-	}
-	return v
-}
-
-// fares says how a setting did, as a predicate.
-func fares(t *result.Trial) string {
-	p99 := "has a p99 of " + units.Duration(t.P99)
-	if t.WorstP99 > t.P99 && t.Shortfall != "" {
-		p99 = "has a p99 of up to " + units.Duration(t.WorstP99)
-	}
-	switch t.Shortfall {
-	case result.FallsBehind, result.Creeps:
-		return "falls behind"
-	case result.TooLate:
-		return p99 + ", which misses the target"
-	case result.TooClose:
-		return p99 + ", which is too close to the target to tell"
-	case result.TooSlow:
-		return "gives " + units.Rate(t.DeliverRate) + ", below --min-rate"
-	case result.Unfair:
-		return "misses --min-fairness"
-	case result.Doubted:
-		return "cannot be judged (" + string(t.Doubt) + ")"
-	}
-	return p99
-}
-
-func whyDoubted(t *result.Trial, f *result.File) string {
-	if f.Simulated() && (t.Doubt == result.FewSamples || t.Doubt == result.SlowQueue) {
-		return "even the longest simulation is doubted (" + string(t.Doubt) + ")"
-	}
-	doubt := cmp.Or(t.Doubt, result.Unsteady)
-	return fmt.Sprintf("the probes are doubted (%s); %s", doubt, result.Remedy(doubt, 0, true))
-}
-
-// obstacle says why a target cannot be met and what would help, as a clause.
-func obstacle(o result.Obstacle, nearest *result.Trial, key string, f *result.File) string {
-	switch o {
-	case result.SingleActive:
-		return "its queue has a single active consumer, so the others only stand by; split the queue, or shorten the work"
-	case result.HotKey:
-		return fmt.Sprintf("the key %q is most of its load, a hash sends a key to one queue, and that has a single active consumer; split the key", key)
-	case result.Stream:
-		return "each consumer of a stream reads every message, so more of them share no work; split the stream, or shorten the work"
-	case result.NoConsumers:
-		return "messages wait out a step without consumers; keep some running through it"
-	case result.RoundTrip:
-		return "the way to a consumer, half of the round trip, alone takes longer"
-	case result.Held:
-		return "the topology holds messages back for longer before they reach a consumer"
-	case result.TooFewConsumers:
-		return "the consumers fall behind at any prefetch; mqbench scale finds how many it takes"
-	case result.Unbounded:
-		return "nothing that is simulated limits the rate; give --work"
-	case result.Undecided:
-		return whyDoubted(nearest, f)
-	}
-	if f.Search == result.Scale {
-		return "nothing up to " + units.Plural(nearest.Consumers, "consumer", "consumers") + " met it, and the search ended there"
-	}
-	return "nothing that was tried met it"
-}
-
-// A sized is one service's answer under its name.
-type sized struct {
-	name string
-	result.Sizing
-}
-
-// sizedServices returns the answers, those that need attention first.
-func sizedServices(a *result.Answer) (all []sized) {
-	for _, name := range slices.Sorted(maps.Keys(a.Services)) {
-		all = append(all, sized{name, a.Services[name]})
-	}
-	urgency := func(s sized) int {
-		return slices.Index([]bool{s.Obstacle != "", s.Today.Shortfall != "", s.changes(), true}, true)
-	}
-	slices.SortStableFunc(all, func(a, b sized) int { return cmp.Compare(urgency(a), urgency(b)) })
-	return all
-}
-
-func (s sized) changes() bool {
-	return s.Consumers != s.Today.Consumers || s.Prefetch != s.Today.Prefetch
-}
-
-func sizingVerdict(f *result.File) (v verdict.Verdict) {
-	var advice, blocked, missing, untargeted []string
-	var before, after, loads int
-	for _, s := range sizedServices(f.Answer) {
-		if s.Obstacle != "" {
-			blocked = append(blocked, s.name)
-			nearest := cmp.Or(s.Nearest, &result.Trial{})
-			if len(blocked) <= maxRemarks {
-				v.Effects = append(v.Effects, s.name+": "+obstacle(s.Obstacle, nearest, s.Key, f)+".")
-			}
-			continue
-		}
-		if before, after = before+s.Today.Consumers, after+s.Consumers; s.Today.Shortfall != "" {
-			missing = append(missing, s.name)
-		}
-		if s.MaxP99 == 0 && s.Kept != result.NoTraffic {
-			untargeted = append(untargeted, s.name)
-		} else if s.Runs > 1 && (loads == 0 || s.Runs < loads) {
-			loads = s.Runs
-		}
-		switch {
-		case s.Kept != "":
-		case f.Search == result.Scale:
-			advice = append(advice, fmt.Sprintf("%s %s at prefetch %d", s.name, units.Plural(s.Consumers, "consumer", "consumers"), s.Prefetch))
-		default:
-			advice = append(advice, fmt.Sprintf("%s prefetch %d", s.name, s.Prefetch))
-		}
-	}
-	var sentences []string
-	if blocked != nil {
-		what := map[bool]string{true: "number of consumers", false: "prefetch"}[f.Search == result.Scale]
-		sentences = append(sentences, fmt.Sprintf("No %s was found that meets the target of %s.", what, verdict.Enumerate(blocked)))
-	}
-	switch {
-	case advice == nil && blocked == nil:
-		sentences = append(sentences, "There is nothing to change.")
-	case advice == nil:
-	case f.Search != result.Scale:
-		sentences = append(sentences, "Give "+verdict.Enumerate(advice)+".")
-		v.Details = append(v.Details, map[bool]string{
-			true:  "Each is the smallest that holds the rate within 10% of the service's lowest p99.",
-			false: "Each is the smallest within 5% of the service's best throughput.",
-		}[f.Runs[0].Load != nil])
-	case blocked != nil:
-		sentences = append(sentences, "Give "+verdict.Enumerate(advice)+".")
-	default:
-		sentences = append(sentences, fmt.Sprintf("Every target is met with %s, against %s today: give %s.",
-			units.Plural(after, "consumer", "consumers"), units.Count(before), verdict.Enumerate(advice)))
-	}
-	v.Headline = strings.Join(sentences, " ")
-	if missing != nil {
-		v.Details = append(v.Details, "Today's setting falls short for "+verdict.Enumerate(missing)+".")
-	}
-	if f.Search == result.Scale && loads > 0 {
-		v.Caveats = append(v.Caveats, fmt.Sprintf("Each answer met its target on every one of at least %d different loads.", loads))
-	}
-	if f.Search == result.Scale && untargeted != nil {
-		v.Caveats = append(v.Caveats, "Without a max-p99, "+verdict.Enumerate(untargeted)+" only must keep up, and is never given fewer consumers.")
-	}
-	return v
 }
 
 // sizes shows each service's answer beside today's setting.
@@ -273,7 +25,7 @@ func (r report) sizes() section {
 	if r.Answer == nil || len(r.Answer.Services) == 0 {
 		return section{}
 	}
-	services, more := firstOf(sizedServices(r.Answer), maxRows, "service", "services")
+	services, more := firstOf(verdict.Sizings(r.Answer), maxRows, "service", "services")
 	setting := func(t result.Trial) string {
 		if r.Search == result.Scale {
 			return fmt.Sprintf("%s × %d", units.Count(t.Consumers), t.Prefetch)
@@ -297,20 +49,20 @@ func (r report) sizes() section {
 	}
 	figure := map[bool]string{true: "p99", false: "rate"}[r.Runs[0].Load != nil]
 	s := section{Title: "Services", wide: true, Text: more, Table: newTable(
-		words("service", services, func(s sized) string { return clip(s.name, shortNameWidth) }),
-		figures("max-p99", services, func(s sized) string { return nonzero(float64(s.MaxP99), units.Nanoseconds) }),
-		figures("today", services, func(s sized) string { return setting(s.Today) }),
-		figures(figure, services, func(s sized) string { return outcome(&s.Today) }),
-		figures("answer", services, func(s sized) string {
+		words("service", services, func(s verdict.Sizing) string { return clip(s.Name, shortNameWidth) }),
+		figures("max-p99", services, func(s verdict.Sizing) string { return nonzero(float64(s.MaxP99), units.Nanoseconds) }),
+		figures("today", services, func(s verdict.Sizing) string { return setting(s.Today) }),
+		figures(figure, services, func(s verdict.Sizing) string { return outcome(&s.Today) }),
+		figures("answer", services, func(s verdict.Sizing) string {
 			if s.Obstacle != "" {
 				return "none"
 			}
 			return setting(s.Trial)
 		}),
-		figures(figure, services, func(s sized) string { return outcome(&s.Trial) }),
-		figures("one fewer", services, func(s sized) string { return outcome(s.Fewer) }),
+		figures(figure, services, func(s verdict.Sizing) string { return outcome(&s.Trial) }),
+		figures("one fewer", services, func(s verdict.Sizing) string { return outcome(s.Fewer) }),
 		figures("headroom", services, headroom),
-		spare(words("", services, func(s sized) string { return cmp.Or(string(s.Kept), string(s.Obstacle)) })),
+		spare(words("", services, func(s verdict.Sizing) string { return cmp.Or(string(s.Kept), string(s.Obstacle)) })),
 	)}
 	if r.Search == result.Scale {
 		s.say("Settings are consumers × prefetch. Headroom is about how far all traffic can grow before a typical run misses the target.")
@@ -321,7 +73,7 @@ func (r report) sizes() section {
 	return s
 }
 
-func headroom(s sized) string {
+func headroom(s verdict.Sizing) string {
 	switch {
 	case s.Headroom == nil:
 		return absent

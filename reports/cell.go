@@ -131,10 +131,14 @@ func latencyRemarks(cells ...*result.Cell) []string {
 		bounded = bounded || c.Latency.P99.LowerBound || c.Confirm.P99.LowerBound || len(cells) == 1 && c.Latency.Max.LowerBound
 	}
 	remarks := doubtRemark(doubts...)
-	for i, remark := range []string{latenessRemark, lowerBoundRemark, closedLoopRemark} {
-		if []bool{late, bounded, closed}[i] {
-			remarks = append(remarks, remark)
-		}
+	if late {
+		remarks = append(remarks, latenessRemark)
+	}
+	if bounded {
+		remarks = append(remarks, lowerBoundRemark)
+	}
+	if closed {
+		remarks = append(remarks, closedLoopRemark)
 	}
 	return remarks
 }

@@ -60,9 +60,9 @@ func writeCSV(out *bytes.Buffer, f *result.File) error {
 	})
 	addLoad("offered_rate", func(l *result.Load) string { return units.Decimal(l.Offered) })
 	addLoad("overloaded", func(l *result.Load) string { return strconv.FormatBool(l.Overloaded) })
-	addLoad("limit", func(l *result.Load) string { return inert(string(l.Limit)) })
+	addLoad("limit", func(l *result.Load) string { return escapeFormula(string(l.Limit)) })
 	addLatency("", func(r *result.Run) *result.Latency { return &r.Latency })
-	add("lower_bounds", func(r *result.Run) string { return inert(strings.Join(r.Latency.LowerBounds, " ")) })
+	add("lower_bounds", func(r *result.Run) string { return escapeFormula(strings.Join(r.Latency.LowerBounds, " ")) })
 	add("lateness", func(r *result.Run) string { return strconv.FormatBool(r.Lateness) })
 	addLatency("confirm_", func(r *result.Run) *result.Latency { return r.Confirm })
 	addMeasured("fairness_messages", func(r *result.Run) string { return units.Decimal(r.Fairness.Messages) })
@@ -77,15 +77,15 @@ func writeCSV(out *bytes.Buffer, f *result.File) error {
 	addMeasured("generator_cores", func(r *result.Run) string { return units.Decimal(r.Generator.Cores) })
 	add("outages", func(r *result.Run) string { return strconv.Itoa(len(r.Outages)) })
 	add("blocked_s", func(r *result.Run) string { return units.Decimal(r.Blocked) })
-	add("incomplete", func(r *result.Run) string { return inert(r.Incomplete) })
-	add("warnings", func(r *result.Run) string { return inert(strings.Join(r.Warnings, " ")) })
+	add("incomplete", func(r *result.Run) string { return escapeFormula(r.Incomplete) })
+	add("warnings", func(r *result.Run) string { return escapeFormula(strings.Join(r.Warnings, " ")) })
 
 	// Programs find columns by their place, so new ones go last.
 	addTallies(firstTallies, len(tallies))
-	add("unverified", func(r *result.Run) string { return inert(r.Audit.Unverified) })
-	add("clock", func(r *result.Run) string { return inert(string(cmp.Or(r.Clock, result.Real))) })
-	addMeasured("rate_doubt", func(r *result.Run) string { return inert(string(r.DeliverRateDoubt())) })
-	addMeasured("p99_doubt", func(r *result.Run) string { return inert(string(r.P99Doubt())) })
+	add("unverified", func(r *result.Run) string { return escapeFormula(r.Audit.Unverified) })
+	add("clock", func(r *result.Run) string { return escapeFormula(string(cmp.Or(r.Clock, result.Real))) })
+	addMeasured("rate_doubt", func(r *result.Run) string { return escapeFormula(string(r.DeliverRateDoubt())) })
+	addMeasured("p99_doubt", func(r *result.Run) string { return escapeFormula(string(r.P99Doubt())) })
 	addMeasured("mean_ns", func(r *result.Run) string { return optional(r.Latency.Mean) })
 	addMeasured("p99_low_ns", func(r *result.Run) string { return optional(r.Latency.P99Low) })
 	addMeasured("p99_high_ns", func(r *result.Run) string { return optional(r.Latency.P99High) })
@@ -94,9 +94,9 @@ func writeCSV(out *bytes.Buffer, f *result.File) error {
 	add("stalls", func(r *result.Run) string { return strconv.Itoa(len(r.Stalls)) })
 	add("notes", func(r *result.Run) string {
 		if r.Simulated() {
-			return inert(strings.Join(append([]string{simulatedRemark}, r.Notes...), " "))
+			return escapeFormula(strings.Join(append([]string{simulatedRemark}, r.Notes...), " "))
 		}
-		return inert(strings.Join(r.Notes, " "))
+		return escapeFormula(strings.Join(r.Notes, " "))
 	})
 	return append(t, queueColumns(runs)...).csv(out)
 }
@@ -124,7 +124,7 @@ func queueColumns(runs []*result.Run) table {
 	var t table
 	for _, name := range names {
 		add := func(field string, cell func(*result.Queue) string) {
-			t = append(t, figures(inert("queue."+name+"."+field), rows[name], func(q *result.Queue) string {
+			t = append(t, figures(escapeFormula("queue."+name+"."+field), rows[name], func(q *result.Queue) string {
 				if q == nil {
 					return ""
 				}
@@ -144,7 +144,7 @@ func queueColumns(runs []*result.Run) table {
 		})
 		add("p50_ns", func(q *result.Queue) string { return ifSampled(q.Latency, q.Latency.P50) })
 		add("p99_ns", func(q *result.Queue) string { return ifSampled(q.Latency, q.Latency.P99) })
-		add("p99_doubt", func(q *result.Queue) string { return inert(string(q.Latency.Doubt)) })
+		add("p99_doubt", func(q *result.Queue) string { return escapeFormula(string(q.Latency.Doubt)) })
 		add("done_p99_ns", func(q *result.Queue) string { return ifSampled(q.Done, q.Done.P99) })
 		add("retried", func(q *result.Queue) string { return whole(retried(q)) })
 		add("dropped", func(q *result.Queue) string { return whole(q.Shed + q.Abandoned) })
@@ -197,9 +197,9 @@ func paramColumns[T any](swept []string, runs []T, params func(T) result.Params)
 	}
 	var t table
 	for _, name := range slices.Concat(swept, inHelpOrder(slices.Collect(maps.Keys(rest)))) {
-		t = append(t, figures(inert(name), runs, func(run T) string {
+		t = append(t, figures(escapeFormula(name), runs, func(run T) string {
 			if value := params(run)[name]; !value.Bare {
-				return inert(value.Text)
+				return escapeFormula(value.Text)
 			}
 			return params(run)[name].Text
 		}))
@@ -224,8 +224,8 @@ func (t table) titles() []string {
 	return titles
 }
 
-// inert keeps a spreadsheet from running s as a formula.
-func inert(s string) string {
+// escapeFormula keeps a spreadsheet from running s as a formula.
+func escapeFormula(s string) string {
 	s = text.Printable(s)
 	if strings.IndexAny(strings.TrimSpace(s), "=+-@") == 0 {
 		return "'" + s

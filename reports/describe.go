@@ -20,11 +20,7 @@ type report struct {
 
 func newReport(f *result.File) report {
 	r := report{File: f, cells: f.Cells()}
-	if f.IsSearch() {
-		r.verdict = answer(f, r.cells)
-	} else {
-		r.verdict = verdict.Of(f, r.cells)
-	}
+	r.verdict = verdict.Of(f, r.cells)
 	r.verdict.Caveats = append(r.verdict.Caveats, r.assumptions()...)
 	return r
 }

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/internal/units"
-	"github.com/mqbench/mqbench/reports/verdict"
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
@@ -45,6 +45,7 @@ func median(e result.Estimate, write func(float64) string) string {
 // percentile is median for a latency.
 func percentile(e result.Estimate) string { return median(e, units.Nanoseconds) }
 
+// tail is percentile for a p99.
 func tail(t result.Tail) string { return percentile(t.Estimate) }
 
 func boundMark(lowerBound bool) string {
@@ -73,5 +74,5 @@ func doubtRemark(doubts ...result.Doubt) []string {
 	if reasons == nil {
 		return nil
 	}
-	return []string{"? marks a doubted figure, which decides nothing: " + verdict.Enumerate(reasons) + "."}
+	return []string{"? marks a doubted figure, which decides nothing: " + text.Enumerate(reasons) + "."}
 }

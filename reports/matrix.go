@@ -132,7 +132,7 @@ func split(c *result.Cell) string {
 	if len(c.Typical.Consumers) == 0 {
 		return absent
 	}
-	q := slices.MinFunc(result.JudgedRivals(c.Typical.Consumers), func(a, b result.Rivals) int {
+	q := slices.MinFunc(result.JudgedGroups(c.Typical.Consumers), func(a, b result.ConsumerGroup) int {
 		return cmp.Compare(a.Fairness.Messages, b.Fairness.Messages)
 	})
 	unequal := slices.ContainsFunc(q.Consumers, func(c *result.Consumer) bool { return c.Work != q.Consumers[0].Work })

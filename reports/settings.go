@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/internal/units"
-	"github.com/mqbench/mqbench/reports/verdict"
 	"github.com/mqbench/mqbench/workloads/result"
 	"github.com/mqbench/mqbench/workloads/scenario"
 )
@@ -95,7 +95,7 @@ func (r report) assumptions() []string {
 		}
 	}
 	if assumed != nil {
-		caveats = append(caveats, "This assumes "+verdict.Enumerate(assumed)+", which flatters it. Give "+verdict.Enumerate(flags)+".")
+		caveats = append(caveats, "This assumes "+text.Enumerate(assumed)+", which flatters it. Give "+text.Enumerate(flags)+".")
 	}
 	return caveats
 }

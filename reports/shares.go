@@ -16,23 +16,23 @@ import (
 // maxShares bounds the consumers that are shown.
 const maxShares = 16
 
-// A share is one consumer's part of the deliveries.
-type share struct {
+// A consumerShare is one consumer's part of the deliveries.
+type consumerShare struct {
 	*result.Consumer
 	number   int // within its queue, from 1; 0 where no queue has several
 	fraction float64
 }
 
-// A sharing is the most telling consumers of a run.
-type sharing struct {
-	shares  []share
+// A consumerShares is the most telling consumers of a run.
+type consumerShares struct {
+	shares  []consumerShare
 	whole   string // what the fractions are parts of
 	omitted string // says which consumers were left out, if any
 }
 
-func newSharing(consumers []result.Consumer) sharing {
-	queues := result.GroupRivals(consumers)
-	s, chosen := sharing{whole: "all"}, "the busiest and the idlest"
+func newConsumerShares(consumers []result.Consumer) consumerShares {
+	queues := result.GroupConsumers(consumers)
+	s, chosen := consumerShares{whole: "all"}, "the busiest and the idlest"
 	switch len(queues) {
 	case len(consumers):
 		s.shares = sharesOfAll(consumers)
@@ -56,7 +56,7 @@ func newSharing(consumers []result.Consumer) sharing {
 		}
 	}
 	if n := len(s.shares); n > maxShares {
-		slices.SortStableFunc(s.shares, func(a, b share) int { return cmp.Compare(b.Delivered, a.Delivered) })
+		slices.SortStableFunc(s.shares, func(a, b consumerShare) int { return cmp.Compare(b.Delivered, a.Delivered) })
 		s.shares = slices.Delete(s.shares, maxShares/2, n-maxShares/2)
 	}
 	if len(s.shares) < len(consumers) {
@@ -73,35 +73,37 @@ func newSharing(consumers []result.Consumer) sharing {
 }
 
 // sharesOf divides a queue's deliveries among its consumers.
-func sharesOf(q result.Rivals) []share {
-	shares := make([]share, len(q.Consumers))
+func sharesOf(q result.ConsumerGroup) []consumerShare {
+	shares := make([]consumerShare, len(q.Consumers))
 	for i, c := range q.Consumers {
-		shares[i] = share{c, i + 1, float64(c.Delivered) / float64(max(q.Delivered, 1))}
+		shares[i] = consumerShare{c, i + 1, float64(c.Delivered) / float64(max(q.Delivered, 1))}
 	}
 	return shares
 }
 
 // sharesOfAll divides all deliveries among consumers that each have a queue to themselves.
-func sharesOfAll(consumers []result.Consumer) []share {
+func sharesOfAll(consumers []result.Consumer) []consumerShare {
 	var total int64
 	for _, c := range consumers {
 		total += c.Delivered
 	}
-	shares := make([]share, len(consumers))
+	shares := make([]consumerShare, len(consumers))
 	for i := range consumers {
-		shares[i] = share{&consumers[i], 0, float64(consumers[i].Delivered) / float64(max(total, 1))}
+		shares[i] = consumerShare{&consumers[i], 0, float64(consumers[i].Delivered) / float64(max(total, 1))}
 	}
 	return shares
 }
 
 // leastEvenFirst orders queues by their fairness in whole percent, and then puts the busiest first.
-func leastEvenFirst(a, b result.Rivals) int {
-	evenness := func(q result.Rivals) float64 { return math.Round(100 * min(q.Fairness.Busy, q.Fairness.Messages)) }
+func leastEvenFirst(a, b result.ConsumerGroup) int {
+	evenness := func(q result.ConsumerGroup) float64 {
+		return math.Round(100 * min(q.Fairness.Busy, q.Fairness.Messages))
+	}
 	return cmp.Or(cmp.Compare(evenness(a), evenness(b)), cmp.Compare(b.Delivered, a.Delivered))
 }
 
 // fullBar returns the fraction that fills a bar: the whole, unless all shares are slivers of it.
-func (s sharing) fullBar() float64 {
+func (s consumerShares) fullBar() float64 {
 	largest := 0.0
 	for _, share := range s.shares {
 		largest = max(largest, share.fraction)
@@ -122,7 +124,7 @@ func shares(c *result.Cell, queues []verdict.Standing) section {
 	for i, q := range queues {
 		place[q.Label] = i
 	}
-	sharing := newSharing(slices.SortedStableFunc(slices.Values(run.Consumers), func(a, b result.Consumer) int {
+	sharing := newConsumerShares(slices.SortedStableFunc(slices.Values(run.Consumers), func(a, b result.Consumer) int {
 		return place[result.Qualified(a.Queue, a.Instance)] - place[result.Qualified(b.Queue, b.Instance)]
 	}))
 	s := section{Title: "Consumers", Table: sharing.table()}
@@ -135,10 +137,10 @@ func shares(c *result.Cell, queues []verdict.Standing) section {
 	return s
 }
 
-func (s sharing) table() table {
-	works := slices.ContainsFunc(s.shares, func(s share) bool { return s.Work > 0 })
-	ifWorks := func(write func(share) string) func(share) string {
-		return func(s share) string {
+func (s consumerShares) table() table {
+	works := slices.ContainsFunc(s.shares, func(s consumerShare) bool { return s.Work > 0 })
+	ifWorks := func(write func(consumerShare) string) func(consumerShare) string {
+		return func(s consumerShare) string {
 			if !works {
 				return ""
 			}
@@ -149,23 +151,23 @@ func (s sharing) table() table {
 	if works {
 		nameWidth -= len("  work  busy")
 	}
-	parts := words("share of "+s.whole, s.shares, func(s share) string { return units.Percent(s.fraction) })
+	parts := words("share of "+s.whole, s.shares, func(s consumerShare) string { return units.Percent(s.fraction) })
 	for _, share := range s.shares {
 		parts.Bars = append(parts.Bars, share.fraction/full)
 	}
 	return newTable(
-		words("queue", s.shares, func(s share) string { return clip(result.Qualified(s.Queue, s.Instance), nameWidth) }),
-		figures("#", s.shares, func(s share) string {
+		words("queue", s.shares, func(s consumerShare) string { return clip(result.Qualified(s.Queue, s.Instance), nameWidth) }),
+		figures("#", s.shares, func(s consumerShare) string {
 			if s.number == 0 {
 				return ""
 			}
 			return strconv.Itoa(s.number)
 		}),
-		figures("work", s.shares, ifWorks(func(s share) string { return brief(s.Work) })),
-		figures("delivered", s.shares, func(s share) string { return units.Count(s.Delivered) }),
+		figures("work", s.shares, ifWorks(func(s consumerShare) string { return brief(s.Work) })),
+		figures("delivered", s.shares, func(s consumerShare) string { return units.Count(s.Delivered) }),
 		parts,
-		figures("busy", s.shares, ifWorks(func(s share) string { return units.Percent(s.Utilization) })),
-		figures("p99", s.shares, func(s share) string {
+		figures("busy", s.shares, ifWorks(func(s consumerShare) string { return units.Percent(s.Utilization) })),
+		figures("p99", s.shares, func(s consumerShare) string {
 			if s.Latency == nil {
 				return absent
 			}

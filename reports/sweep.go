@@ -115,7 +115,7 @@ func (r report) sweepFigures() (name string, rows []facet, note string) {
 	rate := plotted{"Deliveries a second", chart.Axis{}, chart.Bars, func(c *result.Cell) result.Estimate { return c.DeliverRate }}
 	all := []plotted{rate, {"p99 " + r.latencyName(), timeAxis(), chart.Dots,
 		func(c *result.Cell) result.Estimate { return c.Latency.P99.Estimate }}}
-	if r.anyCell(func(c *result.Cell) bool { return len(c.FairBusy.Values) > 0 && c.FairBusy.Median < 0.95 }) {
+	if r.anyCell(func(c *result.Cell) bool { return len(c.FairBusy.Values) > 0 && c.FairBusy.Median < evenAbove }) {
 		all = append(all, plotted{"Fairness by busy time", chart.Axis{Include: []float64{1}}, chart.Bars,
 			func(c *result.Cell) result.Estimate { return c.FairBusy }})
 	}

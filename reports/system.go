@@ -29,9 +29,11 @@ func firstOf[T any](items []T, most int, one, many string) ([]T, []string) {
 
 // isSystem reports whether a run's queues have more to tell than the run as a whole.
 func isSystem(run *result.Run) bool {
+	several := len(run.Queues) > 1
+	described := run.Services != nil || run.Steps != nil || run.Live != nil && (run.Live.Watched != nil || several)
 	return slices.ContainsFunc(run.Queues, func(q result.Queue) bool {
-		return run.Live != nil && (run.Live.Watched != nil || len(run.Queues) > 1) || run.Services != nil || run.Steps != nil || q.Holding || q.Overloaded || retried(&q)+q.Shed+q.Abandoned+q.Lost > 0 ||
-			len(run.Queues) > 1 && (q.Utilization > 0 || len(run.Consumers) > maxShares)
+		eventful := q.Holding || q.Overloaded || retried(&q)+q.Shed+q.Abandoned+q.Lost > 0
+		return described || eventful || several && (q.Utilization > 0 || len(run.Consumers) > maxShares)
 	})
 }
 

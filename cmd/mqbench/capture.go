@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/mqbench/mqbench/internal/secret"
 	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/reports"
 	"github.com/mqbench/mqbench/topology/management"
@@ -48,7 +49,7 @@ var captureCommand = command{
 			case api.Timeout <= 0:
 				return errors.New("--timeout must be above 0")
 			}
-			api.URL, api.Password = operands[0], os.Getenv(passwordVariable)
+			api.URL, api.Password = operands[0], os.Getenv(secret.Variable)
 			if err := api.Validate(); err != nil {
 				return err
 			}

@@ -29,18 +29,18 @@ var checkCommand = command{
 		"mqbench check --definitions examples/shop.json --traffic examples/shop-traffic.jsonl",
 	},
 	declare: func(flags *pflag.FlagSet) action {
-		c := &checker{offlineFlags: declareOffline(flags, []string{topology.Text, topology.JSON}, "traffic", "exchange")}
+		c := &checkFlags{offlineFlags: declareOffline(flags, []string{topology.Text, topology.JSON}, "traffic", "exchange")}
 		flags.StringVar(&c.release, "rabbitmq", "", "`VERSION` to check for: 3.13, 4.2 or 4.3 (default: the file's own, else 4.2)")
 		return c.action(c.run)
 	},
 }
 
-type checker struct {
+type checkFlags struct {
 	*offlineFlags
 	release string
 }
 
-func (c *checker) run(std streams, s scenario.Scenario, operands []string) error {
+func (c *checkFlags) run(std streams, s scenario.Scenario, operands []string) error {
 	if len(operands) > 0 {
 		return fmt.Errorf("unexpected %q: check takes only flags", operands[0])
 	}
@@ -71,7 +71,7 @@ func (c *checker) run(std streams, s scenario.Scenario, operands []string) error
 	return nil
 }
 
-func (c *checker) load(std streams, s scenario.Scenario) ([]*definitions.File, error) {
+func (c *checkFlags) load(std streams, s scenario.Scenario) ([]*definitions.File, error) {
 	var target *core.Version
 	if c.flags.Changed("rabbitmq") {
 		version, err := definitions.ParseVersion(c.release)
@@ -92,7 +92,7 @@ func (c *checker) load(std streams, s scenario.Scenario) ([]*definitions.File, e
 	return []*definitions.File{file}, nil
 }
 
-func (c *checker) check(std streams, s scenario.Scenario, file *definitions.File) ([]inspect.Finding, error) {
+func (c *checkFlags) check(std streams, s scenario.Scenario, file *definitions.File) ([]inspect.Finding, error) {
 	model, err := file.Model()
 	if err != nil {
 		return nil, err

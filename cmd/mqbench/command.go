@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/spf13/pflag"
@@ -71,4 +72,12 @@ func unfinished(err error) error {
 		return nil
 	}
 	return exitError{exitUnfinished, err}
+}
+
+// unwritten marks an error from writing to stdout, if there is one.
+func unwritten(err error) error {
+	if err == nil {
+		return nil
+	}
+	return unfinished(fmt.Errorf("cannot write the output: %w", err))
 }

@@ -50,7 +50,7 @@ func timeMatchers(ctx context.Context, std streams, settings *settingFlags, out 
 	if err != nil {
 		return err
 	}
-	if err := out.checkMatch(settings.files()...); err != nil {
+	if err := out.checkMatch(settings.values.Files()...); err != nil {
 		return err
 	}
 	status := newStatusLine(std.err, len(matrix.Cells)*matrix.Cells[0].Repeat, matrix.Swept)

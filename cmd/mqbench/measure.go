@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/mqbench/mqbench/internal/secret"
 	"github.com/mqbench/mqbench/reports"
 	"github.com/mqbench/mqbench/workloads"
 	"github.com/mqbench/mqbench/workloads/rabbitmq"
@@ -17,7 +18,7 @@ import (
 
 const metricsFlag = "metrics-addr"
 
-// A measurement is what run, tune and capacity share: their flags, and the way from those to a report.
+// A measurement is what the commands that run load share: their flags, and the way from those to a report.
 type measurement struct {
 	*settingFlags
 	outputs     *outputs
@@ -33,9 +34,9 @@ func measurementFlags(flags *pflag.FlagSet, matrix bool, wanted func(*scenario.S
 // measure checks all that can be checked first, runs a job, and writes what it
 // measured, even if it failed. cells stands for the scenarios that the job will run.
 func (m *measurement) measure(ctx context.Context, std streams, cells scenario.Matrix, status statusLine, job func(*workloads.Runner) (*result.File, error)) error {
-	runner := &workloads.Runner{Stdin: std.in, Password: os.Getenv(passwordVariable)}
+	runner := &workloads.Runner{Stdin: std.in, Password: os.Getenv(secret.Variable)}
 	runner.Warn = func(warning string) { fmt.Fprintln(std.err, "Warning:", warning) }
-	if err := m.outputs.check(m.files()...); err != nil {
+	if err := m.outputs.check(m.values.Files()...); err != nil {
 		return err
 	}
 	if err := untilInterrupted(ctx, func() error { return runner.Check(cells) }); err != nil {

@@ -32,7 +32,7 @@ func (f *offlineFlags) action(run func(std streams, s scenario.Scenario, operand
 		if err := f.format.check(); err != nil {
 			return err
 		}
-		s, err := f.single()
+		s, err := f.values.Single()
 		if err != nil {
 			return err
 		}
@@ -63,12 +63,4 @@ func printNotes(std streams, notes []string) {
 	for _, note := range notes {
 		fmt.Fprintln(std.err, "note:", note)
 	}
-}
-
-// unwritten marks an error from writing to stdout, if there is one.
-func unwritten(err error) error {
-	if err == nil {
-		return nil
-	}
-	return unfinished(fmt.Errorf("cannot write the output: %w", err))
 }

@@ -37,10 +37,10 @@ func sideAction(flags *pflag.FlagSet, side result.Side) action {
 		if err := m.readScenario(operands, std.in); err != nil {
 			return err
 		}
-		if _, err := m.single(); err != nil {
+		if _, err := m.values.Single(); err != nil {
 			return err
 		}
-		one, _ := m.values.Expand() // as single has
+		one, _ := m.values.Expand() // which Single has just done
 		status := newStatusLine(std.err, 1, nil)
 		return m.measure(ctx, std, one, status, func(r *workloads.Runner) (*result.File, error) { return r.RunMatrix(ctx, one) })
 	}

@@ -31,20 +31,20 @@ var routeCommand = command{
 		"mqbench route --definitions examples/shop.json --traffic examples/shop-traffic.jsonl --quiet",
 	},
 	declare: func(flags *pflag.FlagSet) action {
-		r := &router{offlineFlags: declareOffline(flags, []string{topology.Text, topology.JSON}, "traffic", "exchange", "matcher")}
+		r := &routeFlags{offlineFlags: declareOffline(flags, []string{topology.Text, topology.JSON}, "traffic", "exchange", "matcher")}
 		flags.StringArrayVarP(&r.headers, "header", "H", nil, "add a string header, `NAME=TEXT`, or a typed one, NAME:=JSON; repeatable")
 		flags.BoolVar(&r.quiet, "quiet", false, "show only the messages that fail")
 		return r.action(r.run)
 	},
 }
 
-type router struct {
+type routeFlags struct {
 	*offlineFlags
 	headers []string
 	quiet   bool
 }
 
-func (r *router) run(std streams, s scenario.Scenario, keys []string) error {
+func (r *routeFlags) run(std streams, s scenario.Scenario, keys []string) error {
 	switch onCommandLine := len(keys)+len(r.headers) > 0; {
 	case s.Traffic != "" && onCommandLine:
 		return errors.New("--traffic cannot be used with keys or --header")
@@ -85,7 +85,7 @@ func (r *router) run(std streams, s scenario.Scenario, keys []string) error {
 	return nil
 }
 
-func (r *router) lines(std streams, s scenario.Scenario, model *definitions.Model, keys []string) ([]traffic.Line, error) {
+func (r *routeFlags) lines(std streams, s scenario.Scenario, model *definitions.Model, keys []string) ([]traffic.Line, error) {
 	switch {
 	case s.Traffic != "":
 		return r.loadTraffic(std, s, model)

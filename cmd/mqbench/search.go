@@ -84,7 +84,7 @@ the answer, what one consumer fewer would cost, and the headroom. Without servic
 				if m.outputs.paths = slices.DeleteFunc(m.outputs.paths, isScenario); *path != "" {
 					paths = append(paths, *path)
 				}
-				return checkScenarioPaths(paths, slices.Concat(operands, m.files(), m.outputs.paths))
+				return checkScenarioPaths(paths, slices.Concat(operands, m.values.Files(), m.outputs.paths))
 			}
 			err := searchAction(m, func(ctx context.Context, s scenario.Scenario, r search.Runner) (search.Outcome, error) {
 				outcome, err := search.Scale(ctx, s, r)

@@ -8,8 +8,6 @@ import (
 	"github.com/mqbench/mqbench/internal/secret"
 )
 
-const passwordVariable = secret.Variable
-
 // A diagnosticWriter is stderr without passwords. Each write must be a whole message.
 type diagnosticWriter struct {
 	to   io.Writer
@@ -17,7 +15,7 @@ type diagnosticWriter struct {
 }
 
 func (w diagnosticWriter) Write(p []byte) (int, error) {
-	_, err := io.WriteString(w.to, secret.HideAll(string(p), w.args, os.Getenv(passwordVariable)))
+	_, err := io.WriteString(w.to, secret.HideAll(string(p), w.args, os.Getenv(secret.Variable)))
 	return len(p), err
 }
 

@@ -73,11 +73,6 @@ func (v settingValue) Type() string {
 	return v.operand
 }
 
-func (f *settingFlags) single() (scenario.Scenario, error) { return f.values.Single() }
-
-// files returns the input files that the settings name.
-func (f *settingFlags) files() []string { return f.values.Files() }
-
 // commandLine returns the command that repeats a measurement, without passwords.
 // A scenario file is spelled out as flags, or named if it has flows or services.
 func (f *settingFlags) commandLine() []string {

@@ -3,6 +3,7 @@ package text
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -90,4 +91,16 @@ func Suggestion(word string, choices []string) string {
 		return "; did you mean " + strconv.Quote(nearest) + "?"
 	}
 	return ""
+}
+
+// Enumerate writes "a, b and c", cut short after a few items.
+func Enumerate(items []string) string {
+	const most = 6
+	if len(items) > most {
+		items = append(slices.Clone(items[:most-1]), units.Count(len(items)-most+1)+" more")
+	}
+	if len(items) < 2 {
+		return strings.Join(items, "")
+	}
+	return strings.Join(items[:len(items)-1], ", ") + " and " + items[len(items)-1]
 }

@@ -24,7 +24,7 @@ const waitingFactor = 1.25
 func (t tester) throughDrift(raw Test, before, after *result.Cell) Test {
 	both, embedded := []*result.Cell{before, after}, before.Embedded && after.Embedded
 	referenced := all(both, func(r *result.Run) bool { return min(r.Reference.CPU, r.Reference.Wall) > 0 })
-	f := figure{before: raw.Old, after: raw.New, worse: -1, drift: 1}
+	f := samplePair{before: raw.Old, after: raw.New, worse: -1, drift: 1}
 	switch {
 	case !embedded && referenced: // the broker may be on this machine, and as slow as it
 		slower := level(after, referenceWall) / level(before, referenceWall)
@@ -61,8 +61,9 @@ func (t tester) throughDrift(raw Test, before, after *result.Cell) Test {
 	return out
 }
 
-// slowness returns a number in proportion to what the machine made a delivery cost. The reference load is more bound
-// by memory than a run, so a run follows only part of a change in its best time, and less of what other programs add to that.
+// slowness returns a number in proportion to how slow the machine was, from the reference load's processor time.
+// That load is more bound by memory than a run is, so only part of its change is applied: the square root of
+// the change in its best time, and a smaller power of what other programs added to that.
 func slowness(c *result.Cell) float64 {
 	const ofBest, ofAdded = 0.5, 0.2 // exponents, fitted to repeated runs on a shared machine
 	cpu := func(r *result.Run) float64 { return r.Reference.CPU.Seconds() }

@@ -36,8 +36,8 @@ func leastP(n, m int) float64 {
 // testable reports whether so many repeats can show a significant change.
 func (t tester) testable(n, m int) bool { return leastP(n, m) <= t.alpha }
 
-// A figure is one quantity of both cells, and what is known of its noise.
-type figure struct {
+// A samplePair is one quantity of both cells, and what is known of its noise.
+type samplePair struct {
 	before, after result.Estimate
 	// worse is the sign of a change that is a loss.
 	worse float64
@@ -47,7 +47,7 @@ type figure struct {
 	exact bool
 }
 
-func (t tester) test(f figure) Test {
+func (t tester) test(f samplePair) Test {
 	x, y := f.before, f.after
 	out := Test{Old: x, New: y, P: 1, Outcome: Untestable}
 	if len(x.Values) == 0 || len(y.Values) == 0 {
@@ -80,8 +80,8 @@ func random(c *result.Cell) bool {
 	return c.Params["arrival"].Text == "poisson" || c.Typical.Forms != nil || c.Typical.Flows != nil
 }
 
-// oneDraw reports whether the cells saw different random loads, and one of them the same in all
-// its repeats. Their scatter then hides what another seed would change.
+// oneDraw reports whether the cells saw different random loads, and one of them saw the same load in all
+// its repeats. The scatter of its repeats then leaves out what another seed would change.
 func oneDraw(a, b *result.Cell) bool {
 	// The first release, whose runs name no clock, gave every repeat the same arrivals.
 	alike := func(c *result.Cell) bool { return c.Typical.Clock == "" || len(c.Counted) == 1 }
@@ -91,7 +91,7 @@ func oneDraw(a, b *result.Cell) bool {
 
 // rate tests the delivery rate.
 func (t tester) rate(before, after *result.Cell) Test {
-	f := figure{before: before.DeliverRate, after: after.DeliverRate, worse: -1, drift: 1, exact: after.Typical.Simulated()}
+	f := samplePair{before: before.DeliverRate, after: after.DeliverRate, worse: -1, drift: 1, exact: after.Typical.Simulated()}
 	if oneDraw(before, after) {
 		f.drift += 4 / math.Sqrt(max(f.before.Median*before.Typical.Measured, 1))
 	}
@@ -110,7 +110,7 @@ func (t tester) rate(before, after *result.Cell) Test {
 
 func (t tester) p99(before, after *result.Cell) Test {
 	x, y := before.Latency.P99, after.Latency.P99
-	f := figure{before: x.Estimate, after: y.Estimate, worse: +1, drift: 1}
+	f := samplePair{before: x.Estimate, after: y.Estimate, worse: +1, drift: 1}
 	switch simulated := after.Typical.Simulated(); {
 	case simulated:
 		f.exact = x.Confident && y.Confident || !oneDraw(before, after)
@@ -118,7 +118,7 @@ func (t tester) p99(before, after *result.Cell) Test {
 		f.drift = 2
 	}
 	out := t.test(f)
-	slight := out.Outcome == Regressed && !t.stands(before, after) || out.Outcome == Improved && !t.stands(after, before)
+	slight := out.Outcome == Regressed && !t.beyondScheduling(before, after) || out.Outcome == Improved && !t.beyondScheduling(after, before)
 	if slight && !after.Typical.Simulated() {
 		out.Outcome = Noise
 	}
@@ -147,7 +147,7 @@ func (t tester) services(before, after *result.Cell) (failures []string) {
 	t.alpha /= float64(len(services))
 	for _, s := range services {
 		x, y := before.ServiceP99(s.Name, s.Instance), after.ServiceP99(s.Name, s.Instance)
-		f := figure{before: x.Estimate, after: y.Estimate, worse: +1, drift: 1, exact: after.Typical.Simulated()}
+		f := samplePair{before: x.Estimate, after: y.Estimate, worse: +1, drift: 1, exact: after.Typical.Simulated()}
 		if x.Doubt == "" && y.Doubt == "" && t.test(f).Outcome == Regressed && (f.exact || y.Median-x.Median >= float64(schedulerNoise)) {
 			failures = append(failures, fmt.Sprintf("the p99 of %s rose from %s to %s",
 				result.Qualified(s.Name, s.Instance), units.Nanoseconds(x.Median), units.Nanoseconds(y.Median)))
@@ -156,9 +156,10 @@ func (t tester) services(before, after *result.Cell) (failures []string) {
 	return failures
 }
 
-// stands reports whether a significant rise in p99 is more than scheduling. A small one is if the intervals
-// lie farther apart than either is wide, or if at a fixed load the median rose too, which brief stalls leave alone.
-func (t tester) stands(low, high *result.Cell) bool {
+// beyondScheduling reports whether a significant rise in p99 is more than scheduling noise. A rise under schedulerNoise
+// counts only if the two intervals lie farther apart than either is wide, or if in an open loop
+// the median rose too, which brief stalls do not cause.
+func (t tester) beyondScheduling(low, high *result.Cell) bool {
 	x, y := low.Latency.P99, high.Latency.P99
 	if rise := y.Median - x.Median; rise < float64(timerNoise) || rise >= float64(schedulerNoise) {
 		return rise >= float64(schedulerNoise)
@@ -167,7 +168,7 @@ func (t tester) stands(low, high *result.Cell) bool {
 		return true
 	}
 	t.tolerance = DefaultTolerance
-	p50 := figure{before: low.Latency.P50, after: high.Latency.P50, worse: +1, drift: 1}
+	p50 := samplePair{before: low.Latency.P50, after: high.Latency.P50, worse: +1, drift: 1}
 	return high.OpenLoop() && p50.after.Median-p50.before.Median > float64(2*timerNoise) && t.test(p50).Outcome == Regressed
 }
 

@@ -7,12 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/workloads/result"
 )
-
-// maxNamed bounds the cells that one remark names.
-const maxNamed = 5
 
 // fitted are the settings that mqbench chooses for each cell unless they are given, so two versions can differ in them.
 var fitted = []string{"warmup", "in-flight"}
@@ -80,14 +78,11 @@ func (c *Comparison) remarkOnSettings(opening string, before, after *result.Cell
 
 func (c *Comparison) remarkOnUnpaired(side string, cells []*result.Cell) {
 	var names []string
-	for _, cell := range cells[:min(len(cells), maxNamed)] {
+	for _, cell := range cells {
 		names = append(names, cmp.Or(cell.Params.Label(c.Swept), "its one cell"))
 	}
-	if more := len(cells) - maxNamed; more > 0 {
-		names = append(names, "and "+units.Count(more)+" more")
-	}
 	if names != nil {
-		c.Remarks = append(c.Remarks, fmt.Sprintf("Only in the %s file, and so not compared: %s.", side, strings.Join(names, ", ")))
+		c.Remarks = append(c.Remarks, fmt.Sprintf("Only in the %s file, and so not compared: %s.", side, text.Enumerate(names)))
 	}
 }
 

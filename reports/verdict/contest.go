@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/workloads/result"
 )
@@ -180,7 +181,7 @@ func (j *judge) effects(cells []*result.Cell, by measure[*result.Cell]) {
 		}
 		if losses != nil {
 			j.Effects = append(j.Effects,
-				fmt.Sprintf("Against %s=%s, all else equal, %s is %s.", name, best.Text, by.name, Enumerate(losses)))
+				fmt.Sprintf("Against %s=%s, all else equal, %s is %s.", name, best.Text, by.name, text.Enumerate(losses)))
 		}
 	}
 }

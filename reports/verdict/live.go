@@ -3,6 +3,7 @@ package verdict
 import (
 	"fmt"
 
+	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/workloads/result"
 )
@@ -64,7 +65,7 @@ func (j *judge) watchCaveats(live *result.Live) {
 		}
 	}
 	if assumed != nil {
-		j.caveat("The rate of %s assumes that it got every message, as no backlog was there to show the rate.", Enumerate(assumed))
+		j.caveat("The rate of %s assumes that it got every message, as no backlog was there to show the rate.", text.Enumerate(assumed))
 	}
 	if hidden && !live.Replies {
 		j.caveat("A depth leaves out what consumers have prefetched, so a large prefetch can hide a backlog.")

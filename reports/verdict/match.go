@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/workloads/result"
 )
@@ -88,7 +89,7 @@ func matchContest(leaders, rest []*result.MatchCell) string {
 		costs = append(costs, units.Factor(best.NsPerBind/next.NsPerBind)+" the time to bind")
 	}
 	if costs != nil && len(leaders) == 1 {
-		words += fmt.Sprintf(" Against %s, it costs %s.", matcher(rest[0]), Enumerate(costs))
+		words += fmt.Sprintf(" Against %s, it costs %s.", matcher(rest[0]), text.Enumerate(costs))
 	}
 	return words
 }

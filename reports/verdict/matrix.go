@@ -73,7 +73,7 @@ func (j *judge) rateSettings() []string {
 	return names
 }
 
-// atHighestRate returns the passing cells that were offered the most. A pass above a failure of the same settings is a fluke.
+// atHighestRate returns the passing cells that were offered the most. A pass above a failure of the same settings is taken as chance.
 func (j *judge) atHighestRate(cells []*result.Cell, passes func(*result.Cell) bool) (top []*result.Cell, firstFailures []*result.Cell) {
 	load := func(c *result.Cell) float64 { return c.Typical.Load.Offered }
 	others, most := without(j.Swept, j.rateSettings()...), 0.0
@@ -95,9 +95,9 @@ func (j *judge) atHighestRate(cells []*result.Cell, passes func(*result.Cell) bo
 // byLoad ranks open-loop cells by the rate that they held, and then by p99.
 func (j *judge) byLoad(cells []*result.Cell) {
 	top, failed := j.atHighestRate(cells, held)
-	ladder := j.rateSettings() != nil
+	ratesSwept := j.rateSettings() != nil
 	switch {
-	case top == nil && ladder:
+	case top == nil && ratesSwept:
 		j.headline("Not even %s is held: %s.", offered(failed[0]), overload(failed[0]))
 		return
 	case top == nil:
@@ -106,10 +106,10 @@ func (j *judge) byLoad(cells []*result.Cell) {
 		return
 	case len(top) > 1:
 		j.contest(top, byP99)
-		if ladder {
+		if ratesSwept {
 			j.Headline = "The highest rate held is " + offered(top[0]) + ". " + j.Headline
 		}
-	case ladder:
+	case ratesSwept:
 		j.choose(top[0], Highest)
 		j.headline("%s holds the highest rate, %s%s.", top[0].Label, offered(top[0]), waits(top[0].Latency.P99, top[0].Typical.Lateness))
 	default:
@@ -122,7 +122,7 @@ func (j *judge) byLoad(cells []*result.Cell) {
 		j.detail("%s does not keep up: %s.", failed[0].Label, overload(failed[0]))
 	case failed != nil:
 		j.detail("%s do not keep up.", list(failed, label))
-	case ladder:
+	case ratesSwept:
 		j.detail("No rate overloaded it. mqbench capacity searches for the limit.")
 	}
 }
@@ -135,8 +135,8 @@ func (j *judge) byTarget(cells []*result.Cell) {
 	meets := func(c *result.Cell) bool { return ruling(c) == result.Met }
 	passing, _ := partition(cells, meets)
 	untold, _ := partition(cells, func(c *result.Cell) bool { return ruling(c) == result.Untold })
-	ladder := cells[0].OpenLoop() && j.rateSettings() != nil
-	if ladder {
+	ratesSwept := cells[0].OpenLoop() && j.rateSettings() != nil
+	if ratesSwept {
 		passing, _ = j.atHighestRate(passing, meets)
 	}
 	meeting := "meets"
@@ -153,16 +153,16 @@ func (j *judge) byTarget(cells []*result.Cell) {
 		by = byP99
 	}
 	least := cost(slices.MinFunc(passing, func(a, b *result.Cell) int { return slices.Compare(cost(a), cost(b)) }))
-	cheapest, dearer := partition(passing, func(c *result.Cell) bool { return slices.Equal(cost(c), least) })
+	cheapest, costlier := partition(passing, func(c *result.Cell) bool { return slices.Equal(cost(c), least) })
 	leaders, _ := by.rank(cheapest)
 	switch c := leaders[0]; {
-	case dearer == nil && len(passing) > 1:
+	case costlier == nil && len(passing) > 1:
 		j.contest(passing, by)
 		j.Headline = units.Count(len(passing)) + " of " + units.Count(len(cells)) + " cells meet the target. " + j.Headline
-	case ladder && dearer == nil:
+	case ratesSwept && costlier == nil:
 		j.choose(c, Highest)
 		j.headline("%s is the highest rate that %s the target, with %s.", c.Label, meeting, by.write(c))
-	case dearer == nil:
+	case costlier == nil:
 		j.choose(c, Best)
 		j.headline("Choose %s: it alone %s the target, with %s.", c.Label, meeting, by.write(c))
 	default:
@@ -171,13 +171,13 @@ func (j *judge) byTarget(cells []*result.Cell) {
 		if len(leaders) > 1 {
 			j.detail("As cheap, and not clearly worse: %s.", list(leaders[1:], label))
 		}
-		if best, _ := by.rank(dearer); by.beats(best[0], c) {
+		if best, _ := by.rank(costlier); by.beats(best[0], c) {
 			j.detail("%s takes more consumers or prefetch, and has %s.", best[0].Label, by.write(best[0]))
 		}
 	}
 }
 
-// cost returns what a cell takes, the dearest first: consumers, their workers, and messages prefetched.
+// cost returns what a cell takes, the costliest first: consumers, their workers, and messages prefetched.
 func cost(c *result.Cell) []float64 {
 	services := c.Typical.Services
 	if services == nil {

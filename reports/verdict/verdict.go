@@ -1,5 +1,5 @@
 // Package verdict says in plain words what a result shows: how one system fared,
-// or which of several cells to choose and at what cost.
+// which of several cells to choose and at what cost, or what a search found.
 //
 // It names a leader only on a gap that a rerun would repeat, and never on a doubted figure.
 package verdict
@@ -7,9 +7,9 @@ package verdict
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/workloads/result"
 )
@@ -39,8 +39,11 @@ const (
 	Answer   Mark = "answer"   // what a search chose
 )
 
-// Of judges the cells of f, which is not a search.
+// Of judges the cells of f, or words its answer if it is a search.
 func Of(f *result.File, cells []*result.Cell) Verdict {
+	if f.IsSearch() {
+		return ofSearch(f, cells)
+	}
 	j := judge{File: f, Verdict: Verdict{Marks: map[*result.Cell]Mark{}}}
 	if len(cells) == 1 {
 		j.single(cells[0])
@@ -102,7 +105,7 @@ func Stall(cells []*result.Cell) string {
 		}
 	}
 	if tails != nil {
-		words += ": p99 was " + Enumerate(tails)
+		words += ": p99 was " + text.Enumerate(tails)
 	}
 	return words + "."
 }
@@ -131,24 +134,12 @@ func p99(c *result.Cell) string {
 	return words + units.Nanoseconds(c.Latency.P99.Median)
 }
 
-// Enumerate writes "a, b and c", cut short after a few items.
-func Enumerate(items []string) string {
-	const most = 6
-	if len(items) > most {
-		items = append(slices.Clone(items[:most-1]), units.Count(len(items)-most+1)+" more")
-	}
-	if len(items) < 2 {
-		return strings.Join(items, "")
-	}
-	return strings.Join(items[:len(items)-1], ", ") + " and " + items[len(items)-1]
-}
-
 func list[T any](items []T, name func(T) string) string {
 	names := make([]string, len(items))
 	for i, item := range items {
 		names[i] = name(item)
 	}
-	return Enumerate(names)
+	return text.Enumerate(names)
 }
 
 func label(c *result.Cell) string { return c.Label }

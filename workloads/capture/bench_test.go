@@ -21,7 +21,7 @@ func BenchmarkCapture(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		w, at := watcher{client: client, queues: map[string]*queueTally{}, exchanges: map[string]*exchangeTally{}}, 0.0
+		w, at := poller{client: client, queues: map[string]*queueTally{}, exchanges: map[string]*exchangeTally{}}, 0.0
 		sample := func(b *testing.B) {
 			if _, err := w.sample(b.Context(), at); err != nil {
 				b.Fatal(err)

@@ -18,7 +18,7 @@ import (
 )
 
 // quietest returns the queues for which a scenario has no room: those in use with the least traffic.
-func (w *watcher) quietest() map[string]bool {
+func (w *poller) quietest() map[string]bool {
 	leftOut, members, consumers := map[string]bool{}, 0, 0
 	for _, name := range slices.SortedFunc(maps.Keys(w.queues), func(a, b string) int {
 		return cmp.Or(cmp.Compare(w.queues[b].arrived(), w.queues[a].arrived()), cmp.Compare(a, b))
@@ -39,7 +39,7 @@ func (w *watcher) quietest() map[string]bool {
 }
 
 // describe fills in the flows, the services and the notes.
-func (s *System) describe(w *watcher, leftOut map[string]bool) error {
+func (s *System) describe(w *poller, leftOut map[string]bool) error {
 	model, err := definitions.NewModel(s.Topology.Topology)
 	if err != nil {
 		return err
@@ -124,7 +124,7 @@ const (
 // remarks returns the ways in which the scenario differs from what the queue did.
 func (t *queueTally) remarks(q core.Queue, watched time.Duration) (notes []string) {
 	limits, _ := q.Limits() // a model's queues are valid
-	limited, consumed := limits.HasTTL || limits.MaxLength >= 0 || limits.MaxBytes >= 0, t.consumers() != nil
+	limited, consumed := limits.HasTTL || limits.Bounded(), t.consumers() != nil
 	if limits.Type == core.Stream {
 		if consumed {
 			return []string{streamReads}

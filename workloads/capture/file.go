@@ -129,7 +129,7 @@ func quote(s string) string {
 // significant writes x to so many digits, without an exponent.
 func significant(x float64, digits int) string {
 	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'g', digits, 64), 64)
-	return strconv.FormatFloat(rounded, 'f', -1, 64)
+	return units.Decimal(rounded)
 }
 
 func milliseconds(seconds float64) string { return significant(max(1000*seconds, 0.001), 3) + "ms" }

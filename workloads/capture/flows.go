@@ -12,7 +12,7 @@ import (
 
 // A flowFinder makes up flows that give each queue the arrivals that it had.
 type flowFinder struct {
-	*watcher
+	*poller
 	model   *definitions.Model
 	broker  *core.Broker
 	fanouts map[string]traffic.Fanouts // of the exchanges that were published to
@@ -23,7 +23,7 @@ type flowFinder struct {
 	overfed []string
 }
 
-func (w *watcher) findFlows(model *definitions.Model) (*flowFinder, error) {
+func (w *poller) findFlows(model *definitions.Model) (*flowFinder, error) {
 	broker, err := model.NewBroker(core.Options{})
 	if err != nil {
 		return nil, err
@@ -35,7 +35,7 @@ func (w *watcher) findFlows(model *definitions.Model) (*flowFinder, error) {
 			used = append(used, name)
 		}
 	}
-	f := &flowFinder{watcher: w, model: model, broker: broker, fanouts: traffic.FindFanouts(model, broker, used)}
+	f := &flowFinder{poller: w, model: model, broker: broker, fanouts: traffic.FindFanouts(model, broker, used)}
 	solved, shared, alone := map[string]bool{}, map[string]bool{}, map[string]traffic.Line{}
 	for _, exchanges := range f.overlapping(used) {
 		for _, flow := range f.solve(exchanges) {
@@ -92,7 +92,7 @@ func newFlow(line traffic.Line, rate Figure, route Mark) Flow {
 }
 
 // published returns the rate at which publishers' messages entered a queue.
-func (w *watcher) published(queue string) float64 {
+func (w *poller) published(queue string) float64 {
 	if t := w.queues[queue]; t != nil {
 		return t.rate(t.published)
 	}
@@ -204,7 +204,7 @@ func (f *flowFinder) exits(queue string) map[core.Reason]float64 {
 		shares[core.Expired] = 1
 	case limits.HasTTL:
 		shares[core.Expired] = t.shed()
-	case limits.MaxLength >= 0 || limits.MaxBytes >= 0:
+	case limits.Bounded():
 		shares[core.MaxLen] = t.shed()
 	}
 	return shares

@@ -24,7 +24,7 @@ func (t *queueTally) services(queue string) []Service {
 		s.Consumers, s.Prefetch = Figure{Value: float64(g.consumers)}, Figure{Value: float64(g.prefetch), Mark: g.mark}
 		if g.mark == polling {
 			s.Consumers.Mark = polling
-		} else if len(t.lineups) > 1 {
+		} else if len(t.consumerSets) > 1 {
 			s.Consumers.Mark = variedCount
 		}
 		suffix := "-auto-ack"

@@ -8,17 +8,17 @@ import (
 	"github.com/mqbench/mqbench/topology/management"
 )
 
-// A gauge sums up the samples of a value.
-type gauge struct{ n, sum, squares float64 }
+// A moments sums up the samples of a value.
+type moments struct{ n, sum, squares float64 }
 
-func (g *gauge) add(x float64) { g.n, g.sum, g.squares = g.n+1, g.sum+x, g.squares+x*x }
+func (g *moments) add(x float64) { g.n, g.sum, g.squares = g.n+1, g.sum+x, g.squares+x*x }
 
-func (g gauge) mean() float64 { return ratio(g.sum, g.n) }
+func (g moments) mean() float64 { return ratio(g.sum, g.n) }
 
-func (g gauge) variance() float64 { return max(ratio(g.squares-g.sum*g.mean(), g.n-1), 0) }
+func (g moments) variance() float64 { return max(ratio(g.squares-g.sum*g.mean(), g.n-1), 0) }
 
 // margin returns the relative error of the mean at about 95% confidence, if the samples are independent.
-func (g gauge) margin() float64 { return ratio(2*math.Sqrt(ratio(g.variance(), g.n)), g.mean()) }
+func (g moments) margin() float64 { return ratio(2*math.Sqrt(ratio(g.variance(), g.n)), g.mean()) }
 
 // ratio returns a/b, or 0 if there is no b.
 func ratio(a, b float64) float64 {
@@ -28,14 +28,14 @@ func ratio(a, b float64) float64 {
 	return a / b
 }
 
-// A span is the time that a tally's counts cover.
-type span struct {
+// A coverage is the time that a tally's counts cover.
+type coverage struct {
 	seconds, lastAt float64
 	started         bool
 }
 
 // extend adds the time since the last sample, unless the counters have been reset meanwhile.
-func (s *span) extend(at float64, reset bool) (step float64) {
+func (s *coverage) extend(at float64, reset bool) (step float64) {
 	if s.started && !reset {
 		step = at - s.lastAt
 	}
@@ -43,11 +43,11 @@ func (s *span) extend(at float64, reset bool) (step float64) {
 	return step
 }
 
-func (s *span) rate(count float64) float64 { return ratio(count, s.seconds) }
+func (s *coverage) rate(count float64) float64 { return ratio(count, s.seconds) }
 
 // An exchangeTally counts the messages published to an exchange, and their copies.
 type exchangeTally struct {
-	span
+	coverage
 	last    management.Exchange
 	in, out float64
 }
@@ -62,28 +62,28 @@ func (t *exchangeTally) add(x management.Exchange, at float64) {
 
 // A queueTally sums up a queue's samples, in room that does not grow with their number.
 type queueTally struct {
-	span
+	coverage
 	last    management.Queue
 	counted bool // some counter has been above 0
 
 	published, delivered, autoAcked, acked, redelivered, got float64
 	readyGrowth                                              float64
-	unackedSteps                                             gauge // changes from one sample to the next
+	unackedSteps                                             moments // changes from one sample to the next
 	minute, minuteCount, peakRate                            float64
 	lastCount                                                float64 // published between the last two samples
-	steady                                                   gauge   // 1 where that count was too near the one before for random arrivals
+	steady                                                   moments // 1 where that count was too near the one before for random arrivals
 
-	messages, backlogged, bytes gauge
-	unacked                     gauge                          // every reading, live ones too
-	recent                      struct{ held, occupied gauge } // the readings since the last sample
+	messages, backlogged, bytes moments
+	unacked                     moments                          // every reading, live ones too
+	recent                      struct{ held, occupied moments } // the readings since the last sample
 	// held and occupied have one mean of readings for each sample, so that their values are about independent.
-	held       gauge // unacknowledged messages
-	occupied   gauge // consumers that would hold one, were they spread evenly
-	busy       gauge // consumers that hold one, when each has a channel to itself
-	active     gauge // consumers that could hold one
-	lastActive float64
-	lineups    []lineup
-	lookedUp   []management.Consumer
+	held         moments // unacknowledged messages
+	occupied     moments // consumers that would hold one, were they spread evenly
+	busy         moments // consumers that hold one, when each has a channel to itself
+	active       moments // consumers that could hold one
+	lastActive   float64
+	consumerSets []consumerSet
+	lookedUp     []management.Consumer
 }
 
 // add takes a sample, and returns the publish rate since the last.
@@ -157,8 +157,8 @@ type group struct {
 	consumers int
 }
 
-// A lineup is all of a queue's consumers, and in how many samples it had just those.
-type lineup struct {
+// A consumerSet is all of a queue's consumers, and in how many samples it had just those.
+type consumerSet struct {
 	groups  []group
 	samples int
 }
@@ -195,22 +195,22 @@ func (t *queueTally) addConsumers(count int, listed []management.Consumer, chann
 	}
 	t.held.add(t.recent.held.mean())
 	t.occupied.add(t.recent.occupied.mean())
-	t.recent.held, t.recent.occupied = gauge{}, gauge{}
+	t.recent.held, t.recent.occupied = moments{}, moments{}
 	if t.active.add(float64(active)); apart == active {
 		t.busy.add(float64(busy))
 	}
 	slices.SortFunc(groups, func(a, b group) int { return cmp.Or(a.prefetch-b.prefetch, a.consumers-b.consumers) })
-	if i := slices.IndexFunc(t.lineups, func(l lineup) bool { return slices.Equal(l.groups, groups) }); i >= 0 {
-		t.lineups[i].samples++
+	if i := slices.IndexFunc(t.consumerSets, func(l consumerSet) bool { return slices.Equal(l.groups, groups) }); i >= 0 {
+		t.consumerSets[i].samples++
 	} else {
-		t.lineups = append(t.lineups, lineup{groups, 1})
+		t.consumerSets = append(t.consumerSets, consumerSet{groups, 1})
 	}
 }
 
 // consumers returns the queue's commonest consumers, apart from none at all.
 func (t *queueTally) consumers() []group {
-	var commonest lineup
-	for _, l := range t.lineups {
+	var commonest consumerSet
+	for _, l := range t.consumerSets {
 		if l.groups != nil && l.samples >= commonest.samples {
 			commonest = l
 		}

@@ -46,7 +46,7 @@ func Watch(ctx context.Context, client *management.Client, duration time.Duratio
 		empty := fmt.Sprintf("%s: vhost %q has no queues", s.Address, s.Vhost)
 		return nil, errors.New(strings.Join(append([]string{empty}, s.Topology.Notes...), "; "))
 	}
-	w := watcher{client: client, queues: map[string]*queueTally{}, exchanges: map[string]*exchangeTally{}}
+	w := poller{client: client, queues: map[string]*queueTally{}, exchanges: map[string]*exchangeTally{}}
 	switch {
 	case client.DisableStats:
 		s.note("The broker's statistics are off, so this is only its topology. For more, set " +
@@ -72,8 +72,8 @@ func Watch(ctx context.Context, client *management.Client, duration time.Duratio
 	return s, s.describe(&w, leftOut)
 }
 
-// A watcher adds up samples.
-type watcher struct {
+// A poller adds up samples.
+type poller struct {
 	client    *management.Client
 	queues    map[string]*queueTally
 	exchanges map[string]*exchangeTally
@@ -81,7 +81,7 @@ type watcher struct {
 	random    *rand.Rand
 }
 
-func (w *watcher) watch(ctx context.Context, s *System, duration time.Duration, progress func(Progress)) error {
+func (w *poller) watch(ctx context.Context, s *System, duration time.Duration, progress func(Progress)) error {
 	start, missed := time.Now(), 0
 	w.random = rand.New(rand.NewPCG(uint64(start.UnixNano()), 0))
 	var lastErr error
@@ -119,7 +119,7 @@ func (w *watcher) watch(ctx context.Context, s *System, duration time.Duration, 
 
 // readLive counts unacknowledged messages at random moments until a time. That gives more samples than the statistics do,
 // and fairer ones: the broker renews those a fixed time after a message, so they keep in step with a paced publisher.
-func (w *watcher) readLive(ctx context.Context, until time.Time) {
+func (w *poller) readLive(ctx context.Context, until time.Time) {
 	for rest := time.Duration(0); ; {
 		pause := rest + time.Duration((0.5+w.random.Float64())*float64(liveInterval))
 		if time.Until(until) < pause+liveInterval/2 || !sleep(ctx, pause) {
@@ -151,7 +151,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 }
 
 // sample reads the statistics, and adds them if all could be read. at is in seconds.
-func (w *watcher) sample(ctx context.Context, at float64) (p Progress, err error) {
+func (w *poller) sample(ctx context.Context, at float64) (p Progress, err error) {
 	queues, err := w.client.Queues(ctx)
 	if err != nil {
 		return p, err
@@ -197,7 +197,7 @@ func (w *watcher) sample(ctx context.Context, at float64) (p Progress, err error
 }
 
 // lookUp returns the consumers of a queue that has more than the list shows, as it does to a user without the monitoring tag.
-func (w *watcher) lookUp(ctx context.Context, q management.Queue, t *queueTally) []management.Consumer {
+func (w *poller) lookUp(ctx context.Context, q management.Queue, t *queueTally) []management.Consumer {
 	if len(t.lookedUp) != q.Consumers && w.lookups < maxLookups {
 		w.lookups++
 		t.lookedUp, _ = w.client.ConsumersOf(ctx, q.Name) // without them, the prefetch is marked as unknown

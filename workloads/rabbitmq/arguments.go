@@ -10,6 +10,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/core/definitions"
 	"github.com/mqbench/mqbench/internal/text"
 )
 
@@ -37,15 +38,11 @@ func (s server) String() string { return text.Printable(s.product + " " + s.vers
 
 // series returns the releases whose queue arguments the server takes.
 func (s server) series() core.Version {
-	var major, minor int
-	_, err := fmt.Sscanf(s.version, "%d.%d", &major, &minor)
-	switch {
-	case err != nil || s.product == lavinMQ || major == 4 && minor < 3:
+	version, err := definitions.ParseVersion(s.version)
+	if err != nil || s.product == lavinMQ {
 		return core.RabbitMQ42
-	case major < 4:
-		return core.RabbitMQ313
 	}
-	return core.RabbitMQ43
+	return version
 }
 
 // takes reports whether the server knows an argument, and accepts this value of it for a type of queue.

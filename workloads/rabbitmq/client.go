@@ -36,7 +36,7 @@ type client struct {
 
 	// control declares and inspects. It never publishes, so no alarm blocks it.
 	control              *link
-	producers, consumers pool
+	producers, consumers linkPool
 
 	faults  faults
 	transit transit
@@ -58,8 +58,8 @@ func (o Options) connect(ctx context.Context) (*client, []*session, error) {
 	}
 	c := &client{
 		options: o, prefix: "mqbench-" + strings.ToLower(rand.Text()[:10]),
-		producers:   pool{role: "producer", size: o.Connections},
-		consumers:   pool{role: "consumer", size: o.Connections},
+		producers:   linkPool{role: "producer", size: o.Connections},
+		consumers:   linkPool{role: "consumer", size: o.Connections},
 		attachments: map[*attachment]bool{},
 	}
 	sessions, failures := make([]*session, len(endpoints)), make([]error, len(endpoints))
@@ -98,7 +98,7 @@ func (o Options) connect(ctx context.Context) (*client, []*session, error) {
 	c.endpoints, c.server = append(c.endpoints, down...), sessions[0].server()
 	c.server.nodes = len(sessions)
 	c.running, c.stop = context.WithCancel(context.WithoutCancel(ctx))
-	c.control = c.link(&pool{role: "control"}, 0)
+	c.control = c.link(&linkPool{role: "control"}, 0)
 	return c, sessions, nil
 }
 
@@ -163,15 +163,15 @@ func (c *client) sessions() (sessions []*session) {
 	return sessions
 }
 
-// A pool hands out the links of one role.
-type pool struct {
+// A linkPool hands out the links of one role.
+type linkPool struct {
 	role  string
 	size  int // 0: a link for each user
 	links map[int]*link
 }
 
 // link returns the link of the pool's user with the given index. Links take the nodes in turn.
-func (c *client) link(p *pool, user int) *link {
+func (c *client) link(p *linkPool, user int) *link {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if p.size > 0 {

@@ -40,7 +40,7 @@ func (o Options) OpenExisting(ctx context.Context, setup target.Setup, w *wire.W
 	for _, m := range setup.Messages {
 		// A delayed exchange returns every mandatory message that it holds back.
 		sent := message{m.Exchange, m.RoutingKey, convertTable[amqp.Table](m.Headers), m.Expiration, m.Priority, m.Delay() <= 0}
-		if l.messages = append(l.messages, sent); len(m.Exchange) > maxName || !encodable(sent.headers) {
+		if l.messages = append(l.messages, sent); len(m.Exchange) > core.MaxNameBytes || !encodable(sent.headers) {
 			return nil, fmt.Errorf("the message with key %.40q has an exchange or a header that AMQP cannot carry", m.RoutingKey)
 		}
 	}

@@ -143,7 +143,7 @@ func (l *layout) nowhere() string { return l.prefix + "-nowhere" }
 // private returns the name of a copy. It is numbered if the broker would refuse or alter it.
 func (l *layout) private(name string, index int) string {
 	full := l.prefix + "." + name
-	if len(full) > maxName || strings.ContainsAny(name, "\r\n") || !utf8.ValidString(name) {
+	if len(full) > core.MaxNameBytes || strings.ContainsAny(name, "\r\n") || !utf8.ValidString(name) {
 		return l.prefix + "-" + strconv.Itoa(index)
 	}
 	return full
@@ -193,7 +193,7 @@ func (l *layout) binding(b core.Binding) (core.Binding, error) {
 	switch {
 	case copied.Source == "" || copied.Destination == "":
 		return copied, fmt.Errorf("the binding from %q to %q has an end outside the topology", b.Source, b.Destination)
-	case len(b.RoutingKey) > maxName || !encodable(convertTable[amqp.Table](b.Arguments)):
+	case len(b.RoutingKey) > core.MaxNameBytes || !encodable(convertTable[amqp.Table](b.Arguments)):
 		return copied, fmt.Errorf("the binding from %q to %q has a key or an argument that AMQP cannot carry", b.Source, b.Destination)
 	}
 	return copied, nil
@@ -231,7 +231,7 @@ func (l *layout) copyMessages(setup target.Setup) error {
 		switch {
 		case copied.exchange == l.nowhere():
 			return fmt.Errorf("the traffic publishes to exchange %q, which the topology lacks", m.Exchange)
-		case len(m.RoutingKey) > maxName || !encodable(copied.headers):
+		case len(m.RoutingKey) > core.MaxNameBytes || !encodable(copied.headers):
 			return fmt.Errorf("the message with key %.40q has a key or a header that AMQP cannot carry", m.RoutingKey)
 		case !copied.mandatory:
 			l.maxDelay = max(l.maxDelay, m.Delay())

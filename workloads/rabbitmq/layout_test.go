@@ -160,7 +160,7 @@ func TestEveryObjectIsPrivateAndGoesByItself(t *testing.T) {
 		private := func(names ...any) {
 			t.Helper()
 			for _, value := range names {
-				if name, _ := value.(string); !strings.HasPrefix(name, testPrefix) || len(name) > maxName {
+				if name, _ := value.(string); !strings.HasPrefix(name, testPrefix) || len(name) > core.MaxNameBytes {
 					t.Fatalf("seed %d: the name %q is not private, or too long", seed, name)
 				}
 			}
@@ -191,7 +191,7 @@ func TestDelayedMessagesAreNotMandatory(t *testing.T) {
 }
 
 func TestMessagesThatAMQPCannotCarryAreRefused(t *testing.T) {
-	long := strings.Repeat("k", maxName+1)
+	long := strings.Repeat("k", core.MaxNameBytes+1)
 	for _, m := range []core.Message{{RoutingKey: long}, {Headers: core.Table{"h": []any{core.Table{long: 1}}}}, {Exchange: "missing"}} {
 		if _, err := newLayout(testPrefix, target.Setup{Messages: []core.Message{m}}, server{}); err == nil {
 			t.Errorf("accepted %.60v", m)

@@ -187,7 +187,7 @@ func (c *client) serve(lifetime context.Context, a *attachment) (since time.Time
 type channelUser struct {
 	lifetime context.Context // ends with the run, if not before
 	attach   attacher
-	// fatal, if set, hears why each channel was lost, and may say that another would fare no better.
+	// fatal, if set, is told why each channel was lost, and may say that another would fare no better.
 	fatal func(error) bool
 	// ended, if set, is called once the user has no channel and will get none.
 	ended func()

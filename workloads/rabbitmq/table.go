@@ -1,6 +1,9 @@
 package rabbitmq
 
-import amqp "github.com/rabbitmq/amqp091-go"
+import (
+	"github.com/mqbench/mqbench/core"
+	amqp "github.com/rabbitmq/amqp091-go"
+)
 
 // convertTable copies a field table between core's type and the library's.
 func convertTable[To, From ~map[string]any](from From) To {
@@ -34,15 +37,12 @@ func convertValue[To, From ~map[string]any](value any) any {
 	return value
 }
 
-// maxName is the most bytes that AMQP allows in a name, a key or a field's name.
-const maxName = 255
-
 // encodable reports whether the library can put a table value on the wire.
 func encodable(value any) bool {
 	switch v := value.(type) {
 	case amqp.Table:
 		for key, field := range v {
-			if len(key) > maxName || !encodable(field) {
+			if len(key) > core.MaxNameBytes || !encodable(field) {
 				return false
 			}
 		}

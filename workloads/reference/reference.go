@@ -32,15 +32,15 @@ type message struct {
 
 type batch [batchSize]message
 
-type load struct {
+type fixedLoad struct {
 	keys   []string
 	queues map[string]int
 	memory [inFlight]batch
 	counts [4][65]uint64
 }
 
-var shared = sync.OnceValue(func() *load {
-	l := &load{queues: map[string]int{}}
+var shared = sync.OnceValue(func() *fixedLoad {
+	l := &fixedLoad{queues: map[string]int{}}
 	for i := range keyCount {
 		key := fmt.Sprintf("service-%d.region-%d.event-%d", i%97, i%7, i)
 		l.keys, l.queues[key] = append(l.keys, key), i%len(l.counts)
@@ -69,7 +69,7 @@ func Measure() result.Reference {
 }
 
 // pass fills batches on one goroutine and takes them on another.
-func (l *load) pass(count int) {
+func (l *fixedLoad) pass(count int) {
 	empty, full := make(chan *batch, inFlight), make(chan *batch, inFlight)
 	for i := range l.memory {
 		empty <- &l.memory[i]
@@ -89,7 +89,7 @@ func (l *load) pass(count int) {
 	}
 }
 
-func (l *load) fill(b *batch, random *uint64) {
+func (l *fixedLoad) fill(b *batch, random *uint64) {
 	for i := range b {
 		*random = *random*6364136223846793005 + 1442695040888963407
 		key := l.keys[(*random>>33)%keyCount]
@@ -97,7 +97,7 @@ func (l *load) fill(b *batch, random *uint64) {
 	}
 }
 
-func (l *load) take(b *batch) {
+func (l *fixedLoad) take(b *batch) {
 	for i := range b {
 		l.counts[b[i].queue][bits.Len64(b[i].stamp[0]>>len(b[i].key))]++
 	}

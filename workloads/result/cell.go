@@ -33,11 +33,11 @@ type Cell struct {
 	FairMessages, FairBusy   Estimate
 	Latency, Done, Confirm   Percentiles
 
-	queues, services map[part]int // each one's place in its run's list
+	queues, services map[runMember]int // each one's place in its run's list
 }
 
-// A part is a queue or a service of one run.
-type part struct {
+// A runMember is a queue or a service of one run.
+type runMember struct {
 	run      *Run
 	name     string
 	instance int
@@ -45,14 +45,14 @@ type part struct {
 
 // queue returns the named queue of one of the cell's runs, or an empty one.
 func (c *Cell) queue(r *Run, name string, instance int) *Queue {
-	if at, ok := c.queues[part{r, name, instance}]; ok {
+	if at, ok := c.queues[runMember{r, name, instance}]; ok {
 		return &r.Queues[at]
 	}
 	return &Queue{}
 }
 
 func (c *Cell) service(r *Run, name string, instance int) *Service {
-	if at, ok := c.services[part{r, name, instance}]; ok {
+	if at, ok := c.services[runMember{r, name, instance}]; ok {
 		return &r.Services[at]
 	}
 	return &Service{}
@@ -104,16 +104,16 @@ func (f *File) Cells() []*Cell {
 		cells[i] = NewCell(group)
 		cells[i].Embedded = f.Environment.Embedded()
 	}
-	for _, namesakes := range Group(cells, func(c *Cell) Params { return c.Params.Only(f.Swept) }) {
+	for _, sameLabel := range Group(cells, func(c *Cell) Params { return c.Params.Only(f.Swept) }) {
 		names := slices.Clone(f.Swept)
-		for _, c := range namesakes[1:] {
-			for _, name := range c.Params.Differing(namesakes[0].Params) {
+		for _, c := range sameLabel[1:] {
+			for _, name := range c.Params.Differing(sameLabel[0].Params) {
 				if !slices.Contains(names, name) {
 					names = append(names, name)
 				}
 			}
 		}
-		for _, c := range namesakes {
+		for _, c := range sameLabel {
 			c.Label = c.Params.Label(names)
 		}
 	}
@@ -122,7 +122,7 @@ func (f *File) Cells() []*Cell {
 
 // NewCell sums up one or more repeats of the same settings.
 func NewCell(runs []*Run) *Cell {
-	c := &Cell{Params: runs[0].Params, Runs: runs, queues: map[part]int{}, services: map[part]int{}}
+	c := &Cell{Params: runs[0].Params, Runs: runs, queues: map[runMember]int{}, services: map[runMember]int{}}
 	var audits []Audit
 	for _, r := range runs {
 		audits = append(audits, r.Audit)
@@ -144,10 +144,10 @@ func NewCell(runs []*Run) *Cell {
 		}
 		rateDoubts = append(rateDoubts, r.DeliverRateDoubt())
 		for i := range r.Queues {
-			c.queues[part{r, r.Queues[i].Name, r.Queues[i].Instance}] = i
+			c.queues[runMember{r, r.Queues[i].Name, r.Queues[i].Instance}] = i
 		}
 		for i := range r.Services {
-			c.services[part{r, r.Services[i].Name, r.Services[i].Instance}] = i
+			c.services[runMember{r, r.Services[i].Name, r.Services[i].Instance}] = i
 		}
 	}
 	byRate := slices.SortedStableFunc(slices.Values(c.Counted), func(a, b *Run) int {

@@ -34,22 +34,22 @@ const (
 	HarnessLimit Doubt = "limited by mqbench"
 )
 
-// gravity lists the doubts from the least to the most grave.
-var gravity = []Doubt{"", FewSamples, FewDeliveries, SlowQueue, Unsteady, StillWaiting, HarnessLimit, Survivors, ClocksDisagree}
+// severity lists the doubts from the least to the most severe.
+var severity = []Doubt{"", FewSamples, FewDeliveries, SlowQueue, Unsteady, StillWaiting, HarnessLimit, Survivors, ClocksDisagree}
 
-// byGravity orders doubts. One from a later release is the gravest.
-func byGravity(a, b Doubt) int {
-	return cmp.Compare(uint(slices.Index(gravity, a)), uint(slices.Index(gravity, b)))
+// bySeverity orders doubts. One from a later release is the most severe.
+func bySeverity(a, b Doubt) int {
+	return cmp.Compare(uint(slices.Index(severity, a)), uint(slices.Index(severity, b)))
 }
 
-func graver(a, b Doubt) Doubt { return slices.MaxFunc([]Doubt{a, b}, byGravity) }
+func moreSevere(a, b Doubt) Doubt { return slices.MaxFunc([]Doubt{a, b}, bySeverity) }
 
-// middleDoubt returns the gravest doubt that half of the repeats have, or a graver one.
+// middleDoubt returns the most severe doubt that at least half of the repeats reach.
 func middleDoubt(doubts []Doubt) Doubt {
 	if len(doubts) == 0 {
 		return ""
 	}
-	slices.SortFunc(doubts, byGravity)
+	slices.SortFunc(doubts, bySeverity)
 	return doubts[len(doubts)/2]
 }
 

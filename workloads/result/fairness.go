@@ -2,44 +2,44 @@ package result
 
 import "slices"
 
-// NewFairness returns Jain's indexes of the worst of the [JudgedRivals], each figure by itself.
+// NewFairness returns Jain's indexes of the worst of the [JudgedGroups], each figure by itself.
 func NewFairness(consumers []Consumer) Fairness {
 	worst := Fairness{Messages: 1, Busy: 1}
-	for _, queue := range JudgedRivals(consumers) {
+	for _, queue := range JudgedGroups(consumers) {
 		worst.Messages = min(worst.Messages, queue.Fairness.Messages)
 		worst.Busy = min(worst.Busy, queue.Fairness.Busy)
 	}
 	return worst
 }
 
-// JudgedRivals is [GroupRivals] without those that had too few messages to share out, unless all had.
-func JudgedRivals(consumers []Consumer) []Rivals {
-	queues := GroupRivals(consumers)
-	if telling := slices.DeleteFunc(slices.Clone(queues), Rivals.sparse); len(telling) > 0 {
-		return telling
+// JudgedGroups is [GroupConsumers] without those that had too few messages to share out, unless all had.
+func JudgedGroups(consumers []Consumer) []ConsumerGroup {
+	queues := GroupConsumers(consumers)
+	if judged := slices.DeleteFunc(slices.Clone(queues), ConsumerGroup.sparse); len(judged) > 0 {
+		return judged
 	}
 	return queues
 }
 
-// Rivals are the consumers that compete for the same messages.
-type Rivals struct {
+// A ConsumerGroup is the consumers that compete for the same messages.
+type ConsumerGroup struct {
 	Consumers []*Consumer
 	Delivered int64
 	Fairness  Fairness // even, if nothing was delivered
 }
 
 // sparse reports whether no consumer got over two messages. One more or less then decides the index.
-func (q Rivals) sparse() bool {
+func (q ConsumerGroup) sparse() bool {
 	return !slices.ContainsFunc(q.Consumers, func(c *Consumer) bool { return c.Delivered > 2 })
 }
 
-// GroupRivals groups consumers by instance and queue, in order of first appearance.
-func GroupRivals(consumers []Consumer) []Rivals {
+// GroupConsumers groups consumers by instance and queue, in order of first appearance.
+func GroupConsumers(consumers []Consumer) []ConsumerGroup {
 	type identity struct {
 		instance int
 		name     string
 	}
-	var queues []Rivals
+	var queues []ConsumerGroup
 	index := map[identity]int{}
 	for i := range consumers {
 		c := &consumers[i]
@@ -47,7 +47,7 @@ func GroupRivals(consumers []Consumer) []Rivals {
 		if !known {
 			at = len(queues)
 			index[identity{c.Instance, c.Queue}] = at
-			queues = append(queues, Rivals{})
+			queues = append(queues, ConsumerGroup{})
 		}
 		queues[at].Consumers = append(queues[at].Consumers, c)
 		queues[at].Delivered += c.Delivered
@@ -64,7 +64,7 @@ func GroupRivals(consumers []Consumer) []Rivals {
 }
 
 // jain returns the index of the consumers' amounts, or ifNone where all are zero.
-func (q *Rivals) jain(amount func(*Consumer) float64, ifNone float64) float64 {
+func (q *ConsumerGroup) jain(amount func(*Consumer) float64, ifNone float64) float64 {
 	var sum, squares float64
 	for _, c := range q.Consumers {
 		x := amount(c)

@@ -137,7 +137,7 @@ func mergeRuns(parts []*Run) (Run, error) {
 		sum.Generator.CPU += r.Generator.CPU
 		sum.Generator.Cores += r.Generator.Cores
 		sum.Load = addLoads(sum.Load, r.Load)
-		sum.RateDoubt = graver(sum.RateDoubt, r.RateDoubt)
+		sum.RateDoubt = moreSevere(sum.RateDoubt, r.RateDoubt)
 		sum.addParts(r, i+1)
 		for _, outage := range r.Outages {
 			outage.Cause = fmt.Sprintf("instance %d: %s", i+1, outage.Cause)

@@ -63,7 +63,7 @@ func highest(parts ...Latency) Latency {
 		} else {
 			sum.P99Low, sum.P99High = min(sum.P99Low, l.P99Low), max(sum.P99High, l.P99High)
 		}
-		sum.Doubt, sum.Needs = graver(sum.Doubt, l.Doubt), max(sum.Needs, l.Needs)
+		sum.Doubt, sum.Needs = moreSevere(sum.Doubt, l.Doubt), max(sum.Needs, l.Needs)
 		if l.Unfinished > 0 && (sum.Unfinished == 0 || l.UnfinishedFrom < sum.UnfinishedFrom) {
 			sum.UnfinishedFrom, sum.LowerBounds = l.UnfinishedFrom, l.LowerBounds
 		}

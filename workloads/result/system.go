@@ -155,7 +155,7 @@ const (
 	Bytes       Unit = "bytes"
 )
 
-// An Assumption is something that a scenario leaves out, and that flatters an answer.
+// An Assumption is something that a scenario leaves out, and that makes an answer look better than it will be.
 type Assumption string
 
 // The assumptions.

@@ -36,7 +36,7 @@ type Tail struct {
 	simulated bool
 }
 
-// newTail applies the rules for true numbers to one latency of each run. The
+// newTail returns the p99, with its interval or its doubt, of one latency of each run. The
 // function of gives that latency, and whether the consumers behind it were overloaded.
 func newTail(runs []*Run, of func(*Run) (l Latency, overloaded bool)) Tail {
 	var t Tail

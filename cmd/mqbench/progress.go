@@ -45,11 +45,7 @@ func (l statusLine) show(run int, params result.Params, phase string, point resu
 	if l.terminal == nil {
 		return
 	}
-	var label []string
-	for _, name := range l.labelled {
-		label = append(label, name+"="+params[name].Text)
-	}
-	l.write(reports.Progress(run, l.runs, strings.Join(label, " "), phase, point))
+	l.write(reports.Progress(run, l.runs, params.Label(l.labelled), phase, point))
 }
 
 // write replaces the line. Wrapping is off meanwhile, so that a narrow terminal cuts it short.
