@@ -101,7 +101,7 @@ func settingsOf(v Version) map[string]Setting {
 		{"single-active-consumer", Modelled, cq, nil, false, boolean, nil, nil},
 		{"message-ttl", Modelled, cq, cq, true, integer(0, maxTTL), count, lower},
 		{"max-length", Modelled, cq, cq, true, count, count, lower},
-		{"max-length-bytes", Modelled, all, all, true, count, count, lower},
+		{"max-length-bytes", Modelled, all, all, true, count, count, lower}, // on a stream, see Retention
 		{"overflow", Modelled, cq, cq, true, overflow, overflow, policyOnQuorum},
 		{"dead-letter-exchange", Modelled, cq, cq, false, anyText, anyText, argumentWins},
 		{"dead-letter-routing-key", Modelled, cq, cq, false, anyText, anyText, argumentWins},

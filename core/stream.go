@@ -1,8 +1,43 @@
 package core
 
+import (
+	"math"
+	"strconv"
+	"time"
+)
+
 // A stream keeps its log in the ring of ready entries, which reading leaves as it is. An
 // offset counts the entries that came before, those trimmed off included. The consumers
 // take no turns, so the rotation stays empty.
+
+// A Retention says when RabbitMQ drops the oldest segment of a stream, read or not. The broker here drops nothing.
+type Retention struct {
+	Bytes   int64         // -1 for none
+	Age     time.Duration // 0 for none
+	Segment int64         // in bytes
+}
+
+// Retention reads the arguments of a stream.
+func (q Queue) Retention() Retention {
+	const defaultSegment, day = 500_000_000, 24 * time.Hour
+	arguments := argumentReader{table: q.Arguments}
+	r := Retention{Bytes: arguments.count(argMaxBytes, math.MaxInt64), Segment: defaultSegment}
+	if size := arguments.count("x-stream-max-segment-size-bytes", math.MaxInt64); size >= 0 {
+		r.Segment = size
+	}
+	if text, ok := asText(arguments.value("x-max-age", age)); ok {
+		units := map[byte]time.Duration{'Y': 365 * day, 'M': 30 * day, 'D': day, 'h': time.Hour, 'm': time.Minute, 's': time.Second}
+		unit := units[text[len(text)-1]]
+		count, _ := strconv.ParseInt(text[:len(text)-1], 10, 64) // the most there is, if out of range
+		r.Age = min(time.Duration(count), never/unit) * unit
+	}
+	return r
+}
+
+// Overtakes reports whether a consumer that is so far behind can miss messages. The segment that is being written always stays.
+func (r Retention) Overtakes(bytes int64, age time.Duration) bool {
+	return bytes > r.Segment && (r.Bytes >= 0 && bytes > r.Bytes-r.Segment || r.Age > 0 && age > r.Age)
+}
 
 // checkConsumer returns the error for options that do not suit q's type.
 func (q *queue) checkConsumer(options ConsumeOptions) error {

@@ -94,7 +94,7 @@ func (r report) probes() section {
 		return section{}
 	}
 	c := r.cells[0]
-	s := queueTable(c, verdict.Standings(c), maxRows)
+	s := queueTable(c, verdict.Standings(c), inText)
 	s.say("These are the queues in one run of the answer, of " + units.Span(c.Typical.Measured) + ".")
 	return s
 }

@@ -146,8 +146,8 @@ func queueColumns(runs []*result.Run) table {
 		add("p99_ns", func(q *result.Queue) string { return ifSampled(q.Latency, q.Latency.P99) })
 		add("p99_doubt", func(q *result.Queue) string { return escapeFormula(string(q.Latency.Doubt)) })
 		add("done_p99_ns", func(q *result.Queue) string { return ifSampled(q.Done, q.Done.P99) })
-		add("retried", func(q *result.Queue) string { return whole(retried(q)) })
-		add("dropped", func(q *result.Queue) string { return whole(q.Shed + q.Abandoned) })
+		add("retried", func(q *result.Queue) string { return whole(q.Retried()) })
+		add("dropped", func(q *result.Queue) string { return whole(q.Dropped()) })
 		add("lost", func(q *result.Queue) string { return whole(q.Lost) })
 	}
 	return t

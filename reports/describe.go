@@ -61,12 +61,12 @@ func describe(f *result.File) document {
 		c := r.cells[0]
 		queues := verdict.Standings(c)
 		d.add(verdictSection("Result", r.verdict), r.findings())
-		d.add(system(c, queues, maxRows)...)
+		d.add(system(c, queues, inText)...)
 		d.add(rates(c), latency(c), r.forms(), shares(c, queues), fairness(c), r.stalls(), outages(c), r.totalAudit(), generator(r.File, c))
 	default:
 		d.add(verdictSection("Verdict", r.verdict), r.matrix(), r.findings())
 		if c := r.featured(); c != nil && c.Typical.Services != nil {
-			queues := queueTable(c, verdict.Standings(c), maxRows)
+			queues := queueTable(c, verdict.Standings(c), inText)
 			queues.say("These are the queues with " + c.Label + ".")
 			d.add(queues)
 		}

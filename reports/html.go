@@ -155,7 +155,7 @@ func (r report) panel(c *result.Cell, open bool) panel {
 	if !r.single() {
 		p.Sections = append(slices.Insert(p.Sections, 1, latency(c)), audit(c.Audit, len(c.Runs)))
 		if isSystem(c.Typical) {
-			p.Sections = slices.Insert(p.Sections, 0, queueTable(c, queues, fewQueues))
+			p.Sections = slices.Insert(p.Sections, 0, queueTable(c, queues, room{fewQueues, onPage.name}))
 		}
 	}
 	return p

@@ -121,7 +121,7 @@ func (r report) forms() section {
 		})
 	}
 	return section{Title: "Varies", Text: more, Table: newTable(
-		words("", forms, func(f result.Form) string { return clip(f.Setting, shortNameWidth) }),
+		words("", forms, func(f result.Form) string { return clip(f.Setting, shortNameWidth+6) }),
 		words("", forms, func(f result.Form) string { return clip(f.Text, shortNameWidth+6) }),
 		figure("mean", func(f result.Form) float64 { return f.Mean }),
 		figure("p50", func(f result.Form) float64 { return f.P50 }),

@@ -13,11 +13,13 @@ import (
 
 // The sections that show a cell queue by queue.
 
-// maxRows bounds a table of queues, services, flows or steps in text. A page shows maxPageRows.
-const (
-	maxRows     = 12
-	maxPageRows = 1000
-)
+// maxRows bounds a table in text.
+const maxRows = 12
+
+// A room bounds a table of queues, services, flows or steps: its rows, and the width of a name.
+type room struct{ rows, name int }
+
+var inText, onPage = room{maxRows, shortNameWidth}, room{1000, maxNameWidth + 6}
 
 // firstOf returns the first few items, and a sentence that counts the rest if there are any.
 func firstOf[T any](items []T, most int, one, many string) ([]T, []string) {
@@ -32,28 +34,26 @@ func isSystem(run *result.Run) bool {
 	several := len(run.Queues) > 1
 	described := run.Services != nil || run.Steps != nil || run.Live != nil && (run.Live.Watched != nil || several)
 	return slices.ContainsFunc(run.Queues, func(q result.Queue) bool {
-		eventful := q.Holding || q.Overloaded || retried(&q)+q.Shed+q.Abandoned+q.Lost > 0
+		eventful := q.Holding || q.Overloaded || q.Unattended || q.Retried()+q.Dropped()+q.Lost > 0
 		return described || eventful || several && (q.Utilization > 0 || len(run.Consumers) > maxShares)
 	})
 }
 
-func retried(q *result.Queue) int64 { return q.Rejected + q.Requeued }
-
-// system returns the tables of a cell's queues, services, flows and steps, with at most so many rows each.
-func system(c *result.Cell, queues []verdict.Standing, rows int) []section {
+// system returns the tables of a cell's queues, services, flows and steps.
+func system(c *result.Cell, queues []verdict.Standing, fit room) []section {
 	if !isSystem(c.Typical) || c.Typical.Unmeasured() {
 		return nil
 	}
-	return []section{queueTable(c, queues, rows), serviceTable(c, queues, rows), flowTable(c.Typical, rows), stepTable(c.Typical, rows)}
+	return []section{queueTable(c, queues, fit), serviceTable(c, queues, fit), flowTable(c.Typical, fit), stepTable(c.Typical, fit)}
 }
 
-func queueTable(c *result.Cell, all []verdict.Standing, rows int) section {
+func queueTable(c *result.Cell, all []verdict.Standing, fit room) section {
 	type queue = verdict.Standing
-	queues, more := firstOf(all, rows, "queue", "queues")
+	queues, more := firstOf(all, fit.rows, "queue", "queues")
 	if left := all[len(queues):]; more != nil && left[0].State < verdict.Backlogged {
 		more = []string{"And " + units.Plural(len(left), "more queue", "more queues") + ", none fuller or in trouble."}
 	}
-	name := words("queue", queues, func(q queue) string { return clip(q.Label, shortNameWidth) })
+	name := words("queue", queues, func(q queue) string { return clip(q.Label, fit.name) })
 	for _, q := range queues {
 		name.Classes = append(name.Classes, stateClass(q.State))
 	}
@@ -62,12 +62,12 @@ func queueTable(c *result.Cell, all []verdict.Standing, rows int) section {
 		figures("out/s", queues, func(q queue) string { return nonzero(q.DeliverRate, units.Number) }),
 		figures("busy", queues, func(q queue) string { return nonzero(q.Utilization, units.Percent) }),
 		figures("peak", queues, func(q queue) string { return units.Count(q.PeakDepth) }),
-		figures("recovery", queues, func(q queue) string { return recovery(q, c.Typical.Live != nil) }),
+		figures("recovery", queues, func(q queue) string { return recovery(q, c.Typical) }),
 		spare(figures("wait p50", queues, func(q queue) string { return sampled(q.Latency, q.Latency.P50) })),
 		figures("wait p99", queues, func(q queue) string { return tail(q.P99) }),
 		spare(figures("done p99", queues, func(q queue) string { return done(q.Done, q.Latency, q.P99.Doubt) })),
-		figures("retried", queues, func(q queue) string { return nonzero(retried(q.Queue), units.Count) }),
-		figures("dropped", queues, func(q queue) string { return nonzero(q.Shed+q.Abandoned, units.Count) }),
+		figures("retried", queues, func(q queue) string { return nonzero(q.Retried(), units.Count) }),
+		figures("dropped", queues, func(q queue) string { return nonzero(q.Dropped(), units.Count) }),
 		figures("lost", queues, func(q queue) string { return nonzero(q.Lost, units.Count) }),
 		words("", queues, func(q queue) string { return q.State.String() }),
 	)}
@@ -83,10 +83,12 @@ func queueTable(c *result.Cell, all []verdict.Standing, rows int) section {
 }
 
 // recovery writes how long a queue took to clear its backlog, if it had one. A user's own queue goes on after the run.
-func recovery(q verdict.Standing, goesOn bool) string {
+func recovery(q verdict.Standing, run *result.Run) string {
 	switch {
-	case q.State < verdict.Tight || q.PeakDepth == 0 || goesOn && q.Recovery == nil:
+	case q.State < verdict.Tight || q.PeakDepth == 0 || run.Live != nil && q.Recovery == nil:
 		return absent
+	case q.Recovering(run):
+		return boundMark(true) + units.Span(max(run.Measured-q.PeakAt, 0))
 	case q.Recovery == nil:
 		return "never"
 	}
@@ -110,7 +112,7 @@ func sampled(l result.Latency, figure time.Duration) string {
 
 // done writes the p99 to the end of the work, unless there is no work.
 func done(l, wait result.Latency, doubt result.Doubt) string {
-	if l.Count == 0 || l.P99 == wait.P99 && l.P50 == wait.P50 {
+	if l.Count == 0 || l.P99 == wait.P99 && l.P50 == wait.P50 && l.Mean == wait.Mean {
 		return absent
 	}
 	return sampled(l, l.P99) + doubtMark(doubt)
@@ -125,7 +127,7 @@ func setting(run *result.Run, owner, name string) string {
 	return clip(value, shortNameWidth)
 }
 
-func serviceTable(c *result.Cell, queues []verdict.Standing, rows int) section {
+func serviceTable(c *result.Cell, queues []verdict.Standing, fit room) section {
 	type service struct {
 		*result.Service
 		p99 result.Tail
@@ -134,18 +136,18 @@ func serviceTable(c *result.Cell, queues []verdict.Standing, rows int) section {
 	for _, q := range queues {
 		all = append(all, q.Services...)
 	}
-	all, more := firstOf(all, rows, "service", "services")
+	all, more := firstOf(all, fit.rows, "service", "services")
 	services := make([]service, len(all))
 	for i, s := range all {
 		services[i] = service{s, c.ServiceP99(s.Name, s.Instance)}
 	}
 	return section{Title: "Services", wide: true, Text: more, Table: newTable(
-		words("service", services, func(s service) string { return clip(result.Qualified(s.Name, s.Instance), shortNameWidth) }),
+		words("service", services, func(s service) string { return clip(result.Qualified(s.Name, s.Instance), fit.name) }),
 		words("on queue", services, func(s service) string {
 			if s.Queue == s.Name {
 				return ""
 			}
-			return clip(s.Queue, shortNameWidth)
+			return clip(s.Queue, fit.name)
 		}),
 		figures("consumers", services, func(s service) string {
 			if s.Concurrency > 1 {
@@ -168,11 +170,11 @@ func serviceTable(c *result.Cell, queues []verdict.Standing, rows int) section {
 	)}
 }
 
-func flowTable(run *result.Run, rows int) section {
+func flowTable(run *result.Run, fit room) section {
 	type flow = result.Flow
-	flows, more := firstOf(run.Flows, rows, "flow", "flows")
+	flows, more := firstOf(run.Flows, fit.rows, "flow", "flows")
 	return section{Title: "Flows", wide: true, Text: more, Table: newTable(
-		words("flow", flows, func(f flow) string { return clip(f.Name, shortNameWidth) }),
+		words("flow", flows, func(f flow) string { return clip(f.Name, fit.name) }),
 		figures("published/s", flows, func(f flow) string { return units.Number(f.PublishRate) }),
 		figures("wait p50", flows, func(f flow) string { return sampled(f.Latency, f.Latency.P50) }),
 		figures("wait p99", flows, func(f flow) string { return sampled(f.Latency, f.Latency.P99) + doubtMark(f.Latency.Doubt) }),
@@ -185,9 +187,9 @@ func flowTable(run *result.Run, rows int) section {
 	)}
 }
 
-func stepTable(run *result.Run, rows int) section {
+func stepTable(run *result.Run, fit room) section {
 	type step = result.Step
-	steps, more := firstOf(run.Steps, rows, "step", "steps")
+	steps, more := firstOf(run.Steps, fit.rows, "step", "steps")
 	return section{Title: "Steps", wide: true, Text: more, Table: newTable(
 		figures("step from", steps, func(s step) string { return moment(s.Start) }),
 		figures("for", steps, func(s step) string { return units.Span(s.Duration) }),

@@ -38,7 +38,7 @@ const (
 
 func newSystemView(c *result.Cell) *systemView {
 	run, queues := c.Typical, verdict.Standings(c)
-	v := &systemView{Label: c.Label, Map: newSystemMap(run, queues), Tables: system(c, queues, maxPageRows)}
+	v := &systemView{Label: c.Label, Map: newSystemMap(run, queues), Tables: system(c, queues, onPage)}
 	base, unit := overTime(run)
 	base.Width, base.Height = halfWidth, 170
 	for _, s := range base.Stripes {

@@ -259,3 +259,67 @@ func TestSoundBrokerShowsNoFaultThroughAnyFailures(t *testing.T) {
 		}
 	}
 }
+
+func TestSingleActiveConsumerIsNotUnfair(t *testing.T) {
+	run := simulated(t, "workload=work-queue rate=100 work=2ms duration=5s queue-arg=x-single-active-consumer=true", nil)
+	if run.Fairness != (result.Fairness{Messages: 1, Busy: 1}) || !strings.Contains(fmt.Sprint(run.Notes), "stand by: tasks-1") {
+		t.Errorf("fairness %+v, notes %q", run.Fairness, run.Notes)
+	}
+}
+
+func TestOnlyARejectThatComesBackIsARetry(t *testing.T) {
+	const load = "rate=100 work=1ms reject=20% duration=5s"
+	looped, plain := simulated(t, retryLoops(t, 1, false, "")+load, nil).Queues[0], simulated(t, "workload=simple "+load, nil).Queues[0]
+	if looped.Rejected == 0 || looped.Retried() != looped.Rejected || looped.Dropped() != 0 {
+		t.Errorf("with a retry loop: %d rejected, %d retried, %d dropped", looped.Rejected, looped.Retried(), looped.Dropped())
+	}
+	if plain.Rejected == 0 || plain.Retried() != 0 || plain.Dropped() != plain.Rejected {
+		t.Errorf("without: %d rejected, %d retried, %d dropped", plain.Rejected, plain.Retried(), plain.Dropped())
+	}
+}
+
+func TestQueueWithoutConsumersForATimeFellBehind(t *testing.T) {
+	for settings, want := range map[string]bool{
+		"consumer-steps=2:5s,0:5s,2:10s": true, "backlog=500 duration=20s": true, "consumer-steps=3:5s,2:5s": false,
+	} {
+		q := simulated(t, "workload=work-queue rate=100 work=10ms prefetch=1 "+settings, nil).Queues[0]
+		if q.FellBehind() != want || q.Overloaded || q.Recovery == nil {
+			t.Errorf("%s: fell behind %t, overloaded %t, recovery %v", settings, q.FellBehind(), q.Overloaded, q.Recovery)
+		}
+	}
+}
+
+func TestStreamThatOutrunsItsRetentionIsNotCalledClean(t *testing.T) {
+	// The consumer ends 1,000 messages, or 1 MB and 20 s, behind.
+	const slow = "workload=simple queue-type=stream rate=100 work=20ms size=1000 duration=20s "
+	const small = "queue-arg=x-stream-max-segment-size-bytes:=100000 "
+	for settings, overtaken := range map[string]bool{
+		small + "queue-arg=x-max-length-bytes:=500000":  true,
+		small + "queue-arg=x-max-age=5s":                true,
+		small + "queue-arg=x-max-length-bytes:=2000000": false,
+		small + "queue-arg=x-max-age=1m":                false,
+		small:                                           false,
+		"queue-arg=x-max-age=5s":                        false, // it is all in one segment
+	} {
+		if reason := simulated(t, slow+settings, nil).Audit.Unverified; strings.Contains(reason, "retention") != overtaken {
+			t.Errorf("%s: unverified %q", settings, reason)
+		}
+	}
+}
+
+func TestQuorumQueueOfAnotherVersionIsNoted(t *testing.T) {
+	for version, noted := range map[string]bool{"3.13.7": true, "4.1.0": false} {
+		run := simulated(t, "rate=10 requeue=5% duration=1s definitions="+writeFile(t, "definitions.json", `{"rabbit_version": "`+version+
+			`", "queues": [{"name": "q", "durable": true, "arguments": {"x-queue-type": "quorum"}}]}`), nil)
+		if strings.Contains(fmt.Sprint(run.Notes), "follow RabbitMQ 4.2") != noted {
+			t.Errorf("%s: notes %q", version, run.Notes)
+		}
+	}
+}
+
+func TestNoCopyIsDoneBeforeItStarts(t *testing.T) {
+	run := onFakeClock(t, "workload=simple rate=100 prefetch=1 rtt=500ms duration=2s", nil)
+	if run.Latency.Unfinished == 0 || run.Done.Max < run.Latency.Max {
+		t.Errorf("%d unfinished; the longest wait is %v, and done %v", run.Latency.Unfinished, run.Latency.Max, run.Done.Max)
+	}
+}

@@ -12,8 +12,8 @@ import (
 // Refusal returns an error, safe to print, if the queue has a setting that is not modelled and
 // that would change the answer of a run on the embedded broker in which messages reach it.
 //
-// Settings that act only far outside a run's scale give none: the expiry of an unused queue,
-// a stream's retention, which drops whole segments, and a consumer timeout of five minutes or more.
+// Settings that act only far outside a run's scale give none: the expiry of an unused queue, and a consumer timeout
+// of five minutes or more. Nor does a stream's retention: only a run can tell whether its consumers fall that far behind.
 func (m *Model) Refusal(queue string) error { return m.refusals[queue] }
 
 // shortTimeout is the least consumer timeout that RabbitMQ recommends.

@@ -61,7 +61,7 @@ func Standings(c *result.Cell) []Standing {
 			return s.MaxP99 > 0 && c.ServiceP99(s.Name, s.Instance).Within(s.MaxP99) == result.Missed
 		}):
 			s.State = OffTarget
-		case q.PeakLoad > 1:
+		case q.FellBehind():
 			s.State = Backlogged
 		case s.Load >= tightLoad && c.OpenLoop():
 			s.State = Tight

@@ -44,7 +44,7 @@ func (j *judge) outcome(c *result.Cell) {
 	broken, _ := partition(queues, func(s Standing) bool { return s.State >= Backlogged })
 	// An overload that is not the consumers' is no fault of any queue.
 	if len(broken) > 0 && (len(queues) > 1 || !c.Overloaded()) && c.Latency.P99.Doubt != result.HarnessLimit {
-		j.Headline = trouble(broken[0])
+		j.Headline = trouble(broken[0], c.Typical)
 		switch others, sound := list(broken[1:], func(s Standing) string { return s.Label }), queues[len(broken):]; {
 		case others != "":
 			j.detail("Also in trouble: %s.", others)
@@ -75,21 +75,38 @@ func room(s Standing) string {
 	return "at " + units.Percent(s.Load) + " of its capacity"
 }
 
+// Recovering reports whether a run ended while the queue worked off the backlog of an earlier step.
+func (s Standing) Recovering(run *result.Run) bool {
+	if s.State != Overloaded {
+		return s.Recovery == nil
+	}
+	const fallen = 0.9
+	return s.Recovery == nil && s.Shed == 0 && run.Steps != nil && s.Series != nil &&
+		float64(s.Series[len(s.Series)-1].Depth) < fallen*float64(s.PeakDepth)
+}
+
 // trouble says what happened to a queue that broke.
-func trouble(s Standing) string {
+func trouble(s Standing, run *result.Run) string {
 	words := "Queue " + s.Label
 	switch {
-	case s.State == Overloaded:
-		words += fmt.Sprintf(" cannot keep up: %s come in and %s go out", units.Rate(s.InRate), units.Number(s.DeliverRate))
+	case s.State == Overloaded && !s.Recovering(run):
+		out := " and %s go out"
+		if s.DeliverRate >= s.InRate { // each has several readers or attempts
+			out = " and need more than its %s deliveries a second"
+		}
+		words += fmt.Sprintf(" cannot keep up: %s come in"+out, units.Rate(s.InRate), units.Number(s.DeliverRate))
 		if s.Shed > 0 {
 			return words + ", and " + units.Plural(s.Shed, "message is", "messages are") + " dropped."
 		}
 		return words + ", and up to " + units.Plural(s.PeakDepth, "message waits", "messages wait") + "."
-	case s.State == OffTarget && s.PeakLoad <= 1:
+	case s.State == OffTarget && !s.FellBehind():
 		return words + " is too slow" + waits(s.P99, false) + "."
 	}
-	words += fmt.Sprintf(" falls behind: its backlog peaks at %s after %s", units.Plural(s.PeakDepth, "message", "messages"),
-		units.Span(s.PeakAt))
+	if peak := units.Plural(s.PeakDepth, "message", "messages"); s.PeakAt > 0 {
+		words += fmt.Sprintf(" falls behind: its backlog peaks at %s after %s", peak, units.Span(s.PeakAt))
+	} else {
+		words += " starts with a backlog of " + peak
+	}
 	if s.Recovery == nil {
 		return words + ", and has not cleared by the end."
 	}
@@ -112,6 +129,9 @@ func waits(t result.Tail, lateness bool) string {
 // overload says what gave way in an overloaded cell.
 func overload(c *result.Cell) string {
 	words := "it delivers " + rate(c)
+	if c.OpenLoop() && (c.FanOut() >= 1.005 || c.Audit.Rejected+c.Audit.Requeued > 0) {
+		words += ", counting every copy and retry"
+	}
 	if len(c.Overloads) == 0 {
 		return words
 	}

@@ -32,6 +32,11 @@ func TestVerdicts(t *testing.T) {
 	calm.Queues, calm.Services = calm.Queues[:3], calm.Services[:2]
 	swamped := rt.Shop(2)
 	swamped.Queues[1].Overloaded, swamped.Queues[1].DeliverRate = true, 50
+	payments := func(change func(*result.Queue)) runs {
+		shop := rt.Shop(2)
+		change(&shop.Queues[3])
+		return runs{shop}
+	}
 	for name, c := range map[string]struct {
 		runs   runs
 		target time.Duration
@@ -167,6 +172,19 @@ func TestVerdicts(t *testing.T) {
 		},
 		"overload is worse than a burst": {
 			runs: runs{swamped}, says: []string{"Queue emails-2 cannot keep up", "Also in trouble: payments."},
+		},
+		"a deploy leaves a backlog": {
+			runs: payments(func(q *result.Queue) { q.PeakLoad, q.Unattended = 0.5, true }), says: []string{"takes 5 min to clear"},
+		},
+		"a backlog from the start": {
+			runs: payments(func(q *result.Queue) { q.PeakAt = 0 }), says: []string{"starts with a backlog of 18,000 messages, and takes"},
+		},
+		"a run that ends while the backlog falls": {
+			runs: payments(func(q *result.Queue) { q.Overloaded, q.Recovery = true, nil }), says: []string{"has not cleared by the end"},
+		},
+		"more attempts go out than messages come in": {
+			runs: payments(func(q *result.Queue) { q.Overloaded, q.DeliverRate = true, 200 }),
+			says: []string{"81.6 msg/s come in and need more than its 200 deliveries a second"},
 		},
 		"the queue with the least room": {
 			runs: runs{calm}, says: []string{"Queue emails-2 has the least room, at 50%", "The target is met."},

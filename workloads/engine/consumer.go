@@ -129,7 +129,7 @@ func (c *consumer) start(now time.Duration, t *timeline) {
 		a.end = a.begin + c.seat.work.Draw(a.chance)
 		started, skipped := max(now, a.arrival)-s.lag, now >= t.graceEnd
 		if skipped {
-			a.begin, a.end, started = now, now, now
+			a.begin, a.end, started = now, now, now-s.lag
 		}
 		p.working.push(deadline{a.end, a})
 		p.countAttempts(c, 1, started, t)

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/workloads/dist"
 	"github.com/mqbench/mqbench/workloads/result"
@@ -24,6 +25,7 @@ func (j *Job) describe(s scenario.Scenario) {
 	if slices.ContainsFunc(j.Services, func(s Service) bool { return s.AutoAck }) {
 		j.Notes = append(j.Notes, "With auto-ack the broker ignores the prefetch.")
 	}
+	j.noteQueues()
 	j.MatcherChosen = s.Matcher != scenario.Find("matcher").Default
 	j.nameUndrained()
 
@@ -41,6 +43,33 @@ func (j *Job) describe(s scenario.Scenario) {
 	}
 	if j.Timed {
 		j.listAssumptions(services)
+	}
+}
+
+// noteQueues names the queues that do not behave as their settings suggest.
+func (j *Job) noteQueues() {
+	var standing, otherVersion []string
+	version, prioritized := j.Plan.Topology.Version, slices.ContainsFunc(j.Plan.Messages, func(m core.Message) bool { return m.Priority > 0 })
+	for i, members := range j.ServicesOf {
+		q, name, consumers, returns := &j.Plan.Queues[i], j.Plan.Topology.Queues[i].Name, 0, false
+		for _, member := range members {
+			s := &j.Services[member]
+			consumers, returns = consumers+s.Consumers, returns || s.Requeue > 0
+		}
+		if q.Reached && q.SingleActive && consumers > 1 {
+			standing = append(standing, name)
+		}
+		if q.Reached && q.Type == core.Quorum && version != core.RabbitMQ42 && !j.Broker.Remote && (prioritized || returns) {
+			otherVersion = append(otherVersion, name)
+		}
+	}
+	if standing != nil {
+		j.Notes = append(j.Notes,
+			"Under single active consumer, one consumer works and the others stand by: "+text.Some(standing, text.Printable)+".")
+	}
+	if otherVersion != nil {
+		j.Notes = append(j.Notes, fmt.Sprintf("Quorum queues follow RabbitMQ %v here. On %v, which exported the file, their priorities "+
+			"and delivery limit differ: %s.", core.RabbitMQ42, version, text.Some(otherVersion, text.Printable)))
 	}
 }
 

@@ -28,6 +28,8 @@ type QueueTheory struct {
 	Offered, Capacity float64
 	// PeakLoad is the highest ratio of the two in any step that has consumers.
 	PeakLoad float64
+	// Unattended says that messages come in some step that has none.
+	Unattended bool
 	// Swing is how slowly the backlog of a steady open loop fluctuates, in seconds: a run of that length would have a
 	// histogram.Tail.Error of 1. It grows as the queue nears its capacity. A short run's own samples cannot show it.
 	Swing float64
@@ -54,6 +56,8 @@ func (j *Job) Expect(length time.Duration) Theory {
 			q.Offered, q.Capacity = q.Offered+weight*rate, q.Capacity+weight*capacity
 			if capacity > 0 {
 				q.PeakLoad = max(q.PeakLoad, rate/capacity)
+			} else if j.OpenLoop && rate > 0 {
+				q.Unattended = true
 			}
 			t.Peaks = t.Peaks || j.OpenLoop && rate > capacity
 		}

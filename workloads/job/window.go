@@ -35,10 +35,7 @@ type Window struct {
 
 // fitWindow sets the window from --in-flight, or from what the job needs if that is 0.
 func (j *Job) fitWindow(inFlight int) {
-	w, size := &j.Window, 0.0
-	for i := range j.Flows {
-		size = max(size, j.meanSize(&j.Flows[i]))
-	}
+	w, size := &j.Window, j.MeanBody()
 	bytes := int64(mostBodyBytes)
 	w.Copies, w.Held = int64(inFlight), int64(inFlight)
 	if inFlight == 0 {
@@ -59,6 +56,14 @@ func (j *Job) fitWindow(inFlight int) {
 	if w.Refill = 1; !j.OpenLoop && !j.Timed && j.Hold == 0 {
 		w.Refill = max(1, min(w.Copies/4, int64(max(j.Broker.Refill, j.Batch*j.Plan.Fanout))))
 	}
+}
+
+// MeanBody returns the mean size of the bodies in the flow where that is greatest.
+func (j *Job) MeanBody() (size float64) {
+	for i := range j.Flows {
+		size = max(size, j.meanSize(&j.Flows[i]))
+	}
+	return size
 }
 
 func (j *Job) meanSize(f *Flow) float64 {

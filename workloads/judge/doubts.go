@@ -2,8 +2,11 @@ package judge
 
 import (
 	"math"
+	"strconv"
 	"time"
 
+	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/workloads/histogram"
 	"github.com/mqbench/mqbench/workloads/result"
 )
@@ -81,4 +84,23 @@ func (e *evidence) outranTheory(out *result.Run) bool {
 // heldShare returns the share of the window that the topology's delays take to fill, beyond the warm-up.
 func (e *evidence) heldShare() float64 {
 	return ratio(float64(e.job.Hold-e.job.Warmup), float64(e.Length))
+}
+
+// overtaken says, as a clause, which streams' consumers fell behind their retention, if any did.
+func (e *evidence) overtaken(out *result.Run) string {
+	var names []string
+	p, size := e.job.Plan, e.job.MeanBody()
+	for _, q := range out.Queues {
+		i := p.QueueIndex(q.Name)
+		if p.Queues[i].Type != core.Stream || q.Holding {
+			continue
+		}
+		if p.Topology.Queues[i].Retention().Overtakes(int64(size*float64(q.PeakDepth)), q.Latency.Max) {
+			names = append(names, q.Name)
+		}
+	}
+	if names == nil {
+		return ""
+	}
+	return "the consumers of " + text.Some(names, strconv.Quote) + " fell behind the stream's retention, where RabbitMQ drops messages unread"
 }

@@ -3,6 +3,7 @@
 package judge
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -78,6 +79,11 @@ func Run(j *job.Job, o *engine.Observations) (*result.Run, error) {
 	out.Flows, out.Steps, out.Stalls = e.flows(), e.steps(), e.stalls()
 	out.RateDoubt = e.doubtRate(out)
 	out.Warnings = e.warnings(out)
+	if overtaken := e.overtaken(out); overtaken != "" && j.Broker.Remote {
+		out.Warnings = append(out.Warnings, "Copies may count as lost, as "+overtaken+".")
+	} else if overtaken != "" {
+		out.Audit.Unverified = cmp.Or(out.Audit.Unverified, overtaken+"; that is not modelled")
+	}
 	return out, errors.Join(errs[:]...)
 }
 

@@ -37,7 +37,7 @@ func (e *evidence) describeConsumers(out *result.Run) {
 			}
 			consumer := result.Consumer{
 				Queue: j.Plan.Topology.Queues[s.Queue].Name, Service: s.Name, Work: time.Duration(s.WorkOf(n).Mean()),
-				Delivered: c.Attempts, Utilization: one.utilization(),
+				Delivered: c.Attempts, Utilization: one.utilization(), SingleActive: j.Plan.Queues[s.Queue].SingleActive,
 			}
 			if c.Wait != nil {
 				consumer.Latency = new(c.Wait.Summary())
@@ -83,6 +83,10 @@ func (e *evidence) queue(index int, efforts []effort) result.Queue {
 	if q.Holding {
 		return q
 	}
+	if !p.Queues[index].Retries && e.job.Live.Side == "" { // where a user's own queue sends its dead letters is not known
+		q.Discarded = seen.Rejected
+	}
+	q.Unattended = seen.Peak > 0 && (e.theory.Queues[index].Unattended || e.job.OpenLoop && e.job.Backlog > 0)
 	var sum effort
 	for _, i := range members {
 		sum.add(efforts[i])
@@ -123,8 +127,14 @@ func keepBusiestSeries(queues []result.Queue) {
 	for i := range queues {
 		busiest[i] = &queues[i]
 	}
+	load := func(q *result.Queue) float64 {
+		if q.Unattended {
+			return max(q.PeakLoad, 1)
+		}
+		return max(q.PeakLoad, q.Utilization)
+	}
 	slices.SortStableFunc(busiest, func(a, b *result.Queue) int {
-		return cmp.Or(cmp.Compare(max(b.PeakLoad, b.Utilization), max(a.PeakLoad, a.Utilization)), cmp.Compare(b.PeakDepth, a.PeakDepth))
+		return cmp.Or(cmp.Compare(load(b), load(a)), cmp.Compare(b.PeakDepth, a.PeakDepth))
 	})
 	for _, q := range busiest[result.MaxQueueSeries:] {
 		q.Series = nil

@@ -95,7 +95,7 @@ func TestWeightsAreMetEvenlyThroughTheStream(t *testing.T) {
 
 func TestTrafficFaultsNameTheirLine(t *testing.T) {
 	_, err := tryPlan(t, "traffic=-", `{"exchange":"events","routing_key":"a"}`+"\n\n"+`{"exchange":"evnts","routing_key":"a"}`)
-	if err == nil || !strings.Contains(err.Error(), "line 3") || !strings.Contains(err.Error(), "evnts") {
+	if err == nil || !strings.Contains(err.Error(), "line 3") || !strings.Contains(err.Error(), `"evnts"; did you mean "events"?`) {
 		t.Errorf("got %v", err)
 	}
 }

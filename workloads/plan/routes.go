@@ -2,10 +2,12 @@ package plan
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/mqbench/mqbench/core"
+	"github.com/mqbench/mqbench/internal/text"
 )
 
 // maxCopies bounds the distinct messages times the queues that each reaches.
@@ -71,11 +73,23 @@ type messageError struct {
 	error
 }
 
+// explain words the error of a publish for a user: for an unknown exchange, with the nearest name.
+func (p *Plan) explain(err error, exchange string) error {
+	if refusal, ok := errors.AsType[*core.Error](err); !ok || refusal.Code != core.NotFound {
+		return err
+	}
+	var names []string
+	for _, x := range p.Topology.Exchanges {
+		names = append(names, x.Name)
+	}
+	return fmt.Errorf("the topology has no exchange %q%s", exchange, text.Suggestion(exchange, names))
+}
+
 func (r *router) route(index uint32) (hold time.Duration, err error) {
 	p := r.plan
 	message := &p.Messages[index]
 	if r.scratch, err = r.broker.Route(message, r.scratch[:0]); err != nil {
-		return 0, err
+		return 0, p.explain(err, message.Exchange)
 	}
 	path, err := r.delayPathOf(message)
 	if err != nil {

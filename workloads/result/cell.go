@@ -198,7 +198,7 @@ func newPercentiles(runs []*Run, of func(*Run) (l Latency, overloaded bool)) Per
 		P999: estimate(func(l Latency) time.Duration { return l.P999 }),
 		Max:  estimate(func(l Latency) time.Duration { return l.Max }),
 	}
-	if slices.ContainsFunc(p99.repeats, func(l Latency) bool { return l.Mean > 0 }) { // older files have none
+	if slices.ContainsFunc(p99.repeats, func(l Latency) bool { return l.Mean > 0 || l.Max == 0 }) { // older files have none
 		p.Mean = estimate(func(l Latency) time.Duration { return l.Mean })
 		p.Mean.LowerBound = p.Max.LowerBound
 	}

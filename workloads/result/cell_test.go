@@ -3,6 +3,7 @@ package result_test
 import (
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -121,5 +122,21 @@ func TestFairnessLeavesOutAQueueWithTooFewMessagesToShare(t *testing.T) {
 	busy := []result.Consumer{{Queue: "busy", Delivered: 50}, {Queue: "busy", Delivered: 50}}
 	if beside, alone := result.NewFairness(append(busy, rare...)), result.NewFairness(rare); beside.Messages != 1 || alone.Messages != 0.5 {
 		t.Errorf("got %v beside a busy queue and %v alone", beside, alone)
+	}
+}
+
+func TestServiceFarthestOverItsTargetIsFoundFirst(t *testing.T) {
+	shop := rt.Shop(20)
+	for i := range shop.Services[:20] {
+		shop.Services[i].MaxP99 = time.Millisecond
+	}
+	if findings := rt.File(shop).Findings(); len(findings) != 21 || !strings.HasPrefix(findings[0], "payments:") {
+		t.Errorf("findings %q", findings)
+	}
+}
+
+func TestRemedyAsksForNoLongerRunThanThereIs(t *testing.T) {
+	if remedy := result.Remedy(result.SlowQueue, 2*result.MaxDuration.Seconds(), true); !strings.Contains(remedy, "--repeat") {
+		t.Errorf("remedy %q", remedy)
 	}
 }

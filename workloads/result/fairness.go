@@ -25,7 +25,7 @@ func JudgedGroups(consumers []Consumer) []ConsumerGroup {
 type ConsumerGroup struct {
 	Consumers []*Consumer
 	Delivered int64
-	Fairness  Fairness // even, if nothing was delivered
+	Fairness  Fairness // even, if nothing was delivered or only one is meant to get it
 }
 
 // sparse reports whether no consumer got over two messages. One more or less then decides the index.
@@ -55,7 +55,7 @@ func GroupConsumers(consumers []Consumer) []ConsumerGroup {
 	for i := range queues {
 		q := &queues[i]
 		q.Fairness = Fairness{Messages: 1, Busy: 1}
-		if q.Delivered > 0 {
+		if q.Delivered > 0 && !q.Consumers[0].SingleActive {
 			q.Fairness.Messages = q.jain(func(c *Consumer) float64 { return float64(c.Delivered) }, 1)
 			q.Fairness.Busy = q.jain(func(c *Consumer) float64 { return c.Utilization }, q.Fairness.Messages)
 		}

@@ -1,12 +1,17 @@
 package result
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/mqbench/mqbench/internal/units"
 )
+
+// MaxDuration is the longest window.
+const MaxDuration = 30 * 24 * time.Hour
 
 // A Gate is one limit that a cell was asked to meet, and how it stands.
 type Gate struct {
@@ -15,6 +20,8 @@ type Gate struct {
 	Service string
 	// Finding says why the limit is not met, as a clause. It is empty if it is met.
 	Finding string
+
+	used float64 // a service's p99 over its limit
 }
 
 // Gates rules on the file's thresholds for one cell. A search's probes are meant to overshoot, so
@@ -29,7 +36,7 @@ func (f *File) Gates(c *Cell) []Gate {
 	return c.gates(f.Thresholds, 1)
 }
 
-// Gates rules on each threshold that is set, and on each service's MaxP99.
+// Gates rules on each threshold that is set, and on each service's MaxP99, from the farthest over it.
 func (c *Cell) Gates(limits Thresholds) []Gate { return c.gates(limits, 1) }
 
 // Worst returns the worst ruling among gates: Met if there are none.
@@ -46,15 +53,18 @@ func (c *Cell) gates(limits Thresholds, instances int) []Gate {
 	if limits.MaxP99 > 0 {
 		gates = append(gates, c.Latency.P99.gate(limits.MaxP99, "--max-p99"))
 	}
+	first := len(gates)
 	for _, s := range c.Typical.Services {
 		if s.MaxP99 > 0 {
-			gate := c.ServiceP99(s.Name, s.Instance).gate(s.MaxP99, "its max-p99")
-			if gate.Service = s.Name; gate.Ruling != Met {
+			p99 := c.ServiceP99(s.Name, s.Instance)
+			gate := p99.gate(s.MaxP99, "its max-p99")
+			if gate.Service, gate.used = s.Name, p99.Median/float64(s.MaxP99); gate.Ruling != Met {
 				gate.Finding = Qualified(s.Name, s.Instance) + ": " + gate.Finding
 			}
 			gates = append(gates, gate)
 		}
 	}
+	slices.SortStableFunc(gates[first:], func(a, b Gate) int { return cmp.Compare(b.used, a.used) })
 	if limits.MinRate > 0 {
 		gates = append(gates, c.rateGate(limits.MinRate, instances))
 	}
@@ -131,6 +141,8 @@ func Remedy(doubt Doubt, needs float64, simulated bool) string {
 		return "synchronize the machines' clocks"
 	case doubt == Unsteady:
 		return "give a longer --warmup"
+	case needs > MaxDuration.Seconds():
+		return "no one run is long enough, so give --repeat"
 	case needs > 0:
 		remedy = "it needs a --duration of about " + roundedUp(needs)
 	}

@@ -184,6 +184,8 @@ type Consumer struct {
 	Work        time.Duration `json:"work_ns,omitempty"`  // simulated, for the mean message
 	Delivered   int64         `json:"delivered"`
 	Utilization float64       `json:"utilization"`
+	// SingleActive says that its queue serves one consumer at a time, so that the others only stand by.
+	SingleActive bool `json:"single_active,omitempty"`
 	// Latency has no histogram, and is absent where consumers share histograms.
 	Latency *Latency `json:"latency_ns,omitempty"`
 }

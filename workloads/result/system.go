@@ -32,6 +32,8 @@ type Queue struct {
 	// consumers can take at that time. Above 1 a backlog grows. It is absent in a closed
 	// loop and without simulated time, and leaves out any time without consumers.
 	PeakLoad float64 `json:"peak_load,omitempty"`
+	// Unattended says that an open loop's messages came while it had no consumers: in such a step, or as the backlog.
+	Unattended bool `json:"unattended,omitempty"`
 	// Overloaded says that the queue did not keep up over the whole window, or shed its load.
 	Overloaded bool `json:"overloaded"`
 	// PeakDepth is the most ready messages seen, PeakAt seconds into the window.
@@ -50,10 +52,21 @@ type Queue struct {
 	Lost      int64 `json:"lost,omitempty"`
 	// Shed counts the copies that expired, overflowed or passed the delivery limit in a queue with consumers.
 	Shed int64 `json:"shed,omitempty"`
+	// Discarded counts those of Rejected that have no way back to a consumer of this queue.
+	Discarded int64 `json:"discarded,omitempty"`
 
 	// Series has at most MaxQueuePoints points, and is kept for the MaxQueueSeries busiest queues.
 	Series []QueuePoint `json:"series,omitempty"`
 }
+
+// FellBehind reports whether the queue was at some time offered more than its consumers could take.
+func (q *Queue) FellBehind() bool { return q.PeakLoad > 1 || q.Unattended }
+
+// Retried counts the failed attempts whose copies were sent round again.
+func (q *Queue) Retried() int64 { return q.Rejected - q.Discarded + q.Requeued }
+
+// Dropped counts the copies that left the queue for good without a successful attempt.
+func (q *Queue) Dropped() int64 { return q.Shed + q.Abandoned + q.Discarded }
 
 // Bounds on Queue.Series.
 const (

@@ -117,8 +117,8 @@ func TestEachServiceIsAGate(t *testing.T) {
 		}
 	}))
 	got := f.Findings()
-	if len(got) != 2 || !strings.HasPrefix(got[0], "swamped: its max-p99 1s is not met") ||
-		got[1] != "slow: p99 is 9.00 ms, above its max-p99 1ms" {
+	if len(got) != 2 || !strings.HasPrefix(got[1], "swamped: its max-p99 1s is not met") ||
+		got[0] != "slow: p99 is 9.00 ms, above its max-p99 1ms" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -103,7 +103,7 @@ func (r *Run) figures() (figures []float64, latencies []*Latency) {
 	}
 	for i, q := range r.Queues {
 		add(q.InRate, q.DeliverRate, q.Utilization, q.PeakLoad, float64(q.PeakDepth), math.Abs(q.PeakAt),
-			float64(q.Rejected), float64(q.Requeued), float64(q.Abandoned), float64(q.Lost), float64(q.Shed))
+			float64(q.Rejected), float64(q.Requeued), float64(q.Abandoned), float64(q.Lost), float64(q.Shed), float64(q.Discarded))
 		if q.Recovery != nil {
 			add(*q.Recovery)
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/mqbench/mqbench/internal/input"
+	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/topology/management"
 	"github.com/mqbench/mqbench/workloads/dist"
 )
@@ -119,6 +121,8 @@ func (p *fileParser) entries(mapping *yaml.Node, depth int) (entries []Entry, er
 			err = errors.New("needs a mapping of keys to values, such as `{KEY: VALUE}`")
 		case node.Tag == "!!null" && mapping.Style == yaml.FlowStyle && len(entries) > 0 && !nests:
 			err = errors.New("has no value; between { and }, a value with a comma needs quotes, and a list needs [ and ]")
+		case !nests && depth == topDepth && node.Kind == yaml.MappingNode && Find(entry.Name) == nil:
+			err = errors.New("is not a key that takes a mapping" + text.Suggestion(entry.Name, slices.Sorted(maps.Keys(sections))))
 		case !nests:
 			err = entry.fill(node, p.folder)
 		}

@@ -1,6 +1,10 @@
 package scenario
 
-import "time"
+import (
+	"time"
+
+	"github.com/mqbench/mqbench/workloads/result"
+)
 
 // The largest scenarios that are accepted.
 const (
@@ -17,7 +21,7 @@ const (
 	MaxInFlight    = 10_000_000 // also bounds a backlog's copies
 	MaxRate        = 1e9
 	MaxCount       = 1e13 // a stamp's sequence has 48 bits
-	MaxDuration    = 30 * 24 * time.Hour
+	MaxDuration    = result.MaxDuration
 	MaxWait        = time.Minute // a round trip
 	MaxWork        = time.Hour
 	MaxMembers     = 5000 // flows, and as many services

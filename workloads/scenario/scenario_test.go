@@ -168,3 +168,13 @@ func FuzzSettingValue(f *testing.F) {
 		}
 	})
 }
+
+func TestListTooLongForOneNumberIsAList(t *testing.T) {
+	values, err := Parse("rate=50,100,150,200")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if m, err := values.Expand(); err != nil || len(m.Cells) != 4 {
+		t.Errorf("%d cells, error %v", len(m.Cells), err)
+	}
+}

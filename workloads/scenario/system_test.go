@@ -120,6 +120,7 @@ func TestBadSystemsNameTheCause(t *testing.T) {
 		{"services: {a: {rate: 1}}", "", `"rate" is a key of a flow`},
 		{"flows: {a: {seed: 1}}", "", "top level"},
 		{"services: {a: {queue: [x, y]}}", "", "one queue"},
+		{"service:\n  a: {prefetch: 1}", "", `line 1: "service" is not a key that takes a mapping; did you mean "services"?`},
 		{"services: {a: {work: 5}}", "", `line 1: a.work "5": must be a time`},
 		{"services: [a]", "", "mapping of names"},
 		{"services: {}", "", "mapping of names"},

@@ -90,8 +90,8 @@ func (v *Values) Suppose(name, value string) error {
 	return v.set(g, value)
 }
 
-// oneNumber matches a number with thousands separators, alone or within a value that varies.
-var oneNumber = regexp.MustCompile(`(^|[:=+])\s*[1-9]\d{0,2}(,\d{3})+(\.\d+)?\s*\pL*\s*($|[:@])`)
+// oneNumber matches a number with thousands separators, alone or within a value that varies. No setting runs to billions.
+var oneNumber = regexp.MustCompile(`(^|[:=+])\s*[1-9]\d{0,2}(,\d{3}){1,2}(\.\d+)?\s*\pL*\s*($|[:@])`)
 
 func (s *Setting) ambiguous(list string) bool {
 	return s.thousands && strings.Contains(list, ",") && oneNumber.MatchString(list)
