@@ -72,7 +72,7 @@ func (f *settingFlags) setFlag(entry scenario.Entry) error {
 	}
 	for _, value := range entry.Values {
 		if err := flag.Value.Set(value); err != nil {
-			return fmt.Errorf("%s %q: %w", entry.Name, value, err)
+			return fmt.Errorf("%s %.200q: %w", entry.Name, value, err)
 		}
 	}
 	return nil

@@ -95,7 +95,8 @@ type cell struct {
 	line int
 }
 
-func cells(data string) (all []cell) {
+func cells(data string) []cell {
+	all := make([]cell, 0, strings.Count(data, "\n")+1)
 	for line, text := range input.Lines(data) {
 		text = strings.Trim(strings.TrimRight(text, ",; \t"), "\" \t\u00a0")
 		if text != "" && (text[0] != '#' || failedFormula.MatchString(text)) {

@@ -17,6 +17,7 @@ const (
 	MaxFileSize = 512 << 20
 	MaxRuns     = 10_000
 	MaxEntries  = 5_000_000 // consumers, points and all other array elements together
+	MaxParts    = 1_000_000 // those of them that are queues, services, flows or the like, which are far larger
 	MaxParams   = 120_000   // distinct names in all runs together
 	MaxSwept    = 16
 	MaxFigure   = 1e15 // any rate or time in seconds
@@ -90,23 +91,29 @@ func (f *File) upgrade() {
 // checkSize counts array elements before any is decoded, as three bytes of
 // JSON can ask for a whole Run.
 func checkSize(data []byte) error {
-	const deepest = 32
+	const deepest, inRun = 32, 4 // inRun is the depth of a run's lists
 	var inArray [deepest + 1]bool
-	depth, runs, entries := 0, 0, 0
+	var lastString []byte
+	depth, runs, entries, parts, areParts := 0, 0, 0, 0, false
 	for i := 0; i < len(data); i++ {
 		switch c := data[i]; c {
 		case '"':
+			start := i + 1
 			for i++; i < len(data) && data[i] != '"'; i++ {
 				if data[i] == '\\' {
 					i++
 				}
 			}
+			lastString = data[start:min(i, len(data))]
 		case '[', '{':
 			depth++
 			if depth > deepest {
 				return fmt.Errorf("is not a result file: it nests deeper than %d levels", deepest)
 			}
 			inArray[depth] = c == '['
+			if depth == inRun {
+				areParts = string(lastString) != "consumers" && string(lastString) != "series"
+			}
 		case ']', '}':
 			depth = max(depth-1, 0)
 			if depth < 2 {
@@ -119,6 +126,12 @@ func checkSize(data []byte) error {
 			entries++
 			if entries >= MaxEntries {
 				return fmt.Errorf("holds more than %s consumers, points and other entries", units.Count(MaxEntries))
+			}
+			if depth == inRun && areParts {
+				parts++
+				if parts >= MaxParts {
+					return fmt.Errorf("holds more than %s queues, services, flows and steps", units.Count(MaxParts))
+				}
 			}
 			if depth == 2 {
 				runs++

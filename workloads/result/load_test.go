@@ -75,6 +75,7 @@ func TestParseRefuses(t *testing.T) {
 		{strings.Repeat("[", 1000), "nests deeper"},
 		{`{"runs": [` + strings.Repeat("{},", result.MaxRuns), "more than 10,000 runs"},
 		{`{"runs": [{"consumers": [` + strings.Repeat("0,", result.MaxEntries), "more than 5,000,000"},
+		{`{"runs": [{"queues": [` + strings.Repeat("{},", result.MaxParts), "more than 1,000,000 queues"},
 		{changed(func(r *result.Run) { r.DeliverRate = 1e300 }), "out of range"},
 		{changed(func(r *result.Run) { r.Audit.Lost = -1 }), "audit.lost is out of range"},
 		{changed(func(r *result.Run) { r.Latency.P99 = -1 }), "latency is negative"},

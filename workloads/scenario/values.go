@@ -137,7 +137,7 @@ func (v *Values) set(g Given, value string) error {
 		}
 		assign, err := setting.field.parse(item, v.files)
 		if err != nil && len(items) > 1 {
-			return fmt.Errorf("%q: %w", item, err)
+			return fmt.Errorf("%.200q: %w", item, err)
 		} else if err != nil {
 			return err
 		}
@@ -197,7 +197,7 @@ func (v *Values) Add(e Entry) error {
 func (v *Values) add(g Given, values []string) error {
 	for _, value := range values {
 		if err := v.set(g, value); err != nil {
-			return fmt.Errorf("line %d: %s %q: %w", g.Line, text.Printable(g.Name()), value, err)
+			return fmt.Errorf("line %d: %s %.200q: %w", g.Line, text.Printable(g.Name()), value, err)
 		}
 	}
 	return nil
