@@ -29,6 +29,9 @@ import (
 // mqbench, in order, in a scratch folder with a copy of examples/. A statement
 // must exit 0, or as a comment such as "# exits 1" on its last line says.
 func TestDocsCommands(t *testing.T) {
+	if testing.Short() {
+		t.Skip("simulates hours")
+	}
 	// The pages mostly wait, so they run all at once, past the limit of t.Parallel.
 	var running sync.WaitGroup
 	for _, name := range pageNames(t) {
