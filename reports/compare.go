@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/reports/regression"
@@ -62,12 +63,12 @@ func testTable(c *regression.Comparison, name string, of func(regression.Pair) r
 		figures("    ", c.Pairs, func(p pair) string { return plusMinus(of(p).Old) }),
 		figures(fmt.Sprintf("%15s", "new "+name), c.Pairs, func(p pair) string { return median(of(p).New, write) }),
 		figures("    ", c.Pairs, func(p pair) string { return plusMinus(of(p).New) }),
-		figures("change", c.Pairs, func(p pair) string { return fmt.Sprintf("%+.1f%%", 100*of(p).Change) }),
+		figures("change", c.Pairs, func(p pair) string { return signedPercent(of(p).Change) }),
 		figures("adjusted", c.Pairs, func(p pair) string {
 			if of(p).Adjusted == nil {
 				return absent
 			}
-			return fmt.Sprintf("%+.1f%%", 100**of(p).Adjusted)
+			return signedPercent(*of(p).Adjusted)
 		}),
 		figures("p", c.Pairs, func(p pair) string {
 			if len(of(p).Old.Values) < 2 {
@@ -82,6 +83,11 @@ func testTable(c *regression.Comparison, name string, of func(regression.Pair) r
 			return string(of(p).Outcome)
 		}),
 	)...)}
+}
+
+// signedPercent writes a change to one decimal, and never as a negative zero.
+func signedPercent(change float64) string {
+	return strings.Replace(fmt.Sprintf("%+.1f%%", 100*change), "-0.0%", "+0.0%", 1)
 }
 
 func conclusion(c *regression.Comparison) string {

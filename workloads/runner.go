@@ -26,7 +26,6 @@ import (
 	"github.com/mqbench/mqbench/workloads/clock"
 	"github.com/mqbench/mqbench/workloads/embedded"
 	"github.com/mqbench/mqbench/workloads/engine"
-	"github.com/mqbench/mqbench/workloads/internal/repeats"
 	"github.com/mqbench/mqbench/workloads/job"
 	"github.com/mqbench/mqbench/workloads/judge"
 	"github.com/mqbench/mqbench/workloads/live"
@@ -102,7 +101,7 @@ func (r *Runner) RunMatrix(ctx context.Context, m scenario.Matrix) (*result.File
 	if first.Clock == result.Virtual {
 		runs, err = r.simulate(ctx, m)
 	} else {
-		runs, err = repeats.Interleave(m, func(cell scenario.Scenario, repeat int) (*result.Run, error) {
+		runs, err = scenario.Interleave(m, func(cell scenario.Scenario, repeat int) (*result.Run, error) {
 			run, err := r.RunRepeat(ctx, cell, repeat)
 			if err == nil && cell.Repeat > 1 && r.timers == nil {
 				run.Reference = reference.Measure() // for compare, which needs repeats

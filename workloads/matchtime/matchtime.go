@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/mqbench/mqbench/workloads/internal/repeats"
 	"github.com/mqbench/mqbench/workloads/plan"
 	"github.com/mqbench/mqbench/workloads/result"
 	"github.com/mqbench/mqbench/workloads/scenario"
@@ -65,7 +64,7 @@ func (t *Timer) prepare(s scenario.Scenario) error {
 // still returns what was measured.
 func (t *Timer) TimeMatrix(ctx context.Context, m scenario.Matrix) ([]result.MatchRun, error) {
 	number := 0
-	return repeats.Interleave(m, func(cell scenario.Scenario, _ int) (*result.MatchRun, error) {
+	return scenario.Interleave(m, func(cell scenario.Scenario, _ int) (*result.MatchRun, error) {
 		number++
 		run, err := t.time(ctx, number, cell)
 		if err != nil {
