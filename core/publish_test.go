@@ -160,17 +160,18 @@ func TestSteadyTrafficDoesNotAllocate(t *testing.T) {
 		for _, q := range l.topology.Queues {
 			consumers = append(consumers, f.consume(q.Name, 10), f.consume(q.Name, 10))
 		}
-		p, buf := f.NewPublisher(), make([]core.Delivery, 16)
+		p, buf, received := f.NewPublisher(), make([]core.Delivery, 16), 0
 		allocations := testing.AllocsPerRun(50, func() {
 			f.ok(second(p.PublishBatch(batch)))
 			for _, c := range consumers {
 				for n, err := c.Receive(noWait, buf); err == nil; n, err = c.Receive(noWait, buf) {
+					received += n
 					f.ok(c.Ack(buf[n-1].Tag, true))
 				}
 			}
 		})
-		if allocations != 0 {
-			t.Errorf("%s: %v allocations for each batch", name, allocations)
+		if allocations != 0 || received < 50*len(batch) {
+			t.Errorf("%s: %v allocations for each batch, and %d deliveries", name, allocations, received)
 		}
 	}
 }

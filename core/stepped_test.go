@@ -179,14 +179,15 @@ func TestSteppedRunsRepeatAndLoseNothing(t *testing.T) {
 
 func TestSteadySteppingAllocatesNothing(t *testing.T) {
 	for kind, arguments := range queueKinds {
-		s := newStepper(t, 2, 3, 4, 0, arguments)
+		s, settled := newStepper(t, 2, 3, 4, 0, arguments), 0
+		s.onSettle = func(int, core.Delivery) { settled++ }
 		steps := func() {
 			for range 5000 {
 				s.step(0, 5)
 			}
 		}
-		if allocations := testing.AllocsPerRun(5, steps); allocations > 0 {
-			t.Errorf("%s: 5,000 messages allocate %v times", kind, allocations)
+		if allocations := testing.AllocsPerRun(5, steps); allocations > 0 || settled < 5*5000 {
+			t.Errorf("%s: 5,000 messages allocate %v times, and %d were settled in all", kind, allocations, settled)
 		}
 	}
 }

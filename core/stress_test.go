@@ -3,6 +3,7 @@ package core_test
 import (
 	"context"
 	"math/rand/v2"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -122,7 +123,7 @@ func (f fixture) churn(ctx context.Context, sources []string) {
 				f.refused(0, second(f.DeleteQueue(numbered("churn", i), core.DeleteOptions{IfEmpty: !bound})))
 			}
 		}
-		time.Sleep(time.Millisecond)
+		runtime.Gosched()
 	}
 }
 

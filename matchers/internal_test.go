@@ -31,7 +31,7 @@ func TestRegularNamesSpreadOverTheTable(t *testing.T) {
 				}
 			}
 		}
-		if steps > nodes/2 {
+		if nodes < 3000 || steps > nodes/2 {
 			t.Errorf("%s: %d nodes lie %d slots from home in all", format, nodes, steps)
 		}
 	}
@@ -39,9 +39,12 @@ func TestRegularNamesSpreadOverTheTable(t *testing.T) {
 
 func TestTrieGivesMemoryBack(t *testing.T) {
 	m := newTrie().(*trie)
-	for _, change := range []func(string, uint32){m.Bind, m.Unbind} {
+	for round, change := range []func(string, uint32){m.Bind, m.Unbind} {
 		for i := range 5000 {
 			change(fmt.Sprintf("a.%d.*.#.b.#", i), 1)
+		}
+		if got := m.Match("a.4999.x.b", nil); len(got) != 1-round {
+			t.Fatalf("round %d leaves %v", round, got)
 		}
 	}
 	for _, s := range *m.directory.Load() {

@@ -34,7 +34,10 @@ func TestMemoryIsFlatUnderChurn(t *testing.T) {
 		if grown := churn(rounds) - before; grown > 3*rounds {
 			t.Errorf("grew by %.0f bytes in %d rounds", grown, rounds)
 		}
-		runtime.KeepAlive(m)
+		const kept = 2*rounds + 4 // in the last window, and bound without a wildcard
+		if got := m.Match(fmt.Sprintf("session.%d.a-word-that-is-longer-than-most", kept), nil); len(got) != window {
+			t.Errorf("%d destinations are left, want %d", len(got), window)
+		}
 	})
 }
 
@@ -65,17 +68,17 @@ func TestTrieAndWarmCacheDoNotAllocate(t *testing.T) {
 			bindings := scheme.Bindings(1000, 1)
 			keys := scheme.Keys(bindings, 200, 0.15, 1)
 			m := bindAll(t, name, append(bindings, "#.error"))
-			dests := make([]uint32, 0, 64)
+			dests, found := make([]uint32, 0, 64), 0
 			matchAll := func() {
 				for _, key := range keys {
-					m.Match(key, dests)
+					found += len(m.Match(key, dests))
 				}
 			}
 			for range 10 {
 				matchAll()
 			}
-			if allocs := testing.AllocsPerRun(20, matchAll); allocs != 0 {
-				t.Errorf("%s on %s: %v allocations in %d matches", name, scheme.Name, allocs, len(keys))
+			if allocs := testing.AllocsPerRun(20, matchAll); allocs != 0 || found == 0 {
+				t.Errorf("%s on %s: %v allocations in %d matches, which found %d", name, scheme.Name, allocs, len(keys), found)
 			}
 		}
 	}

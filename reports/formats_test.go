@@ -107,8 +107,9 @@ func TestUsersTextStaysText(t *testing.T) {
 func TestMarkdownParagraphsOpenNoBlock(t *testing.T) {
 	for _, note := range []string{"+ a", "1. a", "===", "---"} {
 		f := rt.File(rt.Run("q=1", 1, ms, func(r *result.Run) { r.Notes = []string{note} }))
-		if page := render(t, "markdown", f); strings.Contains(page, "\n"+note+"\n") {
-			t.Errorf("%q is not escaped", note)
+		if page := render(t, "markdown", f); strings.Contains(page, "\n"+note+"\n") ||
+			!strings.Contains(strings.ReplaceAll(page, `\`, ""), "\n"+note+"\n") {
+			t.Errorf("%q is missing, or not escaped, in\n%s", note, page)
 		}
 	}
 }

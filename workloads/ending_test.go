@@ -106,8 +106,8 @@ func TestConsumersFailureEndsTheRunWithItsCause(t *testing.T) {
 func TestLongDrainIsNotPolledFlatOut(t *testing.T) {
 	polls := 0
 	broker := &meddler{status: func(context.Context) error { polls++; return nil }}
-	onFakeClock(t, "workload=simple work=1s count=20", broker.open)
-	if polls > 400 {
+	wantClean(t, onFakeClock(t, "workload=simple work=1s count=20", broker.open))
+	if polls == 0 || polls > 400 {
 		t.Errorf("the broker was asked %d times in 20 s", polls)
 	}
 }

@@ -39,8 +39,9 @@ func TestLossIsNeitherGrowthNorShrinkage(t *testing.T) {
 		}
 		return []target.Send{send}
 	})
-	if load := onFakeClock(t, "workload=simple rate=1000", lossy.open).Load; load.Overloaded || load.BacklogGrowth != 0 {
-		t.Errorf("got %+v", load)
+	run := onFakeClock(t, "workload=simple rate=1000", lossy.open)
+	if run.Load.Overloaded || run.Load.BacklogGrowth != 0 || run.Audit.Lost != run.Audit.Published/2 || run.Audit.Lost == 0 {
+		t.Errorf("got %+v, with the audit %+v", run.Load, run.Audit)
 	}
 }
 

@@ -64,8 +64,8 @@ func TestWaitsThatTheRunItselfCausesAreNoStall(t *testing.T) {
 		"workload=simple consumers=3 rate=20 work=1ms/1ms/900ms prefetch=2 queue-type=stream",
 	} {
 		run := onFakeClock(t, settings+" duration=20s", new(meddler).open)
-		if run.Stalls != nil {
-			t.Errorf("%s: %+v", settings, run.Stalls[0])
+		if run.Stalls != nil || run.Audit.Delivered == 0 {
+			t.Errorf("%s: %d deliveries, with the stalls %+v", settings, run.Audit.Delivered, run.Stalls)
 		}
 	}
 }

@@ -113,6 +113,9 @@ func TestBadFiles(t *testing.T) {
 func TestSecretsStayOut(t *testing.T) {
 	const file = `{"users":[{"name":"ZZZZ","password_hash":"ZZZZZZZZ"}],"permissions":[{"user":"ZZZZ"}],
 		"parameters":[{"component":"shovel","value":{"src-uri":"amqp://ZZZZ:ZZZZ@host"}}],"queues":[{"name":"q"}]}`
+	if loaded, err := load(file, ""); err != nil || len(loaded.Topology.Queues) != 1 {
+		t.Fatalf("the undamaged file gives %v, %v", loaded, err)
+	}
 	for at := range len(file) {
 		for _, damage := range []string{"", `"`, `\`, `\u`, `\ud800`, "\n", "}", `":"`, `","`} {
 			for dropped := range 2 {

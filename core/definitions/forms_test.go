@@ -114,6 +114,9 @@ func TestErrorsInOtherForms(t *testing.T) {
 func TestDamagedYAMLShowsNoSecret(t *testing.T) {
 	const file = "apiVersion: v1\nkind: Secret\nstringData:\n  password: ZZZZ\n  d: |\n    " +
 		`{"users":[{"name":"u","password":"ZZZZ"}],"queues":[]}` + "\n" + resource + "Queue\nspec: {name: q, vhost: v}\n"
+	if loaded, err := load(file, ""); err != nil || len(loaded.Topology.Queues) != 1 {
+		t.Fatalf("the undamaged file gives %v, %v", loaded, err)
+	}
 	for at := range len(file) {
 		for _, damage := range []string{"", `"`, "*", "&", "!", "\n", "[", ": ", "\t"} {
 			loaded, err := load(file[:at]+damage+file[at+1:], "")
