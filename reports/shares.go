@@ -117,7 +117,7 @@ func (s consumerShares) fullBar() float64 {
 // shares lists consumers in the order of their queues' standings, unless the queues' own rows say all.
 func shares(c *result.Cell, queues []verdict.Standing) section {
 	run := c.Typical
-	if run.Unmeasured() || !uneven(c) && (run.Simulated() || isSystem(run)) {
+	if run.Unmeasured() || len(run.Consumers) == 1 || !uneven(c) && (run.Simulated() || isSystem(run)) {
 		return section{}
 	}
 	place := map[string]int{}

@@ -25,7 +25,7 @@ const (
 	MaxFileBytes = 512 << 20
 	MaxLines     = 2_000_000
 	MaxWeight    = 1e15
-	MaxSize      = 16 << 20 // of one body
+	MaxSize      = core.MaxBodyBytes // of one body
 )
 
 // A Line is one message of the traffic.

@@ -82,7 +82,7 @@ func (j *Job) addServices(s *scenario.Scenario) {
 		}
 	}
 	for _, service := range distinct {
-		j.Timed, j.Random = j.Timed || service.Simulated(), j.Random || service.Reject+service.Requeue > 0
+		j.Timed, j.Random = j.Timed || service.Simulated(), j.Random || service.Fails()
 		for _, work := range service.Work {
 			j.Slowest, j.Random = max(j.Slowest, service.RTT+work.Quantile(0.999)), j.Random || work.Varies()
 		}
@@ -176,6 +176,11 @@ func (j *Job) fitLength(s *scenario.Scenario) {
 	case j.Random && j.Timed && j.OpenLoop:
 		j.Grace = maxWait
 	default:
-		j.Grace = min(min(max(j.Duration/4, 250*time.Millisecond), 2*time.Second)+j.Slowest+j.Hold, maxWait)
+		j.Grace = j.usualGrace()
 	}
+}
+
+// usualGrace is a quarter of the window, from 250 ms to 2 s, and then the longest that one message takes.
+func (j *Job) usualGrace() time.Duration {
+	return min(min(max(j.Duration/4, 250*time.Millisecond), 2*time.Second)+j.Slowest+j.Hold, maxWait)
 }

@@ -22,8 +22,8 @@ type Job struct {
 	Services []Service
 	// ServicesOf lists each queue's services, by their index.
 	ServicesOf [][]int
-	// Steps are the times in the window at which the stretches between changes of rate or consumers
-	// begin, and then the end of the last. It is nil if nothing changes.
+	// Steps holds when each step begins, and then when the last ends. A step is a part of the window
+	// in which no rate and no count of consumers changes. It is nil if nothing changes.
 	Steps []time.Duration
 
 	// Live is set for publish, which has no services but one for replies, and for consume, which has no flows.
@@ -49,7 +49,7 @@ type Job struct {
 	Grace time.Duration
 	// Hold is the longest that the topology holds a message back, among the waits up to HoldLimit.
 	Hold, HoldLimit time.Duration
-	// Slowest is the longest round trip and work that is at all likely.
+	// Slowest is the longest round trip plus work, taking the 99.9th percentile of work that varies.
 	Slowest  time.Duration
 	Instance result.Instance
 	StartAt  time.Time
@@ -58,7 +58,7 @@ type Job struct {
 	OpenLoop, Timed bool
 	// Random says that chance plays a part in arrivals, work or failures.
 	Random  bool
-	poisson bool // some flow is
+	poisson bool // some flow has Poisson arrivals
 
 	// What the result says of the set-up.
 	Params  result.Params
@@ -96,9 +96,6 @@ type Service struct {
 
 	variability float64
 }
-
-// Fails reports whether some attempts fail.
-func (s *Service) Fails() bool { return s.Reject+s.Requeue > 0 }
 
 // ConsumersAt returns the count of consumers at a time in the window, and when that step ends.
 // The first step also covers the warm-up, and the steps repeat.

@@ -34,7 +34,7 @@ type Live struct {
 // fitLive finishes the job of publish or consume.
 func (j *Job) fitLive(s scenario.Scenario) (*Job, error) {
 	j.Live, j.Broker.DrainPoll, j.Broker.Settle = Live{Live: s.Live}, livePoll, restartTime
-	j.Grace = min(min(max(j.Duration/4, 250*time.Millisecond), 2*time.Second)+j.Slowest, maxWait)
+	j.Grace = j.usualGrace()
 	if s.Side == result.Publishing {
 		j.fitPublishing(&s)
 	} else {

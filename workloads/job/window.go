@@ -9,9 +9,8 @@ import (
 )
 
 const (
-	// defaultBodyBytes bounds the bodies in a default window on a real broker, and mostBodyBytes those in any.
+	// defaultBodyBytes bounds the bodies in a default window on a real broker.
 	defaultBodyBytes = 64_000_000
-	mostBodyBytes    = 4 << 30
 	// leastInFlight keeps a small closed loop from being limited by its window.
 	leastInFlight = 32
 
@@ -36,7 +35,7 @@ type Window struct {
 // fitWindow sets the window from --in-flight, or from what the job needs if that is 0.
 func (j *Job) fitWindow(inFlight int) {
 	w, size := &j.Window, j.MeanBody()
-	bytes := int64(mostBodyBytes)
+	bytes := int64(scenario.MaxHeldBytes)
 	w.Copies, w.Held = int64(inFlight), int64(inFlight)
 	if inFlight == 0 {
 		most := int64(j.Broker.MostInFlight)

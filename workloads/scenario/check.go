@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/mqbench/mqbench/internal/input"
 	"github.com/mqbench/mqbench/internal/units"
 	"github.com/mqbench/mqbench/workloads/result"
 )
@@ -54,14 +55,14 @@ func conflict(a, b *Setting) error {
 // check refuses the combinations of settings that cannot work.
 func (s *Scenario) check() error {
 	producers, consumers, stdinReaders := 0, 0, 0
-	if s.Definitions == "-" {
+	if s.Definitions == input.Stdin {
 		stdinReaders++
 	}
 	for m, view := range s.views(flowScope) {
 		if err := view.checkFlow(); err != nil {
 			return m.refuse(err)
 		}
-		if producers += view.Producers; view.Traffic == "-" {
+		if producers += view.Producers; view.Traffic == input.Stdin {
 			stdinReaders++
 		}
 	}
@@ -103,9 +104,9 @@ func (s *Scenario) checkFlow() error {
 		return errors.New("--rate-steps needs a step with a rate above 0")
 	case s.Flow.pass() > MaxDuration:
 		return fmt.Errorf("--rate-steps lasts longer than %v", MaxDuration)
-	case !s.Embedded() && s.Size.Mean()*float64(max(s.InFlight, s.Backlog, s.Producers)) > maxBodyBytes:
+	case !s.Embedded() && s.Size.Mean()*float64(max(s.InFlight, s.Backlog, s.Producers)) > MaxHeldBytes:
 		return fmt.Errorf("--size times --in-flight, --backlog or --producers must be at most %s on a real broker",
-			humanize.IBytes(maxBodyBytes))
+			humanize.IBytes(MaxHeldBytes))
 	}
 	return nil
 }
@@ -116,7 +117,7 @@ func (s *Scenario) checkService() error {
 	switch {
 	case s.AutoAck && s.AckEvery > 1:
 		return errors.New("--ack-every cannot be used with --auto-ack, which sends no acknowledgements")
-	case s.AutoAck && s.Reject+s.Requeue > 0:
+	case s.AutoAck && s.Fails():
 		return errors.New("--reject and --requeue cannot be used with --auto-ack, which settles a message as it is sent")
 	case s.Reject+s.Requeue > 1+rounding:
 		return fmt.Errorf("--reject %s and --requeue %s are more than 100%% of attempts",

@@ -252,7 +252,7 @@ var percent = syntax[float64]{
 }
 
 func span(least, most time.Duration) syntax[time.Duration] {
-	format := func(d time.Duration) string { return strings.Replace(d.String(), "µ", "u", 1) }
+	format := func(d time.Duration) string { return dist.Constant(d).String() }
 	return syntax[time.Duration]{format: format, parse: func(value string) (time.Duration, error) {
 		d, err := time.ParseDuration(value)
 		if err != nil {

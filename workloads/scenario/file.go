@@ -161,10 +161,14 @@ func (e *Entry) fill(node *yaml.Node, folder string) error {
 		e.Values = []string{strings.Join(e.Values, ",")}
 	case len(e.Values) > 1:
 		return errors.New("takes one value, not a list")
-	case setting.Kind == Path && e.Values[0] != "-" && e.Values[0] != "" && !filepath.IsAbs(e.Values[0]) && !management.IsURL(e.Values[0]):
+	case setting.Kind == Path && isRelative(e.Values[0]):
 		e.Values[0] = filepath.Join(folder, e.Values[0])
 	}
 	return nil
+}
+
+func isRelative(path string) bool {
+	return path != input.Stdin && path != "" && !filepath.IsAbs(path) && !management.IsURL(path)
 }
 
 func dealias(node *yaml.Node) *yaml.Node {

@@ -3,21 +3,22 @@ package scenario
 import (
 	"time"
 
+	"github.com/mqbench/mqbench/core"
 	"github.com/mqbench/mqbench/workloads/result"
 )
 
 // The largest scenarios that are accepted.
 const (
 	MaxCells       = 1000
-	MaxRuns        = 10_000 // cells times repeats
+	MaxRuns        = result.MaxRuns // cells times repeats
 	MaxQueues      = 100_000
 	MaxBindings    = 2_000_000
 	MaxKeys        = 2_000_000
 	MaxProducers   = 10_000
 	MaxConsumers   = 200_000 // over all queues
-	MaxPrefetch    = 65_535  // AMQP's own limit
+	MaxPrefetch    = core.MaxPrefetch
 	MaxBatch       = 65_536
-	MaxSize        = 16 << 20   // RabbitMQ's default limit
+	MaxSize        = core.MaxBodyBytes
 	MaxInFlight    = 10_000_000 // also bounds a backlog's copies
 	MaxRate        = 1e9
 	MaxCount       = 1e13 // a stamp's sequence has 48 bits
@@ -33,8 +34,8 @@ const (
 	maxBatched = 4_000_000
 	// maxHeaderSets bounds the headers workload's bindings and keys, each of which holds a table.
 	maxHeaderSets = 1_000_000
-	// maxBodyBytes bounds the bodies that a real broker, or producers' buffers, are asked to hold.
-	maxBodyBytes = 4 << 30
+	// MaxHeldBytes bounds the bodies that a real broker, or producers' buffers, are asked to hold.
+	MaxHeldBytes = 4 << 30
 	// maxMemberCells bounds cells times flows and services.
 	maxMemberCells = 200_000
 	// maxFileValues bounds a file's values, which aliases can multiply.

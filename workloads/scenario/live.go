@@ -227,7 +227,7 @@ func (s *Scenario) checkConsuming() error {
 		return errors.New("--auto-ack needs --take-all: the broker drops each message as it sends it, whoever published it")
 	case s.AutoAck && s.Count > 0:
 		return errors.New("--count cannot be kept with --auto-ack, as the broker would send, and drop, more")
-	case s.TakeAll && s.Reject+s.Requeue > 0:
+	case s.TakeAll && s.Fails():
 		return errors.New("--reject and --requeue cannot be used with --take-all, as attempts are counted by what publish puts in a message")
 	}
 	return nil

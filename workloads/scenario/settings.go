@@ -272,7 +272,7 @@ func consumerSettings() []*Setting {
 	}, {
 		Name: "max-attempts", Operand: "N", Kind: Sweep, Help: "the attempt after which a failing message is acknowledged and given up",
 		field: one(whole(0, MaxAttempts), func(s *Scenario) *int { return &s.MaxAttempts }), omitted: "0",
-		unused: unless(func(s *Scenario) bool { return s.Reject+s.Requeue > 0 || s.MaxAttempts == 0 }, "it needs --reject or --requeue"),
+		unused: unless(func(s *Scenario) bool { return s.Fails() || s.MaxAttempts == 0 }, "it needs --reject or --requeue"),
 	}, {
 		Name: "consumer-steps", Operand: "STEPS", Kind: Joined,
 		Help:     "numbers of consumers in turn, such as 12:10m,0:2m; one that leaves returns what it holds",

@@ -68,6 +68,9 @@ type ConsumerStep struct {
 // OpenLoop reports whether messages are sent on a schedule.
 func (f *Flow) OpenLoop() bool { return f.Rate > 0 || len(f.RateSteps) > 0 }
 
+// Fails reports whether some attempts fail.
+func (s *Service) Fails() bool { return s.Reject+s.Requeue > 0 }
+
 // Unlimited reports whether the broker sends to consumers without waiting for acks.
 func (s *Service) Unlimited() bool { return s.Prefetch == 0 || s.AutoAck }
 
