@@ -427,3 +427,24 @@ func TestOnlyACapturesDefinitionsAreReplaced(t *testing.T) {
 		}
 	})
 }
+
+func TestMarginCoversTheWorkOfIdleConsumers(t *testing.T) {
+	const count, work = 100, 12 * ms
+	a := &app{}
+	for i := range count {
+		name := fmt.Sprint("q", i)
+		a.Queues, a.senders = append(a.Queues, queues(name)...), append(a.senders, sender{key: name, rate: 3})
+		a.workers = append(a.workers, worker{queue: name, consumers: 1, prefetch: 7, work: work, constant: true})
+	}
+	var estimated, missed int
+	for _, s := range a.capture(t, time.Minute).Services {
+		if s.Work.Value > 0 {
+			if estimated++; math.Abs(work.Seconds()-s.Work.Value) > s.Work.Margin*s.Work.Value {
+				missed++
+			}
+		}
+	}
+	if t.Logf("%d of %d margins miss", missed, estimated); estimated < count/2 || missed > estimated/8 {
+		t.Error("too few estimates, or too many misses")
+	}
+}

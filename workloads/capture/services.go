@@ -75,7 +75,10 @@ func (t *queueTally) work(groups []group) (_ Figure, isConcurrent bool) {
 		working, isConcurrent = Figure{held, t.held.margin(), heldWork}, true
 	case seesChannels && (working.Mark == heldWork || held <= 1.2*working.Value):
 		// The queue's gauge needs next to no model here. Each of the two counts by its precision.
-		a, b := t.occupied.margin(), cmp.Or(t.busy.margin(), 1)
+		a, b := t.occupied.margin(), t.busy.marginAt(working.Value)
+		if t.occupied.sum == 0 {
+			a = t.occupied.marginAt(t.busy.mean())
+		}
 		working = Figure{(working.Value*b*b + t.busy.mean()*a*a) / (a*a + b*b), a * b / math.Hypot(a, b), busyWork}
 	case seesChannels:
 		working = Figure{min(t.busy.mean(), t.occupied.mean()), t.busy.margin(), busyWork}
@@ -86,6 +89,8 @@ func (t *queueTally) work(groups []group) (_ Figure, isConcurrent bool) {
 	if working.Value == 0 {
 		return Figure{Mark: unseenWork}, false
 	}
+	// A value that rests on a few sightings can be too low by far more than too high. This is Wilson's bound on a count.
+	working.Margin *= working.Margin/2 + math.Hypot(working.Margin/2, 1)
 	working.Value = min(working.Value/t.rate(max(t.attempts(), 1)), scenario.MaxWork.Seconds()/100)
 	return working, isConcurrent
 }
