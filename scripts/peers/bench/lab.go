@@ -11,7 +11,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mqbench/mqbench/internal/units"
@@ -46,6 +49,7 @@ type job struct {
 	finding  bool // exit status 1 is no failure
 	discard  bool // stdout is not kept
 	released bool // mqbench is the first release
+	busy     bool // other work competes for every core
 	// freeze is how long to stop the process for, once it has run for after.
 	freeze, after time.Duration
 }
@@ -99,8 +103,29 @@ func (l *lab) execute(j job, base string) {
 	if !j.discard {
 		cmd.Stdout = stdout
 	}
+	if j.busy {
+		defer occupyCores()()
+	}
 	if err := cmd.Run(); err != nil {
 		fail("%s: %w; see %s", j.line, err, stderr.Name())
+	}
+}
+
+// occupyCores keeps every core at work on memory, as a compiler would, until stop is called.
+func occupyCores() (stop func()) {
+	var done atomic.Bool
+	var workers sync.WaitGroup
+	for range runtime.NumCPU() {
+		workers.Go(func() {
+			for memory := make([]byte, 16<<20); !done.Load(); {
+				clear(memory)
+				crc32.ChecksumIEEE(memory)
+			}
+		})
+	}
+	return func() {
+		done.Store(true)
+		workers.Wait()
 	}
 }
 

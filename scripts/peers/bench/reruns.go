@@ -14,39 +14,45 @@ func reruns(l *lab, p *page) {
 	const repeated = "run -z 200ms --warmup 50ms --repeat 6"
 	// Windows shorter than the README's are noisier, and so the harder test.
 	const matrix = "run --matcher trie,regex,cached --prefetch 1,10,100 -z 400ms --warmup 100ms"
-	var files []*result.File
-	var matrices []trial
+	var idle, busy, matrices []trial
 	for round := range pick(l, 20, 3) {
-		files = append(files, l.try(job{line: repeated, round: round}).file)
+		idle = append(idle, l.try(job{line: repeated, round: 2 * round}))
+		busy = append(busy, l.try(job{line: repeated, round: 2*round + 1, busy: true}))
 		matrices = append(matrices, l.try(job{line: matrix, round: round}))
 	}
-	var pairs, failed, caught, contradictions int
-	for i := range files {
-		for j := range files {
-			if i == j {
-				continue
-			}
-			pairs++
-			if c := regression.Compare(files[i], files[j], regression.DefaultTolerance); c.Failures != nil || c.Obstacles != nil {
-				failed++
-			}
-			if regression.Compare(files[i], slowed(files[j], 0.75), regression.DefaultTolerance).Failures != nil {
-				caught++
-			}
-			if contradicts(matrices[i], matrices[j]) {
-				contradictions++
+	t := newTable(fmt.Sprintf("`mqbench`, %d times", len(idle)), "Machine", "Of each ordered pair", "Measured", "Expected", "Met")
+	row := func(command, machine, what string, first, second []trial, holds func(a, b trial) bool, want bounds) {
+		var count, pairs int
+		for _, a := range first {
+			for _, b := range second {
+				if a.file == b.file {
+					continue
+				}
+				if pairs++; holds(a, b) {
+					count++
+				}
 			}
 		}
-	}
-	t := newTable(fmt.Sprintf("`mqbench`, %d times", len(files)), "Of each ordered pair", "Measured", "Expected", "Met")
-	row := func(command, what string, count int, want bounds) {
 		share := float64(count) / float64(pairs)
 		expected, outcome := want.judge(share, percent)
-		t.row(command, what, fmt.Sprintf("%d of %d (%s)", count, pairs, percent(share)), expected, outcome)
+		t.row(command, machine, what, fmt.Sprintf("%d of %d (%s)", count, pairs, percent(share)), expected, outcome)
 	}
-	row(code(repeated), "`compare` fails", failed, atMost(0.05))
-	row("", "`compare` fails once the second file's rates are cut by 25%", caught, between(0.9, 1))
-	row(code(matrix), "The verdicts differ in their winner, or in which of two cells is faster", contradictions, exactly(0))
+	fails := func(a, b trial) bool {
+		c := regression.Compare(a.file, b.file, regression.DefaultTolerance)
+		return c.Failures != nil || c.Obstacles != nil
+	}
+	catches := func(a, b trial) bool {
+		return regression.Compare(a.file, slowed(b.file, 0.75), regression.DefaultTolerance).Failures != nil
+	}
+	for _, m := range []struct {
+		command, machine string
+		first, second    []trial
+	}{{code(repeated), "idle", idle, idle}, {"", "busy", busy, busy}, {"", "idle, then busy", idle, busy}} {
+		row(m.command, m.machine, "`compare` fails", m.first, m.second, fails, atMost(0.05))
+		row("", "", "`compare` fails once the second file's rates are cut by 25%", m.first, m.second, catches, between(0.9, 1))
+	}
+	row(code(matrix), "idle", "The verdicts differ in their winner, or in which of two cells is faster", matrices, matrices, contradicts,
+		exactly(0))
 	p.set("reruns", t.String())
 }
 
