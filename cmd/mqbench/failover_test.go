@@ -47,9 +47,11 @@ func TestFailover(t *testing.T) {
 		signals []syscall.Signal // 2 s apart
 	}{
 		{"frozen", []syscall.Signal{syscall.SIGSTOP, syscall.SIGCONT}},
+		{"stopped", []syscall.Signal{syscall.SIGTERM}},
 		{"killed", []syscall.Signal{syscall.SIGKILL}},
 	} {
 		t.Run(fault.name, func(t *testing.T) {
+			nodes[0].Do(t, "start") // if the fault before stopped it
 			leader, proxy := nodes[0].Process(t), brokertest.NewProxy(t, nodes[0].URL, nil)
 			// The observer's requeues must not take a message over the delivery limit.
 			r := startRun(t, proxy.URL, "--workload simple --queue-type quorum --queue-arg x-delivery-limit:=100000 --persistent --confirm 100 "+
@@ -70,7 +72,12 @@ func TestFailover(t *testing.T) {
 			truth := longestGap().Seconds()
 			t.Logf("the observer's gap: %.3f s; stalls %+v; outages %+v; audit %+v", truth, run.Stalls, run.Outages, run.Audit)
 			// A gap of a few hundred milliseconds may be too short to count as a stall.
-			if miss := max(stall.Duration-truth, truth-stall.Duration); miss > max(truth/10, 0.3) {
+			// The observer's own node stays up, while those of the run's clients that lose theirs may take longer to reconnect.
+			longest := truth
+			for _, outage := range run.Outages {
+				longest = max(longest, outage.Start+outage.Duration-stall.Start)
+			}
+			if miss := max(stall.Duration-longest, truth-stall.Duration); miss > max(truth/10, 0.3) {
 				t.Errorf("the longest stall took %.3f s, but the observer waited %.3f s", stall.Duration, truth)
 			}
 		})

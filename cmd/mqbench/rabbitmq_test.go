@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -277,6 +278,9 @@ func (n ownNode) testUsersObjects(t *testing.T) {
 
 func (n ownNode) testInterruptAndKill(t *testing.T) {
 	const long = "--workload delay-ttl --rate 100 --warmup 0s --duration 60s"
+	if signal.Ignored(syscall.SIGHUP) { // under nohup; a child inherits that, unless its parent has a handler
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGHUP} {
 		proxy := brokertest.NewProxy(t, n.URL, nil)
 		r := startRun(t, proxy.URL, long)
