@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/mqbench/mqbench/internal/timer"
 	"github.com/mqbench/mqbench/workloads/result"
 	"github.com/mqbench/mqbench/workloads/target"
 )
@@ -268,5 +270,27 @@ func TestLongButSteadyWaitIsNoOverload(t *testing.T) {
 	run := onFakeClock(t, "workload=work-queue work=1ms/1ms/10ms rate=1500 warmup=1s", nil)
 	if run.Load.Overloaded || !run.Latency.IsLowerBound(run.Latency.P99) {
 		t.Errorf("load %+v, latency %+v", run.Load, run.Latency)
+	}
+}
+
+func TestQueuesLevelsAreFreshInALongRun(t *testing.T) {
+	for _, queues := range []int{1, 2} {
+		cell := matrixOf(t, fmt.Sprint("workload=pubsub rate=100 rtt=20ms duration=24h queues=", queues)).Cells[0]
+		var levels []result.QueueLevel
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+			defer cancel()
+			keep := func(p Progress) {
+				if ctx.Err() == nil {
+					levels = slices.Clone(p.Queues)
+				}
+			}
+			_, _ = (&Runner{Progress: keep, timers: timer.Standard}).Run(ctx, cell) // it ends with the context's error
+		})
+		if len(levels) != queues {
+			t.Fatalf("levels %+v", levels)
+		}
+		within(t, "deliver rate", levels[0].DeliverRate, 100, 0.03)
+		within(t, "p99", levels[0].P99.Seconds(), 0.01, 0.03)
 	}
 }

@@ -2,11 +2,15 @@ package engine
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/mqbench/mqbench/workloads/histogram"
 	"github.com/mqbench/mqbench/workloads/result"
 )
+
+// levelInterval is the longest that the queues' levels go stale on the wall clock, however long their series' intervals are.
+const levelInterval = time.Second
 
 // totals are a run's counts at one time.
 type totals struct {
@@ -31,9 +35,12 @@ type sampler struct {
 	points                    []Point
 
 	lastQueuePoint time.Duration
-	queues         [][]QueuePoint // nil if there are too many
-	attempts       []int64        // by queue, at lastQueuePoint
-	levels         []result.QueueLevel
+	queues         [][]QueuePoint        // nil if there are too many
+	waits          []histogram.Histogram // by queue, from lastQueuePoint to lastLevels
+
+	lastLevels time.Duration
+	attempts   []int64 // by queue, at lastLevels
+	levels     []result.QueueLevel
 }
 
 func newSampler(s *shared, services []service, pools []*pool, w *watcher, d *deployer) *sampler {
@@ -48,13 +55,14 @@ func newSampler(s *shared, services []service, pools []*pool, w *watcher, d *dep
 	}
 	if timesServices(j) {
 		m.queues, m.attempts = make([][]QueuePoint, len(j.Plan.Queues)), make([]int64, len(j.Plan.Queues))
+		m.waits = slices.Repeat([]histogram.Histogram{{Precision: histogram.TwoDigits}}, len(j.Plan.Queues))
 	}
 	return m
 }
 
 func (m *sampler) begin(now time.Duration) {
 	m.lastTick = totals{time: now, published: m.watcher.activity().published}
-	m.lastPoint, m.lastQueuePoint = m.lastTick, now
+	m.lastPoint, m.lastQueuePoint, m.lastLevels = m.lastTick, now, now
 }
 
 // tick returns the time between two samples in a phase. A simulation needs few that are not points.
@@ -92,8 +100,12 @@ func (m *sampler) sample(measured, last bool) Progress {
 			m.addPoint(now)
 		}
 	}
-	if m.queues != nil && (last || measured && now.time+slack >= m.lastQueuePoint+m.queueInterval) {
-		m.sampleQueues(now.time, measured)
+	if m.queues != nil && len(m.services) == 1 { // it has no latencies apart from the run's
+		m.services[0].recent.Merge(&m.tickLatency)
+	}
+	ends := last || measured && now.time+slack >= m.lastQueuePoint+m.queueInterval
+	if m.queues != nil && (ends || !m.job.Virtual && now.time+slack >= m.lastLevels+levelInterval) {
+		m.sampleQueues(now.time, measured, ends)
 	}
 	update.Queues = m.levels
 	return update
@@ -128,15 +140,12 @@ func (m *sampler) addPoint(now totals) {
 		}), 2*m.interval
 	}
 	m.points = append(m.points, Point{m.point(m.lastPoint, now, &m.pointLatency), m.backlog})
-	if m.queues != nil && len(m.services) == 1 {
-		m.services[0].recent.Merge(&m.pointLatency)
-	}
 	m.lastPoint, m.backlog = now, math.Inf(1)
 	m.pointLatency.Reset()
 }
 
-// sampleQueues ends the queues' interval, which joins their series if it is measured.
-func (m *sampler) sampleQueues(now time.Duration, measured bool) {
+// sampleQueues renews the queues' levels. With ends it also ends their interval, which joins their series if it is measured.
+func (m *sampler) sampleQueues(now time.Duration, measured, ends bool) {
 	j, seen := m.job, m.watcher.latest.Load()
 	waits, full := histogram.Histogram{Precision: histogram.TwoDigits}, false
 	m.levels = m.levels[:0]
@@ -149,7 +158,6 @@ func (m *sampler) sampleQueues(now time.Duration, measured bool) {
 			point.Depth, point.Backlog = seen.Ready[queue], int64(seen.Ready[queue])
 		}
 		level := result.QueueLevel{Name: j.Plan.Topology.Queues[queue].Name, Depth: point.Depth}
-		locked(&m.watcher.mu, func() { point.Depth, m.watcher.recent[queue] = max(point.Depth, m.watcher.recent[queue]), 0 })
 		var attempts int64
 		for _, i := range members {
 			s := &m.services[i]
@@ -159,11 +167,15 @@ func (m *sampler) sampleQueues(now time.Duration, measured bool) {
 				attempts, point.Backlog = attempts+s.attempts, point.Backlog+s.held
 			})
 		}
-		point.Time, point.P99 = (now - m.timeline.Load().from).Seconds(), waits.Quantile(0.99)
-		level.P99, level.DeliverRate, m.attempts[queue] = point.P99, perSecond(attempts-m.attempts[queue], now-m.lastQueuePoint), attempts
-		m.levels = append(m.levels, level)
-		waits.Reset()
-		if !measured {
+		level.P99, level.DeliverRate = waits.Quantile(0.99), perSecond(attempts-m.attempts[queue], now-m.lastLevels)
+		m.levels, m.attempts[queue] = append(m.levels, level), attempts
+		m.waits[queue].Merge(&waits)
+		if waits.Reset(); !ends {
+			continue
+		}
+		locked(&m.watcher.mu, func() { point.Depth, m.watcher.recent[queue] = max(point.Depth, m.watcher.recent[queue]), 0 })
+		point.Time, point.P99 = (now - m.timeline.Load().from).Seconds(), m.waits[queue].Quantile(0.99)
+		if m.waits[queue].Reset(); !measured {
 			continue
 		}
 		if len(m.queues[queue]) == result.MaxQueuePoints {
@@ -174,7 +186,10 @@ func (m *sampler) sampleQueues(now time.Duration, measured bool) {
 		}
 		m.queues[queue] = append(m.queues[queue], point)
 	}
-	if m.lastQueuePoint = now; full {
+	if m.lastLevels = now; ends {
+		m.lastQueuePoint = now
+	}
+	if full {
 		m.queueInterval *= 2
 	}
 }
