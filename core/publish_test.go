@@ -70,7 +70,8 @@ func TestBatchStopsAtTheFirstRefusal(t *testing.T) {
 			want = append(want, core.Outcome(i%3))
 			batch = append(batch, core.Publishing{Message: &core.Message{RoutingKey: keys[want[i]]}})
 		}
-		batch = append(batch, core.Publishing{Message: &core.Message{Exchange: "none"}}, core.Publishing{Message: &core.Message{RoutingKey: "q"}})
+		batch = append(batch, core.Publishing{Message: &core.Message{Exchange: "none"}},
+			core.Publishing{Message: &core.Message{RoutingKey: "q"}})
 		p := f.NewPublisher()
 		n, err := p.PublishBatch(batch)
 		f.refused(404, err)

@@ -89,7 +89,8 @@ func newStepper(t testing.TB, queues, consumers, prefetch int, rejects float64, 
 		s.messages = append(s.messages, core.Message{RoutingKey: name, Priority: uint8(i % 7)})
 		for range consumers {
 			index := len(s.consumers)
-			c, err := s.Consume(name, core.ConsumeOptions{Prefetch: prefetch, OnDelivery: func() { s.notified = append(s.notified, index) }})
+			c, err := s.Consume(name,
+				core.ConsumeOptions{Prefetch: prefetch, OnDelivery: func() { s.notified = append(s.notified, index) }})
 			s.ok(err)
 			s.consumers = append(s.consumers, c)
 		}

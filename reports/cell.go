@@ -152,7 +152,8 @@ func uneven(c *result.Cell) bool {
 
 func fairness(c *result.Cell) section {
 	s := section{Title: "Fairness"}
-	if len(c.FairBusy.Values) == 0 || len(c.Typical.Consumers) == 1 || !uneven(c) && (c.Typical.Services != nil || c.Typical.Simulated() || c.Typical.Live != nil) {
+	if len(c.FairBusy.Values) == 0 || len(c.Typical.Consumers) == 1 ||
+		!uneven(c) && (c.Typical.Services != nil || c.Typical.Simulated() || c.Typical.Live != nil) {
 		return s
 	}
 	s.say(fmt.Sprintf("%s by messages, %s by busy time (Jain's index in the least even queue; 1 is even)",

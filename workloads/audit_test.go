@@ -40,7 +40,8 @@ func TestAuditCountsEachFaultExactly(t *testing.T) {
 			result.Audit{Expected: 1000, Delivered: 990, Lost: 10}},
 		"duplicated": {"workload=work-queue", suffering(func(s target.Send) []target.Send { return []target.Send{s, s} }),
 			result.Audit{Expected: 1000, Delivered: 1000, Duplicated: 10}},
-		"misrouted": {"workload=simple queues=2", suffering(func(s target.Send) []target.Send { return []target.Send{{Stamp: s.Stamp, Message: 1 - s.Message}} }),
+		"misrouted": {"workload=simple queues=2",
+			suffering(func(s target.Send) []target.Send { return []target.Send{{Stamp: s.Stamp, Message: 1 - s.Message}} }),
 			result.Audit{Expected: 1000, Delivered: 990, Lost: 10, Misrouted: 10}},
 		"invented": {"workload=simple", suffering(func(s target.Send) []target.Send {
 			return []target.Send{s, {Stamp: target.NewStamp(0, 1<<40, 0)}, {Stamp: target.ReadStamp(nil)}}
@@ -94,7 +95,8 @@ func TestAuditTellsAPublishersDoubtsFromLoss(t *testing.T) {
 // Only the clock is fake: producers and consumers truly race.
 func TestEveryPresetAuditsCleanUnderConcurrency(t *testing.T) {
 	for _, workload := range preset.Names() {
-		for _, settings := range []string{"producers=4 consumers=3 prefetch=7", "producers=2 auto-ack=true batch=1 shards=1", "ack-every=16 in-flight=50 rtt=100us"} {
+		for _, settings := range []string{"producers=4 consumers=3 prefetch=7", "producers=2 auto-ack=true batch=1 shards=1",
+			"ack-every=16 in-flight=50 rtt=100us"} {
 			if preset.Find(workload).Rate > 0 {
 				settings += " rate=0 in-flight=20000"
 			}
@@ -102,7 +104,8 @@ func TestEveryPresetAuditsCleanUnderConcurrency(t *testing.T) {
 				t.Parallel()
 				run := onFakeClock(t, fmt.Sprintf("count=3000 workload=%s %s", workload, settings), nil)
 				wantClean(t, run)
-				if a := run.Audit; a.Published != 3000 || a.Unroutable != 0 || a.Delivered != a.Expected || run.Latency.Count != a.Delivered {
+				if a := run.Audit; a.Published != 3000 || a.Unroutable != 0 || a.Delivered != a.Expected ||
+					run.Latency.Count != a.Delivered {
 					t.Errorf("audit %+v with %d latencies", a, run.Latency.Count)
 				}
 			})
@@ -115,9 +118,10 @@ func TestUnroutableMessagesAreCountedByKey(t *testing.T) {
 {"exchange":"commands","routing_key":"invoice.isue.tenant-1","weight":3}
 {"exchange":"","routing_key":"nowhere","weight":2}`)
 	run := onFakeClock(t, "workload=routing count=65540 traffic="+traffic, nil)
-	wantAudit(t, run, result.Audit{Published: 65540, Unroutable: 32770, Expected: 32770, Delivered: 32770, UnroutableKeys: []result.KeyCount{
-		{Exchange: "commands", RoutingKey: "invoice.isue.tenant-1", Count: 19662}, {RoutingKey: "nowhere", Count: 13108},
-	}})
+	wantAudit(t, run, result.Audit{Published: 65540, Unroutable: 32770, Expected: 32770, Delivered: 32770,
+		UnroutableKeys: []result.KeyCount{
+			{Exchange: "commands", RoutingKey: "invoice.isue.tenant-1", Count: 19662}, {RoutingKey: "nowhere", Count: 13108},
+		}})
 }
 
 // deadLetterTopology has a fanout "in" to the queue "first", and a fanout "out" to "a" and "b".
@@ -153,9 +157,11 @@ func TestAuditFollowsExpiryOverflowAndDeadLetters(t *testing.T) {
 			result.Audit{Expected: 170, Delivered: 170, DeadLettered: 70}},
 		"refused despite a dead-letter exchange": {`"x-max-length": 30, "x-overflow": "reject-publish", ` + onward, "", backlog,
 			result.Audit{Expected: 100, Delivered: 30, Dropped: 70}},
-		"refused and dead-lettered into a full queue": {`"x-max-length": 30, "x-overflow": "reject-publish-dlx", ` + onward, `"x-max-length": 5`, backlog,
+		"refused and dead-lettered into a full queue": {`"x-max-length": 30, "x-overflow": "reject-publish-dlx", ` + onward,
+			`"x-max-length": 5`, backlog,
 			result.Audit{Expected: 170, Delivered: 105, Dropped: 65, DeadLettered: 70}},
-		"cycle cut short": {`"x-message-ttl": 10, ` + onward, `"x-message-ttl": 10, "x-dead-letter-exchange": "in"`, "count=100 holding=first holding=b",
+		"cycle cut short": {`"x-message-ttl": 10, ` + onward, `"x-message-ttl": 10, "x-dead-letter-exchange": "in"`,
+			"count=100 holding=first holding=b",
 			result.Audit{Expected: 200, Delivered: 100, Dropped: 100, DeadLettered: 100}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -167,7 +173,8 @@ func TestAuditFollowsExpiryOverflowAndDeadLetters(t *testing.T) {
 
 func TestAuditSeesADeadLetterThatReachesOnlyOneOfItsQueues(t *testing.T) {
 	unbound := &meddler{setup: func(s *target.Setup) { s.Topology.Bindings = s.Topology.Bindings[:2] }}
-	run := onFakeClock(t, deadLetterTopology(t, `"x-message-ttl": 20, "x-dead-letter-exchange": "out"`, "")+"count=100 holding=first", unbound.open)
+	run := onFakeClock(t, deadLetterTopology(t, `"x-message-ttl": 20, "x-dead-letter-exchange": "out"`, "")+"count=100 holding=first",
+		unbound.open)
 	wantAudit(t, run, result.Audit{Published: 100, Expected: 200, Delivered: 100, Lost: 100, DeadLettered: 100})
 }
 

@@ -24,7 +24,8 @@ func after(wait time.Duration) func(interrupt func()) {
 }
 
 func TestProducerMayHaveNothingToSend(t *testing.T) {
-	for settings, want := range map[string]int64{"count=2 producers=4": 2, "count=5 producers=4 instance=2/2": 2, "count=1 instance=2/2": 0} {
+	for settings, want := range map[string]int64{"count=2 producers=4": 2, "count=5 producers=4 instance=2/2": 2,
+		"count=1 instance=2/2": 0} {
 		if run := onFakeClock(t, "workload=simple rate=10 "+settings, nil); run.Audit.Delivered != want {
 			t.Errorf("%s: %+v", settings, run.Audit)
 		}
@@ -41,7 +42,8 @@ func TestCountRunGivesUpOnABrokerThatAnswersButTakesNothing(t *testing.T) {
 }
 
 func TestPauseInTheScheduleIsNoStall(t *testing.T) {
-	run := onFakeClock(t, deadLetterTopology(t, `"x-message-ttl": 200000, "x-dead-letter-exchange": "out"`, "")+"holding=first count=20 rate-steps=10:1s,0:30s", nil)
+	run := onFakeClock(t, deadLetterTopology(t, `"x-message-ttl": 200000, "x-dead-letter-exchange": "out"`, "")+
+		"holding=first count=20 rate-steps=10:1s,0:30s", nil)
 	if run.Audit.Published != 20 {
 		t.Errorf("got %+v", run.Audit)
 	}
@@ -67,7 +69,8 @@ func TestBrokerThatFreezesFailsTheRun(t *testing.T) {
 		}
 		return ctx.Err()
 	}
-	if run, err := tryOnFakeClock(t, "workload=simple rate=100", frozen.open, nil); err == nil || !strings.Contains(run.Incomplete, "did not come back") {
+	if run, err := tryOnFakeClock(t, "workload=simple rate=100", frozen.open, nil); err == nil ||
+		!strings.Contains(run.Incomplete, "did not come back") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -70,7 +70,8 @@ func TestQueueThatShedsItsLoadIsOverloaded(t *testing.T) {
 	for _, arguments := range []string{`"x-max-length": 10`, `"x-message-ttl": 20`, `"x-max-length": 10, "x-dead-letter-exchange": "out"`} {
 		for rate, overloaded := range map[string]bool{"900": false, "1050": true} {
 			run := onFakeClock(t, deadLetterTopology(t, arguments, "")+"consumers=1 work=1ms prefetch=1 rate="+rate, nil)
-			if warned := strings.Contains(strings.Join(run.Warnings, " "), "expired or overflowed"); run.Load.Overloaded != overloaded || warned != overloaded {
+			if warned := strings.Contains(strings.Join(run.Warnings, " "), "expired or overflowed"); run.Load.Overloaded != overloaded ||
+				warned != overloaded {
 				t.Errorf("%s at %s msg/s: %+v, warnings %q", arguments, rate, run.Load, run.Warnings)
 			}
 		}

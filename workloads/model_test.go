@@ -142,14 +142,16 @@ func (w *witness) audit(t *testing.T) result.Audit {
 func randomSettings(random *rand.Rand) string {
 	var settings []string
 	for _, choices := range [][]string{
-		{"workload=simple", "workload=work-queue queues=3", "workload=pubsub", "workload=routing", "workload=topic bindings=30 keys=100", "workload=headers keys=200"},
+		{"workload=simple", "workload=work-queue queues=3", "workload=pubsub", "workload=routing", "workload=topic bindings=30 keys=100",
+			"workload=headers keys=200"},
 		{"producers=1", "producers=3", "producers=2 instance=2/3"},
 		{"consumers=1", "consumers=3"},
 		{"batch=1", "batch=7", "batch=64"},
 		{"", "in-flight=5", "in-flight=100"},
 		{"prefetch=1", "prefetch=0", "prefetch=20 ack-every=6", "auto-ack=true"},
 		{"work=0s", "work=100us", "rtt=3ms"},
-		{"count=400", "count=400 rate=3000 arrival=poisson", "rate=2000 warmup=50ms duration=150ms", "count=300 rate-steps=0:20ms,10000:10ms"},
+		{"count=400", "count=400 rate=3000 arrival=poisson", "rate=2000 warmup=50ms duration=150ms",
+			"count=300 rate-steps=0:20ms,10000:10ms"},
 	} {
 		settings = append(settings, choices[random.IntN(len(choices))])
 	}
@@ -166,7 +168,8 @@ func TestAuditAgreesWithAMapOfEveryCopy(t *testing.T) {
 			want := broker.audit(t)
 			want.Unsent = run.Audit.Unsent // which the broker cannot see
 			// Of two consumers that get the same copy, either may be the one whose order is judged.
-			if apart := want.Reordered - run.Audit.Reordered; max(apart, -apart) <= want.Duplicated && strings.Contains(settings, "consumers=3") {
+			if apart := want.Reordered - run.Audit.Reordered; max(apart, -apart) <= want.Duplicated &&
+				strings.Contains(settings, "consumers=3") {
 				want.Reordered = run.Audit.Reordered
 			}
 			wantAudit(t, run, want)

@@ -154,7 +154,8 @@ func (r *Runner) Run(ctx context.Context, s scenario.Scenario) (*result.Run, err
 }
 
 // RunRepeat measures one cell on fresh broker state. Each repeat, counted from 0, has arrivals, sizes, work and failures of its own,
-// which are the same in every cell. If ctx ends or the broker fails once the load has started, it returns what was measured beside the error.
+// which are the same in every cell. If ctx ends or the broker fails once the load has started,
+// it returns what was measured beside the error.
 func (r *Runner) RunRepeat(ctx context.Context, s scenario.Scenario, repeat int) (*result.Run, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err

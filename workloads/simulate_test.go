@@ -178,7 +178,8 @@ func TestSeedAloneDecidesASimulation(t *testing.T) {
 	}
 	load := func(r result.Run) [2]int64 { return [2]int64{r.Audit.Published, r.Audit.Requeued} }
 	if load(runs[0]) != load(runs[2]) || load(runs[1]) != load(runs[3]) || load(runs[0]) == load(runs[1]) {
-		t.Errorf("cells must share each repeat's load, and repeats not: %v %v %v %v", load(runs[0]), load(runs[1]), load(runs[2]), load(runs[3]))
+		t.Errorf("cells must share each repeat's load, and repeats not: %v %v %v %v",
+			load(runs[0]), load(runs[1]), load(runs[2]), load(runs[3]))
 	}
 }
 
@@ -192,7 +193,8 @@ func TestBothClocksGiveTheSameFigures(t *testing.T) {
 
 func TestTTLsAndDelaysFollowTheSimulatedClock(t *testing.T) {
 	near(t, "p99 lateness behind a long TTL, in s", simulated(t, "workload=delay-ttl duration=20s", nil).Latency.P99.Seconds(), 0.49, 0.01)
-	near(t, "worst lateness in a delayed exchange, in s", simulated(t, "workload=delay-exchange duration=20s", nil).Latency.Max.Seconds(), 0, 0.001)
+	near(t, "worst lateness in a delayed exchange, in s", simulated(t, "workload=delay-exchange duration=20s", nil).Latency.Max.Seconds(),
+		0, 0.001)
 }
 
 func TestSimulationThatCannotEndIsRefused(t *testing.T) {
@@ -214,7 +216,8 @@ func TestBacklogPastTheLimitEndsASimulationAndKeepsIt(t *testing.T) {
 		t.Skip("builds a backlog of five million")
 	}
 	run, err := new(Runner).Run(t.Context(), matrixOf(t, "clock=virtual workload=pubsub queues=50 work=1s rate=10000 duration=1h").Cells[0])
-	if !errors.Is(err, engine.ErrBacklog) || !strings.Contains(run.Incomplete, "5,000,000") || !run.Load.Overloaded || run.Audit.Faults() > 0 {
+	if !errors.Is(err, engine.ErrBacklog) || !strings.Contains(run.Incomplete, "5,000,000") || !run.Load.Overloaded ||
+		run.Audit.Faults() > 0 {
 		t.Fatalf("got %v", err)
 	}
 	near(t, "simulated seconds", run.Measured, 8, 2)

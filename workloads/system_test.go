@@ -54,12 +54,14 @@ func retryLoops(t *testing.T, count int, shared bool, arguments string) string {
 		if shared {
 			back = `"all"`
 		}
-		queues = append(queues, fmt.Sprintf(`{"name": "s%[1]d", "arguments": {%[3]s"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "s%[1]d.retry"}},
+		queues = append(queues, fmt.Sprintf(`{"name": "s%[1]d", "arguments": {%[3]s"x-dead-letter-exchange": "",
+			"x-dead-letter-routing-key": "s%[1]d.retry"}},
 			{"name": "s%[1]d.retry", "arguments": {"x-message-ttl": 100, "x-dead-letter-exchange": %[2]s}}`, i, back, arguments))
 		bindings = append(bindings, fmt.Sprintf(`{"source": "all", "destination": "s%d"}`, i))
 	}
 	return "exchange=all definitions=" + writeFile(t, "definitions.json",
-		`{"exchanges": [{"name": "all", "type": "fanout"}], "queues": [`+strings.Join(queues, ",")+`], "bindings": [`+strings.Join(bindings, ",")+`]}`) + " "
+		`{"exchanges": [{"name": "all", "type": "fanout"}], "queues": [`+strings.Join(queues, ",")+
+			`], "bindings": [`+strings.Join(bindings, ",")+`]}`) + " "
 }
 
 // silent hides the deaths that a real broker would not tell of.
@@ -167,13 +169,15 @@ func TestConsumersThatLeaveReturnWhatTheyHold(t *testing.T) {
 		for _, run := range []*result.Run{simulated(t, deploy+settings, nil), onFakeClock(t, deploy+settings, nil)} {
 			q := run.Queues[0]
 			within(t, settings+": peak depth", float64(q.PeakDepth), 500, 0.04)
-			if a := run.Audit; a.Requeued == 0 || a.Delivered != 3000 || run.Latency.Count != 3000 || run.Steps[1].DeliverRate > 0.5 || q.Recovery == nil || run.Stalls != nil {
+			if a := run.Audit; a.Requeued == 0 || a.Delivered != 3000 || run.Latency.Count != 3000 || run.Steps[1].DeliverRate > 0.5 ||
+				q.Recovery == nil || run.Stalls != nil {
 				t.Errorf("%s: %+v, %d latencies, %v msg/s without consumers", settings, a, run.Latency.Count, run.Steps[1].DeliverRate)
 			}
 			wantClean(t, run)
 		}
 	}
-	if a := simulated(t, "workload=simple rate=100 work=20ms auto-ack=true consumer-steps=1:2s,0:1s,4:5s", nil).Audit; a.Abandoned < 99 || a.Abandoned > 101 {
+	if a := simulated(t, "workload=simple rate=100 work=20ms auto-ack=true consumer-steps=1:2s,0:1s,4:5s", nil).Audit; a.Abandoned < 99 ||
+		a.Abandoned > 101 {
 		t.Errorf("an auto-ack consumer that held 100 left with %+v", a)
 	}
 }
@@ -197,7 +201,8 @@ func TestQueueFeaturesDecideCapacity(t *testing.T) {
 
 func TestHeldCopiesDoNotFillTheWindow(t *testing.T) {
 	settings := "work=1ms definitions=" + writeFile(t, "definitions.json", `{"queues": [{"name": "jobs"},
-		{"name": "jobs.retry", "arguments": {"x-message-ttl": 30000, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "jobs"}}]}`) +
+		{"name": "jobs.retry", "arguments": {"x-message-ttl": 30000, "x-dead-letter-exchange": "",
+			"x-dead-letter-routing-key": "jobs"}}]}`) +
 		" traffic=" + writeFile(t, "traffic.jsonl", `{"routing_key":"jobs","weight":95}`+"\n"+`{"routing_key":"jobs.retry","weight":5}`)
 	for _, prefetch := range []string{"1", "100"} {
 		run := onFakeClock(t, settings+" prefetch="+prefetch, nil)
@@ -211,11 +216,13 @@ func TestHeldCopiesDoNotFillTheWindow(t *testing.T) {
 func TestDeadLettersAreRoutedByTheirReason(t *testing.T) {
 	settings := "backlog=200 count=200 exchange=in definitions=" + writeFile(t, "definitions.json", `{
 	"exchanges": [{"name": "in", "type": "fanout"}, {"name": "dlx", "type": "headers"}],
-	"queues": [{"name": "jobs", "arguments": {"x-max-length": 10, "x-dead-letter-exchange": "dlx"}}, {"name": "overflowed"}, {"name": "stale"}],
+	"queues": [{"name": "jobs", "arguments": {"x-max-length": 10, "x-dead-letter-exchange": "dlx"}}, {"name": "overflowed"},
+		{"name": "stale"}],
 	"bindings": [{"source": "in", "destination": "jobs"},
 		{"source": "dlx", "destination": "overflowed", "arguments": {"x-match": "all-with-x", "x-first-death-reason": "maxlen"}},
 		{"source": "dlx", "destination": "stale", "arguments": {"x-match": "all-with-x", "x-first-death-reason": "expired"}}]}`)
-	wantAudit(t, onFakeClock(t, settings, likeARealBroker().open), result.Audit{Published: 200, Expected: 200, Delivered: 200, DeadLettered: 190})
+	wantAudit(t, onFakeClock(t, settings, likeARealBroker().open),
+		result.Audit{Published: 200, Expected: 200, Delivered: 200, DeadLettered: 190})
 }
 
 func TestServicesShareAQueueAndOthersAreNamed(t *testing.T) {
@@ -237,11 +244,13 @@ services:
 		t.Fatalf("got %v, %+v", err, run.Audit)
 	}
 	within(t, "the services' deliveries", run.Services[0].DeliverRate+run.Services[1].DeliverRate, 100, 0.01)
-	if served, idle := run.Queues[0], run.Queues[1]; served.Latency.Count != 2000 || !idle.Holding || idle.PeakDepth < 2000 || idle.Recovery != nil {
+	if served, idle := run.Queues[0], run.Queues[1]; served.Latency.Count != 2000 || !idle.Holding || idle.PeakDepth < 2000 ||
+		idle.Recovery != nil {
 		t.Errorf("got %+v and %+v", served.Latency, idle)
 	}
 	misspelt := matrixOfFile(t, "workload: pubsub\nrate: 1\nservices:\n  mail: {queue: subscribr-1}")
-	if err := new(Runner).Check(misspelt); err == nil || !strings.Contains(err.Error(), "line 4") || !strings.Contains(err.Error(), `"subscriber-1"`) {
+	if err := new(Runner).Check(misspelt); err == nil || !strings.Contains(err.Error(), "line 4") ||
+		!strings.Contains(err.Error(), `"subscriber-1"`) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -250,10 +259,12 @@ func TestSoundBrokerShowsNoFaultThroughAnyFailures(t *testing.T) {
 	for seed := range uint64(150) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		settings := randomTopology(t, random) + " count=150 rate=1000 producers=2 prefetch=3 work=exp:2ms "
-		for _, choices := range [][]string{{"reject=30% max-attempts=2", "requeue=30%", "reject=10% requeue=20% max-attempts=3"}, {"", "consumer-steps=2:20ms,0:9ms,1:7ms"}, {"", "rtt=1ms concurrency=2"}} {
+		for _, choices := range [][]string{{"reject=30% max-attempts=2", "requeue=30%", "reject=10% requeue=20% max-attempts=3"},
+			{"", "consumer-steps=2:20ms,0:9ms,1:7ms"}, {"", "rtt=1ms concurrency=2"}} {
 			settings += choices[random.IntN(len(choices))] + " "
 		}
-		run, err := (&Runner{Open: []target.Opener{nil, likeARealBroker().open}[seed%2]}).Run(t.Context(), matrixOf(t, "clock=virtual "+settings).Cells[0])
+		run, err := (&Runner{Open: []target.Opener{nil, likeARealBroker().open}[seed%2]}).Run(t.Context(),
+			matrixOf(t, "clock=virtual "+settings).Cells[0])
 		if err != nil && !strings.Contains(err.Error(), "cannot tell the second copy") || err == nil && !run.Audit.Clean() {
 			t.Errorf("seed %d: %v, %+v", seed, err, cmp.Or(run, new(result.Run)).Audit)
 		}

@@ -156,7 +156,8 @@ func TestBrokerThatNeverReturnsEndsOnTime(t *testing.T) {
 		if err == nil || !strings.Contains(run.Incomplete, "connection refused") || end.Sub(start) > 20*time.Second {
 			t.Fatalf("%s: ended after %v with %v", length, end.Sub(start), err)
 		}
-		if run.Audit.Delivered != 1000 || run.Audit.Unsent == 0 || run.Load.Limit != result.LimitBroker || !run.Latency.IsLowerBound(run.Latency.P99) {
+		if run.Audit.Delivered != 1000 || run.Audit.Unsent == 0 || run.Load.Limit != result.LimitBroker ||
+			!run.Latency.IsLowerBound(run.Latency.P99) {
 			t.Errorf("%s: audit %+v, load %+v, latency %+v", length, run.Audit, run.Load, run.Latency)
 		}
 	}

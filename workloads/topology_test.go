@@ -44,13 +44,15 @@ func randomTopology(t *testing.T, random *rand.Rand) string {
 		headers := pick(`{}`, `{"CC": ["a"]}`, `{"BCC": ["b"]}`, `{"x-delay": 7}`)
 		traffic += fmt.Sprintf(`{"exchange": %q, "routing_key": %q, "headers": %s}`+"\n", exchange(), key(), headers)
 	}
-	return fmt.Sprintf("definitions=%s traffic=%s holding=%s", writeFile(t, "definitions.json", string(definitions)), writeFile(t, "traffic.jsonl", traffic), pick("", "q0"))
+	return fmt.Sprintf("definitions=%s traffic=%s holding=%s",
+		writeFile(t, "definitions.json", string(definitions)), writeFile(t, "traffic.jsonl", traffic), pick("", "q0"))
 }
 
 func TestSoundBrokerShowsNoFaultOnAnyTopology(t *testing.T) {
 	for seed := range uint64(25) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			run := onFakeClock(t, randomTopology(t, rand.New(rand.NewPCG(seed, 0)))+" count=60 rate=2000 producers=2 consumers=1 prefetch=2 work=2ms", nil)
+			run := onFakeClock(t, randomTopology(t, rand.New(rand.NewPCG(seed, 0)))+
+				" count=60 rate=2000 producers=2 consumers=1 prefetch=2 work=2ms", nil)
 			if a := run.Audit; a.Faults() > 0 || a.Published != 60 || a.Undrained > 0 && run.Params["holding"].Text == "" {
 				t.Errorf("got %+v", a)
 			}

@@ -46,7 +46,8 @@ var examples = map[string]struct {
 				t.Errorf("%s is predicted to give %v msg/s, want %d", cell, got, want)
 			}
 		}
-		if starved, fed := cellRun(t, f, "prefetch=1").DeliverRate, cellRun(t, f, "prefetch=26").DeliverRate; starved > 15 || fed <= 2*starved {
+		if starved, fed := cellRun(t, f, "prefetch=1").DeliverRate, cellRun(t, f, "prefetch=26").DeliverRate; starved > 15 ||
+			fed <= 2*starved {
 			t.Errorf("prefetch 1 gave %v msg/s, and prefetch 26 gave %v", starved, fed)
 		}
 	}},
@@ -74,8 +75,10 @@ var examples = map[string]struct {
 	"black-friday.yaml": {"", exitFinding, func(t *testing.T, f *result.File) {
 		// For ten minutes payments get 122 attempts a second and make 87; then 41 come.
 		payments, emails := f.Runs[0].Queues[0], f.Runs[0].Queues[2]
-		if payments.PeakDepth < 19_000 || payments.PeakDepth > 23_000 || *payments.Recovery < 400 || *payments.Recovery > 500 || emails.PeakDepth > 100 {
-			t.Errorf("payments peaked at %d and recovered in %v s, and emails peaked at %d", payments.PeakDepth, *payments.Recovery, emails.PeakDepth)
+		if payments.PeakDepth < 19_000 || payments.PeakDepth > 23_000 || *payments.Recovery < 400 || *payments.Recovery > 500 ||
+			emails.PeakDepth > 100 {
+			t.Errorf("payments peaked at %d and recovered in %v s, and emails peaked at %d",
+				payments.PeakDepth, *payments.Recovery, emails.PeakDepth)
 		}
 	}},
 	"own-topology.yaml": {"--count 1000", 0, func(t *testing.T, f *result.File) {

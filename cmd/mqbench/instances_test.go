@@ -63,8 +63,10 @@ func testThreeInstances(t *testing.T, broker ...string) {
 	if a := total.Audit; a.Published != messages || a.Expected != messages*queues || a.Delivered != a.Expected || a.Faults() != 0 {
 		t.Errorf("the audit of %d messages to %d queues is %+v", messages, queues, a)
 	}
-	if total.Latency.Count != messages*queues || math.Round(total.Load.Offered) != 3000 || len(total.Consumers) != 3*len(parts[0].Consumers) {
-		t.Errorf("the sum has %d latencies, %v msg/s offered and %d consumers", total.Latency.Count, total.Load.Offered, len(total.Consumers))
+	if total.Latency.Count != messages*queues || math.Round(total.Load.Offered) != 3000 ||
+		len(total.Consumers) != 3*len(parts[0].Consumers) {
+		t.Errorf("the sum has %d latencies, %v msg/s offered and %d consumers",
+			total.Latency.Count, total.Load.Offered, len(total.Consumers))
 	}
 	if want := parts[0].DeliverRate + parts[1].DeliverRate + parts[2].DeliverRate; total.DeliverRate != want {
 		t.Errorf("the summed rate is %v, want %v", total.DeliverRate, want)
@@ -139,7 +141,8 @@ func TestJobManifest(t *testing.T) {
 	}
 	merge := []string{"merge", "--format", "json"}
 	for index := range job.Spec.Completions {
-		pod := strings.NewReplacer("$(JOB_COMPLETION_INDEX)", strconv.Itoa(index), "$(START_AT)", time.Now().Format(time.RFC3339), "/scenario/", folder+"/")
+		pod := strings.NewReplacer("$(JOB_COMPLETION_INDEX)", strconv.Itoa(index), "$(START_AT)", time.Now().Format(time.RFC3339),
+			"/scenario/", folder+"/")
 		words := slices.Concat(container.Command, container.Args)
 		for i := range words {
 			words[i] = pod.Replace(words[i])

@@ -54,7 +54,9 @@ func timeMatchers(ctx context.Context, std streams, settings *settingFlags, out 
 		return err
 	}
 	status := newStatusLine(std.err, len(matrix.Cells)*matrix.Cells[0].Repeat, matrix.Swept)
-	timer := matchtime.Timer{Stdin: std.in, Progress: func(run int, params result.Params) { status.show(run, params, "timing", result.Point{}) }}
+	timer := matchtime.Timer{Stdin: std.in, Progress: func(run int, params result.Params) {
+		status.show(run, params, "timing", result.Point{})
+	}}
 	if err := untilInterrupted(ctx, func() error { return timer.Check(matrix) }); err != nil {
 		return err
 	}
@@ -63,6 +65,7 @@ func timeMatchers(ctx context.Context, std streams, settings *settingFlags, out 
 	if len(runs) == 0 {
 		return unfinished(err)
 	}
-	file := &result.MatchFile{Format: result.Format, Environment: workloads.Environment(), Command: settings.commandLine(), Swept: matrix.Swept, Runs: runs}
+	file := &result.MatchFile{Format: result.Format, Environment: workloads.Environment(), Command: settings.commandLine(),
+		Swept: matrix.Swept, Runs: runs}
 	return errors.Join(unfinished(err), out.writeMatch(std, file))
 }

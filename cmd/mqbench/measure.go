@@ -33,7 +33,8 @@ func measurementFlags(flags *pflag.FlagSet, matrix bool, wanted func(*scenario.S
 
 // measure checks all that can be checked first, runs a job, and writes what it
 // measured, even if it failed. cells stands for the scenarios that the job will run.
-func (m *measurement) measure(ctx context.Context, std streams, cells scenario.Matrix, status statusLine, job func(*workloads.Runner) (*result.File, error)) error {
+func (m *measurement) measure(ctx context.Context, std streams, cells scenario.Matrix, status statusLine,
+	job func(*workloads.Runner) (*result.File, error)) error {
 	runner := &workloads.Runner{Stdin: std.in, Password: os.Getenv(secret.Variable)}
 	runner.Warn = func(warning string) { fmt.Fprintln(std.err, "Warning:", warning) }
 	if err := m.outputs.check(m.values.Files()...); err != nil {

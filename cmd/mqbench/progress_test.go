@@ -49,7 +49,8 @@ func TestLongRunServesMetricsAndSurvivesAnInterrupt(t *testing.T) {
 		t.Fatal(err)
 	}
 	r := file.Runs[0]
-	if r.Incomplete != "interrupted" || r.Audit.Delivered == 0 || r.Audit.Faults() > 0 || !strings.Contains(report.String(), "interrupted") {
+	if r.Incomplete != "interrupted" || r.Audit.Delivered == 0 || r.Audit.Faults() > 0 ||
+		!strings.Contains(report.String(), "interrupted") {
 		t.Errorf("audit %+v, report:\n%s", r.Audit, &report)
 	}
 }

@@ -118,7 +118,8 @@ func (t tester) p99(before, after *result.Cell) Test {
 		f.drift = 2
 	}
 	out := t.test(f)
-	slight := out.Outcome == Regressed && !t.beyondScheduling(before, after) || out.Outcome == Improved && !t.beyondScheduling(after, before)
+	slight := out.Outcome == Regressed && !t.beyondScheduling(before, after) ||
+		out.Outcome == Improved && !t.beyondScheduling(after, before)
 	if slight && !after.Typical.Simulated() {
 		out.Outcome = Noise
 	}

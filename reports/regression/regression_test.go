@@ -202,7 +202,8 @@ func TestCellsPairWhateverWasFittedToThem(t *testing.T) {
 	after := rt.File(slices.Concat(six("q=1 warmup=1s in-flight=9", 1000, ms), six("q=2 warmup=3s in-flight=5", 500, ms))...)
 	after.Swept = before.Swept
 	c := Compare(before, after, DefaultTolerance)
-	if len(c.Pairs) != 2 || c.Pairs[1].Rate.Outcome != Regressed || !strings.Contains(strings.Join(c.Remarks, ""), "warmup was 1s and is 3s") {
+	if len(c.Pairs) != 2 || c.Pairs[1].Rate.Outcome != Regressed ||
+		!strings.Contains(strings.Join(c.Remarks, ""), "warmup was 1s and is 3s") {
 		t.Errorf("%d pairs, remarks %q", len(c.Pairs), c.Remarks)
 	}
 }

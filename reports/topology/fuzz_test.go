@@ -23,12 +23,16 @@ import (
 // hostile has markup and control characters wherever a file can have text.
 var hostile = strings.ReplaceAll(`{"vhosts":[{"name":"/"},{"name":"@"}],"parameters":[{"component":"@"}],
 	"exchanges":[{"name":"@","type":"topic","arguments":{"alternate-exchange":"a@"}},{"name":"p@","type":"x-@"},
-		{"name":"h","type":"headers"},{"name":"t","type":"@"},{"name":"d","type":"x-delayed-message","arguments":{"x-delayed-type":"direct"}}],
-	"queues":[{"name":"@","arguments":{"@":1,"x-dead-letter-exchange":"@","x-dead-letter-routing-key":"k@"}},{"name":"q","arguments":{"x-overflow":"@"}}],
+		{"name":"h","type":"headers"},{"name":"t","type":"@"},
+			{"name":"d","type":"x-delayed-message","arguments":{"x-delayed-type":"direct"}}],
+	"queues":[{"name":"@","arguments":{"@":1,"x-dead-letter-exchange":"@","x-dead-letter-routing-key":"k@"}},
+		{"name":"q","arguments":{"x-overflow":"@"}}],
 	"bindings":[{"source":"@","destination":"@","routing_key":"@.*"},{"source":"h","destination":"@","arguments":{"@":["@"]}},
-		{"source":"@","destination":"p@","destination_type":"exchange","routing_key":"p"},{"source":"p@","destination":"q","routing_key":"@"},
+		{"source":"@","destination":"p@","destination_type":"exchange","routing_key":"p"},
+			{"source":"p@","destination":"q","routing_key":"@"},
 		{"source":"d","destination":"gone@","routing_key":"@"},{"source":"h","destination":"q","arguments":{"x-match":"@"}}],
-	"policies":[{"name":"@","pattern":"(@"},{"name":"ha","pattern":"^(?!amq\\.).*","definition":{"@":1,"max-length":"5"}}]}`, "@", hostileText)
+	"policies":[{"name":"@","pattern":"(@"},
+		{"name":"ha","pattern":"^(?!amq\\.).*","definition":{"@":1,"max-length":"5"}}]}`, "@", hostileText)
 
 var hostileTraffic = strings.ReplaceAll(`{"exchange":"@","routing_key":"@","queues":["@"]}
 	{"exchange":"@","routing_key":"p"}

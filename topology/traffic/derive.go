@@ -115,7 +115,8 @@ func (d *deriver) vary(count int) {
 	const spareFailures = 100 // beyond one for each line made
 	d.random.Shuffle(len(d.variable), func(i, j int) { d.variable[i], d.variable[j] = d.variable[j], d.variable[i] })
 	failures, copies := 0, 0
-	for turn := 0; len(d.variable) > 0 && len(d.lines) < count && failures < spareFailures+len(d.lines) && copies < maxVariedCopies; turn++ {
+	worthTrying := func() bool { return failures < spareFailures+len(d.lines) && copies < maxVariedCopies }
+	for turn := 0; len(d.variable) > 0 && len(d.lines) < count && worthTrying(); turn++ {
 		v, first := &d.variable[turn%len(d.variable)], len(d.lines)
 		if !d.add(v.path, 1+d.random.IntN(2)) {
 			failures++

@@ -27,14 +27,16 @@ func TestJSONLines(t *testing.T) {
 	want := []traffic.Line{
 		{Message: core.Message{Exchange: "given", RoutingKey: "a"}, Weight: 1, Number: 1},
 		{Message: core.Message{RoutingKey: "b", Expiration: "100"}, Weight: 2.5, Queues: []string{"y", "z"}, Number: 3},
-		{Message: core.Message{Exchange: "given", Headers: core.Table{"i": int64(1), "d": 1.0, "v": nil}}, Weight: 1, Queues: []string{}, Number: 4},
+		{Message: core.Message{Exchange: "given", Headers: core.Table{"i": int64(1), "d": 1.0, "v": nil}}, Weight: 1, Queues: []string{},
+			Number: 4},
 	}
 	for _, name := range []string{"t.jsonl", "t.txt"} {
 		if got, err := load(t, name, written); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
 	}
-	if got, err := load(t, "t.txt", "[\n{\"routing_key\":\n\"a\"},\n{\"routing_key\":\"b\"}]"); err != nil || len(got) != 2 || got[1].Number != 4 {
+	if got, err := load(t, "t.txt", "[\n{\"routing_key\":\n\"a\"},\n{\"routing_key\":\"b\"}]"); err != nil || len(got) != 2 ||
+		got[1].Number != 4 {
 		t.Errorf("an array: got %+v, %v", got, err)
 	}
 }

@@ -126,7 +126,8 @@ func (b *book) sourceOf(producer int) int {
 	return i
 }
 
-// see marks a copy that was routed straight to the queue. It returns the index of its producer in sources, or -1 if it does not belong there.
+// see marks a copy that was routed straight to the queue. It returns the index of its producer in sources,
+// or -1 if it does not belong there.
 func (b *book) see(stamp target.Stamp) (source int, fresh bool) {
 	if source = b.sourceOf(stamp.Producer()); source >= 0 {
 		if rank, belongs := b.sources[source].lane.Rank(stamp.Sequence()); belongs {

@@ -134,7 +134,8 @@ func (j *Job) closesCycle(hop int, stays []plan.Stay) bool {
 }
 
 // attempt returns how many attempts a cohort takes through its requeues, and tells leave of the copies that die.
-func (f failureRates) attempt(c cohort, deliveryLimit int64, leave func(reason core.Reason, failed int, copies float64)) (attempts float64) {
+func (f failureRates) attempt(c cohort, deliveryLimit int64,
+	leave func(reason core.Reason, failed int, copies float64)) (attempts float64) {
 	for returns := int64(0); c.copies >= negligible; returns++ {
 		attempts += c.copies
 		if f.maxAttempts > 0 {

@@ -32,13 +32,16 @@ func (j *Job) check(s *scenario.Scenario) error {
 	case len(j.Services) == 0 && s.Side == "":
 		return errors.New("every queue is a holding queue, so nothing would be consumed: choose them with --holding")
 	case j.Consumers() > scenario.MaxConsumers:
-		return fmt.Errorf("there would be %s consumers in all, and the limit is %s", units.Count(j.Consumers()), units.Count(scenario.MaxConsumers))
+		return fmt.Errorf("there would be %s consumers in all, and the limit is %s",
+			units.Count(j.Consumers()), units.Count(scenario.MaxConsumers))
 	case j.pairs() > maxPairs:
 		return fmt.Errorf("producers times consumers, or times queues, must be at most %s", units.Count(maxPairs))
 	case j.OpenLoop && !j.Virtual && j.Producers() > timer.Most():
-		return fmt.Errorf("%d paced producers each need an open file, and this process has room for %d: raise ulimit -n", j.Producers(), timer.Most())
+		return fmt.Errorf("%d paced producers each need an open file, and this process has room for %d: raise ulimit -n",
+			j.Producers(), timer.Most())
 	case j.Virtual && !j.OpenLoop && !j.Expect(time.Hour).Limited:
-		return errors.New("a closed loop whose consumers take no time cannot advance the simulated clock: give --work or --rtt, and a prefetch, or give --rate")
+		return errors.New("a closed loop whose consumers take no time cannot advance the simulated clock: give --work or --rtt, " +
+			"and a prefetch, or give --rate")
 	case backlog > scenario.MaxInFlight:
 		return fmt.Errorf("--backlog %d makes %d copies, and the limit is %s", j.Backlog, backlog, units.Count(scenario.MaxInFlight))
 	case s.InFlight > 0 && int64(s.InFlight) < backlog:

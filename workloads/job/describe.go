@@ -49,7 +49,8 @@ func (j *Job) describe(s scenario.Scenario) {
 // noteQueues names the queues that do not behave as their settings suggest.
 func (j *Job) noteQueues() {
 	var standing, otherVersion []string
-	version, prioritized := j.Plan.Topology.Version, slices.ContainsFunc(j.Plan.Messages, func(m core.Message) bool { return m.Priority > 0 })
+	version := j.Plan.Topology.Version
+	prioritized := slices.ContainsFunc(j.Plan.Messages, func(m core.Message) bool { return m.Priority > 0 })
 	for i, members := range j.ServicesOf {
 		q, name, consumers, returns := &j.Plan.Queues[i], j.Plan.Topology.Queues[i].Name, 0, false
 		for _, member := range members {
@@ -86,10 +87,12 @@ func (j *Job) nameUndrained() {
 		}
 	}
 	if fed != nil {
-		j.Undrained = append(j.Undrained, fmt.Sprintf("Traffic reaches %s, which nothing drains: add a service, or messages only pile up there.", text.Some(fed, strconv.Quote)))
+		j.Undrained = append(j.Undrained, fmt.Sprintf("Traffic reaches %s, which nothing drains: add a service, "+
+			"or messages only pile up there.", text.Some(fed, strconv.Quote)))
 	}
 	if parked != nil {
-		j.Undrained = append(j.Undrained, fmt.Sprintf("Dead letters can reach %s, which nothing drains, so they stay there.", text.Some(parked, strconv.Quote)))
+		j.Undrained = append(j.Undrained,
+			fmt.Sprintf("Dead letters can reach %s, which nothing drains, so they stay there.", text.Some(parked, strconv.Quote)))
 	}
 }
 

@@ -102,5 +102,6 @@ func (e *evidence) overtaken(out *result.Run) string {
 	if names == nil {
 		return ""
 	}
-	return "the consumers of " + text.Some(names, strconv.Quote) + " fell behind the stream's retention, where RabbitMQ drops messages unread"
+	return "the consumers of " + text.Some(names, strconv.Quote) +
+		" fell behind the stream's retention, where RabbitMQ drops messages unread"
 }

@@ -39,8 +39,8 @@ func Run(j *job.Job, o *engine.Observations) (*result.Run, error) {
 	e.theory = j.Expect(max(e.span, 1))
 
 	out := &result.Run{
-		Params: j.Params, Clock: result.Real, Started: o.Started.UTC(), Incomplete: result.Reason(o.Failure), MatcherUnused: j.MatcherUnused,
-		Measured: o.Length.Seconds(), Lateness: j.Plan.Delays != nil, Forms: j.Forms, Assumed: j.Assumed,
+		Params: j.Params, Clock: result.Real, Started: o.Started.UTC(), Incomplete: result.Reason(o.Failure),
+		MatcherUnused: j.MatcherUnused, Measured: o.Length.Seconds(), Lateness: j.Plan.Delays != nil, Forms: j.Forms, Assumed: j.Assumed,
 		Audit: e.audit(), Churned: e.rate(o.Churned), Outages: e.outages(), Blocked: o.Report.Blocked.Seconds(),
 		Series: make([]result.Point, len(o.Points)), Notes: slices.Concat(j.Notes, j.Undrained, o.Report.Notes),
 	}
@@ -128,7 +128,8 @@ func (e *evidence) outages() (outages []result.Outage) {
 			end = e.Started.Add(e.Finished)
 		}
 		outages = append(outages, result.Outage{
-			Start: o.Start.Sub(e.Started).Seconds(), Duration: max(0, end.Sub(o.Start).Seconds()), Recovered: !o.End.IsZero(), Cause: o.Cause,
+			Start: o.Start.Sub(e.Started).Seconds(), Duration: max(0, end.Sub(o.Start).Seconds()), Recovered: !o.End.IsZero(),
+			Cause: o.Cause,
 		})
 	}
 	return outages

@@ -59,8 +59,8 @@ func (e *evidence) describeConsumers(out *result.Run) {
 	for i := 0; i < len(j.Services) && j.Services[i].Name != ""; i++ {
 		s := &j.Services[i]
 		service := result.Service{
-			Name: s.Name, Queue: j.Plan.Topology.Queues[s.Queue].Name, Consumers: s.Consumers, Prefetch: s.Prefetch, Concurrency: s.Concurrency,
-			MaxP99: s.MaxP99, DeliverRate: e.rate(efforts[i].attempts), Utilization: efforts[i].utilization(),
+			Name: s.Name, Queue: j.Plan.Topology.Queues[s.Queue].Name, Consumers: s.Consumers, Prefetch: s.Prefetch,
+			Concurrency: s.Concurrency, MaxP99: s.MaxP99, DeliverRate: e.rate(efforts[i].attempts), Utilization: efforts[i].utilization(),
 		}
 		service.Latency, service.Done = e.latencies(e.Services[i].Latencies, s.Queue, overloaded[s.Queue])
 		out.Services = append(out.Services, service)
@@ -165,7 +165,8 @@ func (e *evidence) steps() (steps []result.Step) {
 		start, seen := j.Steps[i], &e.Steps[i]
 		length := (min(j.Steps[i+1], e.Length) - start).Seconds()
 		step := result.Step{
-			Start: start.Seconds(), Duration: length, DeliverRate: float64(seen.Attempts) / length, PeakDepth: seen.PeakDepth, Latency: seen.Wait.Summary(),
+			Start: start.Seconds(), Duration: length, DeliverRate: float64(seen.Attempts) / length, PeakDepth: seen.PeakDepth,
+			Latency: seen.Wait.Summary(),
 		}
 		for _, p := range e.Producers {
 			step.PublishRate += float64(p.ByStep[i]) / length

@@ -24,10 +24,12 @@ func (e *evidence) warnings(out *result.Run) []string {
 	if out.Load != nil && out.Load.Overloaded {
 		warnings = append(warnings, "Overloaded: "+e.overloadSymptom(out)+". "+e.overloadCause(out))
 	}
-	add(e.generatorSaturated(), fmt.Sprintf("The generator was the bottleneck: it used %s of the %s it has. Spread the load with --instance.",
-		units.Number(out.Generator.Cores), units.Plural(e.Cores, "core", "cores")))
-	add(out.Latency.Unfinished > 0 && j.OpenLoop, fmt.Sprintf("%s had not reached a consumer by the end, so latencies from %s up are lower bounds.",
-		copies(out.Latency.Unfinished), units.Duration(out.Latency.UnfinishedFrom)))
+	add(e.generatorSaturated(),
+		fmt.Sprintf("The generator was the bottleneck: it used %s of the %s it has. Spread the load with --instance.",
+			units.Number(out.Generator.Cores), units.Plural(e.Cores, "core", "cores")))
+	add(out.Latency.Unfinished > 0 && j.OpenLoop,
+		fmt.Sprintf("%s had not reached a consumer by the end, so latencies from %s up are lower bounds.",
+			copies(out.Latency.Unfinished), units.Duration(out.Latency.UnfinishedFrom)))
 	var shed int64
 	for i := range out.Queues {
 		shed += out.Queues[i].Shed
@@ -37,7 +39,8 @@ func (e *evidence) warnings(out *result.Run) []string {
 		"Deliveries were above what the consumers can sustain, as the in-flight window was still filling. Give a longer --warmup.")
 	add(j.MatcherUnused && j.MatcherChosen, "The topology has no topic binding, so the matcher plays no part.")
 	for _, outage := range out.Outages {
-		add(true, fmt.Sprintf("A connection was down for %s, from %.1f s into the run: %s", units.Seconds(outage.Duration), outage.Start, outage.Cause))
+		add(true, fmt.Sprintf("A connection was down for %s, from %.1f s into the run: %s",
+			units.Seconds(outage.Duration), outage.Start, outage.Cause))
 	}
 	add(out.Audit.Undrained > 0 && e.longDelayed(time.Second) > 0,
 		"Messages wait in a delayed exchange for longer than a run waits for them. Those still there count as undrained.")
@@ -51,7 +54,8 @@ func (e *evidence) warnings(out *result.Run) []string {
 		fmt.Sprintf("The churn was not held: %s binds and unbinds a second of %s.", units.Number(out.Churned), units.Number(j.Churn)))
 	if !j.StartAt.IsZero() {
 		late := e.Started.Add(-j.Warmup).Sub(j.StartAt)
-		add(late > lateEnough, "The load started "+units.Duration(late)+" after --start-at, so it overlapped other instances that much less.")
+		add(late > lateEnough, "The load started "+units.Duration(late)+
+			" after --start-at, so it overlapped other instances that much less.")
 	}
 	return warnings
 }
@@ -87,7 +91,8 @@ func (e *evidence) overloadCause(out *result.Run) string {
 		result.LimitConsumers: "The consumers were the limit.",
 	}[out.Load.Limit]
 	if share := e.fullShare(); share > growthShare {
-		cause += fmt.Sprintf(" The in-flight window of %s was the limit on the backlog: it was full for %s of the time.", window, units.Percent(share))
+		cause += fmt.Sprintf(" The in-flight window of %s was the limit on the backlog: it was full for %s of the time.",
+			window, units.Percent(share))
 	}
 	return cause
 }

@@ -18,10 +18,12 @@ const longestDelayTTL = 5 * time.Minute
 var (
 	// nameWord finds the words of names such as jobs.retry-5s, jobsRetry and JOBS_RETRY.
 	nameWord  = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
-	delayWord = regexp.MustCompile(`(?i)^(retry|retries|retrying|delay(s|ed)?|wait(ing)?|hold(ing)?|backoff|defer(red)?|later|redeliver(y|ed)?)(q|queue|exchange)?$`)
+	delayWord = regexp.MustCompile(`(?i)^(retry|retries|retrying|delay(s|ed)?|wait(ing)?|hold(ing)?|backoff|defer(red)?|` +
+		`later|redeliver(y|ed)?)(q|queue|exchange)?$`)
 	// lengthOfTime finds the 5s of jobs-5s.
 	lengthOfTime   = regexp.MustCompile(`(?i)\d[._-]?(ms|s|secs?|seconds?|m|mins?|minutes?|h|hours?)($|[^a-z])`)
-	deadLetterWord = regexp.MustCompile(`(?i)^(dead(letters?|lettered)?|dlq|dlx|dl|graveyard|errors?|fail(ed|ures?)?|park(ed|ing|inglot)?|poison|expired)(q|queue|exchange)?$`)
+	deadLetterWord = regexp.MustCompile(`(?i)^(dead(letters?|lettered)?|dlq|dlx|dl|graveyard|errors?|fail(ed|ures?)?|` +
+		`park(ed|ing|inglot)?|poison|expired)(q|queue|exchange)?$`)
 )
 
 func hasWord(name string, word *regexp.Regexp) bool {
@@ -126,7 +128,8 @@ func (r *router) guessHolding(declared []core.Queue) (unsure []int32) {
 		}
 	}
 	if held != nil {
-		p.Notes = append(p.Notes, fmt.Sprintf("Taken for delay queues, and given no consumers: %s. Use --holding to choose.", text.Some(held, text.Printable)))
+		p.Notes = append(p.Notes,
+			fmt.Sprintf("Taken for delay queues, and given no consumers: %s. Use --holding to choose.", text.Some(held, text.Printable)))
 	}
 	return unsure
 }

@@ -63,7 +63,8 @@ func (r *router) follow(index uint32, path delayPath) (hold time.Duration, err e
 		return p.Queues[p.queueIndex[queue]].reasons(m)
 	})
 	if r.stays += len(walked); r.stays > maxStays {
-		return 0, fmt.Errorf("the traffic can take over %d dead-letter hops, which is more than the audit can follow: use fewer keys", maxStays)
+		return 0, fmt.Errorf("the traffic can take over %d dead-letter hops, which is more than the audit can follow: use fewer keys",
+			maxStays)
 	}
 	stays := make([]Stay, len(walked))
 	for i, stay := range walked {

@@ -39,6 +39,7 @@ func (r *router) delayPathOf(message *core.Message) (delayPath, error) {
 	if !r.hasDelayed || message.Delay() == 0 {
 		return delayPath{}, nil
 	}
+	const secondCopy = "and the audit cannot tell the second copy from a duplicate: use --traffic without it"
 	trace, err := r.broker.Trace(message)
 	if err != nil {
 		return delayPath{}, err
@@ -54,15 +55,15 @@ func (r *router) delayPathOf(message *core.Message) (delayPath, error) {
 			holders[i], p.delay = hop.Exchange.Name, message.Delay()
 			diverted := func(next core.Hop) bool { return next.From == i && next.Alternate }
 			if len(hop.Matched) == 0 && slices.ContainsFunc(trace.Hops, diverted) {
-				return p, fmt.Errorf("a message with the key %q goes to the alternate of the delayed exchange %q twice, when held and when released, "+
-					"and the audit cannot tell the second copy from a duplicate: use --traffic without it", message.RoutingKey, hop.Exchange.Name)
+				return p, fmt.Errorf("a message with the key %q goes to the alternate of the delayed exchange %q twice, "+
+					"when held and when released, %s", message.RoutingKey, hop.Exchange.Name, secondCopy)
 			}
 		}
 		for _, b := range hop.Matched {
 			to := destination{b.Destination, b.ToExchange}
 			if other, reached := p.heldBy[to]; reached && other != holders[i] {
-				return p, fmt.Errorf("a message with the key %q reaches %q both through a delayed exchange and in another way, "+
-					"and the audit cannot tell the second copy from a duplicate: use --traffic without it", message.RoutingKey, to.name)
+				return p, fmt.Errorf("a message with the key %q reaches %q both through a delayed exchange and in another way, %s",
+					message.RoutingKey, to.name, secondCopy)
 			}
 			p.heldBy[to] = holders[i]
 		}

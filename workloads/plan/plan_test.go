@@ -55,7 +55,8 @@ func TestEveryPresetRoutesEveryKeyAndFeedsEveryQueue(t *testing.T) {
 
 func TestSameSeedGivesTheSameTraffic(t *testing.T) {
 	a, b, other := planOf(t, "seed=1", ""), planOf(t, "seed=1", ""), planOf(t, "seed=2", "")
-	if !slices.Equal(a.Flows[0].Stream, b.Flows[0].Stream) || a.Messages[7].RoutingKey != b.Messages[7].RoutingKey || slices.Equal(a.Flows[0].Stream, other.Flows[0].Stream) {
+	if !slices.Equal(a.Flows[0].Stream, b.Flows[0].Stream) || a.Messages[7].RoutingKey != b.Messages[7].RoutingKey ||
+		slices.Equal(a.Flows[0].Stream, other.Flows[0].Stream) {
 		t.Error("the traffic does not follow the seed")
 	}
 }
@@ -124,7 +125,8 @@ func TestHoldingQueuesAreGuessedOrChosen(t *testing.T) {
 
 func TestDerivedTrafficLeavesOutLongWaitsAndSaysSo(t *testing.T) {
 	p := planOf(t, "definitions=-", queuesOfEveryKind)
-	if slices.ContainsFunc(p.Messages, func(m core.Message) bool { return m.RoutingKey == "soon" }) || !strings.Contains(strings.Join(p.Notes, " "), "jobs soon") {
+	if slices.ContainsFunc(p.Messages, func(m core.Message) bool { return m.RoutingKey == "soon" }) ||
+		!strings.Contains(strings.Join(p.Notes, " "), "jobs soon") {
 		t.Errorf("messages %v, notes %q", p.Messages, p.Notes)
 	}
 }
@@ -173,8 +175,10 @@ func TestChurnRemovesOnlyWhatItMadeAndStaysBounded(t *testing.T) {
 }
 
 // delayedAndDirect sends the key "slow" through a delayed exchange, "now" past it, and "both" both ways.
-const delayedAndDirect = `{"exchanges": [{"name": "in", "type": "direct"}, {"name": "later", "type": "x-delayed-message", "arguments": {"x-delayed-type": "direct"}}],
-	"queues": [{"name": "prompt"}, {"name": "late"}, {"name": "wait", "arguments": {"x-message-ttl": 100, "x-dead-letter-exchange": "later", "x-dead-letter-routing-key": "slow"}}],
+const delayedAndDirect = `{"exchanges": [{"name": "in", "type": "direct"},
+	{"name": "later", "type": "x-delayed-message", "arguments": {"x-delayed-type": "direct"}}],
+	"queues": [{"name": "prompt"}, {"name": "late"}, {"name": "wait", "arguments": {"x-message-ttl": 100,
+		"x-dead-letter-exchange": "later", "x-dead-letter-routing-key": "slow"}}],
 	"bindings": [{"source": "in", "destination": "prompt", "routing_key": "now", "destination_type": "queue"},
 		{"source": "in", "destination": "later", "routing_key": "slow", "destination_type": "exchange"},
 		{"source": "later", "destination": "late", "routing_key": "slow", "destination_type": "queue"},
@@ -206,11 +210,13 @@ func TestDelayCountsOnlyWhereAMessagePassesADelayedExchange(t *testing.T) {
 func TestOnlyPathsThatMessagesCanTakeArePlanned(t *testing.T) {
 	var queues, bindings []string
 	for i := range 50 {
-		queues = append(queues, fmt.Sprintf(`{"name": "s%[1]d", "arguments": {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "s%[1]d.retry"}},
+		queues = append(queues, fmt.Sprintf(`{"name": "s%[1]d", "arguments": {"x-dead-letter-exchange": "",
+			"x-dead-letter-routing-key": "s%[1]d.retry"}},
 			{"name": "s%[1]d.retry", "arguments": {"x-message-ttl": 100, "x-dead-letter-exchange": "all"}}`, i))
 		bindings = append(bindings, fmt.Sprintf(`{"source": "all", "destination": "s%d"}`, i))
 	}
-	definitions := `{"exchanges": [{"name": "all", "type": "fanout"}], "queues": [` + strings.Join(queues, ",") + `], "bindings": [` + strings.Join(bindings, ",") + `]}`
+	definitions := `{"exchanges": [{"name": "all", "type": "fanout"}], "queues": [` + strings.Join(queues, ",") + `], "bindings": [` +
+		strings.Join(bindings, ",") + `]}`
 	for settings, retried := range map[string]bool{"": false, "reject=1%": true} {
 		p := planOf(t, "definitions=- exchange=all "+settings, definitions)
 		if p.Queues[0].Retries != retried || p.Queues[1].Reached != retried || p.Hold(time.Hour) > 0 != retried {
@@ -221,10 +227,13 @@ func TestOnlyPathsThatMessagesCanTakeArePlanned(t *testing.T) {
 
 func TestQueueThatCouldBeEitherKindIsNotGuessed(t *testing.T) {
 	for target, unsure := range map[string]bool{"graveyard": false, "billing": true} {
-		definitions := `{"exchanges": [{"name": "next", "type": "fanout"}], "bindings": [{"source": "next", "destination": "` + target + `"}],
-			"queues": [{"name": "orders", "arguments": {"x-message-ttl": 60000, "x-dead-letter-exchange": "next"}}, {"name": "` + target + `"}]}`
+		definitions := `{"exchanges": [{"name": "next", "type": "fanout"}],
+			"bindings": [{"source": "next", "destination": "` + target + `"}],
+			"queues": [{"name": "orders", "arguments": {"x-message-ttl": 60000, "x-dead-letter-exchange": "next"}},
+				{"name": "` + target + `"}]}`
 		p, err := tryPlan(t, "definitions=- routing-key=orders", definitions)
-		if unsure && (err == nil || !strings.Contains(err.Error(), `"orders"`) || !strings.Contains(err.Error(), "--holding")) || !unsure && (err != nil || p.Queues[0].Holding) {
+		if unsure && (err == nil || !strings.Contains(err.Error(), `"orders"`) || !strings.Contains(err.Error(), "--holding")) ||
+			!unsure && (err != nil || p.Queues[0].Holding) {
 			t.Errorf("dead letters to %s: got %v", target, err)
 		}
 	}
@@ -252,7 +261,8 @@ func TestOnlyWholeWordsNameADelayQueue(t *testing.T) {
 }
 
 func TestDerivedTrafficLoadsEachBindingAlike(t *testing.T) {
-	p := planOf(t, "definitions=- exchange=events", `{"exchanges": [{"name": "events", "type": "topic"}], "queues": [{"name": "one"}, {"name": "many"}], "bindings": [
+	p := planOf(t, "definitions=- exchange=events", `{"exchanges": [{"name": "events", "type": "topic"}], "queues": [{"name": "one"},
+		{"name": "many"}], "bindings": [
 		{"source": "events", "destination": "one", "routing_key": "paid", "destination_type": "queue"},
 		{"source": "events", "destination": "many", "routing_key": "order.*.*", "destination_type": "queue"}]}`)
 	if share := float64(len(p.Flows[0].Lanes[0].Places)) / float64(len(p.Flows[0].Stream)); share < 0.4 || share > 0.6 {
@@ -265,7 +275,8 @@ func TestBareKeysThatNameNoQueueAskForAnExchange(t *testing.T) {
 	if err := os.WriteFile(path, []byte("now\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := tryPlan(t, "definitions=- traffic="+path, queuesOfEveryKind); err == nil || !strings.Contains(err.Error(), "give --exchange") {
+	if _, err := tryPlan(t, "definitions=- traffic="+path, queuesOfEveryKind); err == nil ||
+		!strings.Contains(err.Error(), "give --exchange") {
 		t.Errorf("got %v", err)
 	}
 }

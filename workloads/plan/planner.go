@@ -44,7 +44,8 @@ func (pl *Planner) identity(s *scenario.Scenario) string {
 		id = fmt.Appendf(id, "%q%q%q%d%s", f.Exchange, f.RoutingKeys, f.Traffic, f.Priority, f.Arrival)
 	}
 	isStream := func(q core.Queue) bool { return q.Type() == core.Stream }
-	streams := isStream(core.Queue{Arguments: queueArguments(s, nil)}) || pl.model != nil && slices.ContainsFunc(pl.model.Topology.Queues, isStream)
+	streams := isStream(core.Queue{Arguments: queueArguments(s, nil)}) ||
+		pl.model != nil && slices.ContainsFunc(pl.model.Topology.Queues, isStream)
 	for _, service := range append([]scenario.NamedService{{Service: s.Service}}, s.Services...) {
 		var q Queue
 		if streams {

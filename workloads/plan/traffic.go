@@ -55,7 +55,8 @@ func (pl *Planner) sourceOf(s *scenario.Scenario, flow *scenario.NamedFlow, w *p
 	}
 	if src.generated && flow.Exchange != "" {
 		if src.keep(func(i int) bool { return src.messages[i].Exchange == flow.Exchange }); len(src.messages) == 0 {
-			return src, fmt.Errorf("the generated traffic has no message for --exchange %q: give the keys with --routing-key or --traffic", flow.Exchange)
+			return src, fmt.Errorf("the generated traffic has no message for --exchange %q: give the keys with --routing-key or --traffic",
+				flow.Exchange)
 		}
 	}
 	if err == nil && (len(src.messages) == 0 || len(w.Topology.Queues) == 0) {

@@ -67,7 +67,8 @@ func (l *layout) copyArguments(copied *queue, q core.Queue) error {
 		return err
 	}
 	if l.server.product == lavinMQ && (copied.kind == core.Quorum || limits.Overflow == core.RejectPublishDLX) {
-		return fmt.Errorf("queue %q: LavinMQ has neither quorum queues nor reject-publish-dlx, and would quietly make an ordinary queue", q.Name)
+		return fmt.Errorf("queue %q: LavinMQ has neither quorum queues nor reject-publish-dlx, and would quietly make an ordinary queue",
+			q.Name)
 	}
 	if copied.kind == core.Stream {
 		copied.arguments = amqp.Table{"x-queue-type": string(core.Stream), "x-max-length-bytes": streamRetention}

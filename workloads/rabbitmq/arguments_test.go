@@ -26,13 +26,15 @@ func TestQueueArguments(t *testing.T) {
 			want: amqp.Table{"x-message-ttl": int64(5), "x-max-length": int64(1) << 40, "x-max-priority": int64(3),
 				"x-single-active-consumer": true},
 		},
-		"expiry and unknown arguments go":        {given: core.Table{"x-expires": 1, "x-note": true}},
-		"another type's storage arguments go":    {given: core.Table{kind: quorum, "x-queue-mode": "lazy"}, want: amqp.Table{kind: quorum}},
-		"another type's behaviour is refused":    {given: core.Table{kind: quorum, "x-max-priority": 3}, refusal: "x-max-priority"},
-		"another release's behaviour is refused": {given: core.Table{kind: quorum, "x-delayed-retry-min": 5}, refusal: "x-delayed-retry-min"},
+		"expiry and unknown arguments go":     {given: core.Table{"x-expires": 1, "x-note": true}},
+		"another type's storage arguments go": {given: core.Table{kind: quorum, "x-queue-mode": "lazy"}, want: amqp.Table{kind: quorum}},
+		"another type's behaviour is refused": {given: core.Table{kind: quorum, "x-max-priority": 3}, refusal: "x-max-priority"},
+		"another release's behaviour is refused": {given: core.Table{kind: quorum, "x-delayed-retry-min": 5},
+			refusal: "x-delayed-retry-min"},
 		"at least once": {
 			given: core.Table{
-				kind: quorum, dlx: "amq.direct", overflow: "reject-publish", "x-dead-letter-strategy": "at-least-once", "x-delivery-limit": 3,
+				kind: quorum, dlx: "amq.direct", overflow: "reject-publish", "x-dead-letter-strategy": "at-least-once",
+				"x-delivery-limit": 3,
 			},
 			want: amqp.Table{
 				kind: quorum, dlx: testPrefix + ".amq.direct", overflow: "reject-publish",
@@ -44,7 +46,8 @@ func TestQueueArguments(t *testing.T) {
 			given: core.Table{overflow: "reject-publish", dlx: "amq.direct"},
 			want:  amqp.Table{overflow: "reject-publish", dlx: testPrefix + ".amq.direct"},
 		},
-		"quorum has no reject-publish-dlx": {given: core.Table{kind: quorum, overflow: "reject-publish-dlx"}, want: amqp.Table{kind: quorum}},
+		"quorum has no reject-publish-dlx": {given: core.Table{kind: quorum, overflow: "reject-publish-dlx"},
+			want: amqp.Table{kind: quorum}},
 		"4.3 lacks the old arguments": {
 			given: core.Table{masterLocator: "min-masters", "x-queue-version": 1}, server: v43, want: amqp.Table{leaderLocator: "balanced"},
 		},
@@ -52,7 +55,8 @@ func TestQueueArguments(t *testing.T) {
 			given: core.Table{leaderLocator: "balanced", "x-queue-version": 1}, server: v313,
 			want: amqp.Table{masterLocator: "min-masters", "x-queue-version": int64(1)},
 		},
-		"3.13 has no negative limit":     {given: core.Table{kind: quorum, "x-delivery-limit": -1}, server: v313, want: amqp.Table{kind: quorum}},
+		"3.13 has no negative limit": {given: core.Table{kind: quorum, "x-delivery-limit": -1}, server: v313,
+			want: amqp.Table{kind: quorum}},
 		"several nodes place the leader": {server: server{nodes: 3}, want: amqp.Table{leaderLocator: clientLocal}},
 		"LavinMQ keeps reject-publish": {
 			given: core.Table{overflow: "reject-publish"}, server: lavin, want: amqp.Table{overflow: "reject-publish"},

@@ -280,7 +280,8 @@ func TestOpenFailsInOneClearLine(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
 			_, err := Options{URLs: c.urls}.Open(t.Context(), queues(c.arguments))
-			if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret") || strings.Contains(err.Error(), "\n") {
+			if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret") ||
+				strings.Contains(err.Error(), "\n") {
 				t.Errorf("got %v", err)
 			}
 		})
@@ -295,7 +296,8 @@ func TestDelayedExchangeWorksOrNamesThePlugin(t *testing.T) {
 	setup.Messages = []core.Message{{Exchange: "x", Headers: core.Table{"x-delay": 500}}}
 	o := Options{URLs: []string{brokertest.URL(t)}}
 	ch := brokertest.Channel(t, o.URLs[0])
-	if ch.ExchangeDeclare("mqbench-test-delayed", string(core.Delayed), false, true, false, false, amqp.Table{"x-delayed-type": "fanout"}) != nil {
+	if ch.ExchangeDeclare("mqbench-test-delayed", string(core.Delayed), false, true, false, false,
+		amqp.Table{"x-delayed-type": "fanout"}) != nil {
 		if _, err := o.Open(t.Context(), setup); err == nil || !strings.Contains(err.Error(), "rabbitmq_delayed_message_exchange") {
 			t.Errorf("got %v", err)
 		}
@@ -313,7 +315,8 @@ func TestHashRingIsBoundInOrderOrNamesThePlugin(t *testing.T) {
 	setup.Topology.Exchanges = []core.Exchange{{Name: "x", Type: core.ConsistentHash, Arguments: core.Table{"hash-header": "id"}}}
 	setup.Messages = nil
 	for i, q := range setup.Topology.Queues {
-		setup.Topology.Bindings = append(setup.Topology.Bindings, core.Binding{Source: "x", Destination: q.Name, RoutingKey: fmt.Sprint(1 + i%3)})
+		setup.Topology.Bindings = append(setup.Topology.Bindings,
+			core.Binding{Source: "x", Destination: q.Name, RoutingKey: fmt.Sprint(1 + i%3)})
 	}
 	slices.Reverse(setup.Topology.Bindings)
 	model, want, all := declared(t, setup.Topology), map[string]int{}, []uint32{}

@@ -44,7 +44,8 @@ func TestBlockedTimeCountsOnce(t *testing.T) {
 	f.block(second(10), "low on disk")
 	f.unblock(second(11))
 	report := f.report()
-	if report.Blocked != 4*time.Second || len(report.Warnings) != 1 || !strings.Contains(report.Warnings[0], "(low on memory, low on disk)") {
+	if report.Blocked != 4*time.Second || len(report.Warnings) != 1 ||
+		!strings.Contains(report.Warnings[0], "(low on memory, low on disk)") {
 		t.Errorf("got %v and %q", report.Blocked, report.Warnings)
 	}
 }

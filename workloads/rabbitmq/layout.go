@@ -130,7 +130,8 @@ func newLayout(prefix string, setup target.Setup, server server) (*layout, error
 	}
 
 	l.addFanout(l.sink())
-	l.queues = append(l.queues, queue{name: l.sink(), kind: sinkType, lease: lease, arguments: queueArguments(sinkType, lease, l.nowhere())})
+	l.queues = append(l.queues,
+		queue{name: l.sink(), kind: sinkType, lease: lease, arguments: queueArguments(sinkType, lease, l.nowhere())})
 	l.bindUnboundExchanges()
 	return l, nil
 }

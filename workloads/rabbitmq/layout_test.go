@@ -136,7 +136,8 @@ func TestCopyRoutesLikeItsOriginalAndNothingLeavesIt(t *testing.T) {
 			}
 		}
 		for i, m := range l.messages {
-			theirs, ours := &setup.Messages[i], &core.Message{Exchange: m.exchange, RoutingKey: m.key, Headers: convertTable[core.Table](m.headers)}
+			theirs, ours := &setup.Messages[i],
+				&core.Message{Exchange: m.exchange, RoutingKey: m.key, Headers: convertTable[core.Table](m.headers)}
 			reached := route(t, original, theirs)
 			expect("a message", route(t, copied, ours), reached, false)
 			for _, name := range reached {
@@ -182,7 +183,8 @@ func TestEveryObjectIsPrivateAndGoesByItself(t *testing.T) {
 
 func TestDelayedMessagesAreNotMandatory(t *testing.T) {
 	l := mustLayout(t, target.Setup{
-		Topology: core.Topology{Exchanges: []core.Exchange{{Name: "x", Type: core.Delayed, Arguments: core.Table{"x-delayed-type": "direct"}}}},
+		Topology: core.Topology{Exchanges: []core.Exchange{{Name: "x", Type: core.Delayed,
+			Arguments: core.Table{"x-delayed-type": "direct"}}}},
 		Messages: []core.Message{{Exchange: "x"}, {Exchange: "x", Headers: core.Table{"x-delay": int64(250)}}},
 	})
 	if !l.messages[0].mandatory || l.messages[1].mandatory || l.maxDelay != 250*time.Millisecond {

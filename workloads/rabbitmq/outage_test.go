@@ -31,7 +31,8 @@ func TestSilentConnectionIsNamedAndLeavesTheAuditOpen(t *testing.T) {
 					})
 				})
 				report := r.close()
-				if !strings.HasPrefix(report.Unverified, name) || len(report.Outages) != 1 || !strings.Contains(report.Outages[0].Cause, "silent") {
+				if !strings.HasPrefix(report.Unverified, name) || len(report.Outages) != 1 ||
+					!strings.Contains(report.Outages[0].Cause, "silent") {
 					t.Errorf("got %+v", report)
 				}
 			})
@@ -67,7 +68,8 @@ func TestSilentControlConnectionIsReplaced(t *testing.T) {
 			r.receive(s, 1)
 			r.settle()
 			report := r.close()
-			if o := report.Outages; len(o) != 1 || !strings.HasPrefix(o[0].Cause, "control") || o[0].End.IsZero() || report.Unverified != "" {
+			if o := report.Outages; len(o) != 1 || !strings.HasPrefix(o[0].Cause, "control") || o[0].End.IsZero() ||
+				report.Unverified != "" {
 				t.Errorf("got %+v", report)
 			}
 		})

@@ -97,7 +97,8 @@ func (b *broker) probeDeadLetterKey(ctx context.Context) error {
 		for name, deadLetters := range map[string]string{dying: dead, dead: b.layout.nowhere()} {
 			_, err := ch.QueueDeclare(name, false, false, true, false, queueArguments(core.Classic, lease, deadLetters))
 			if err := errors.Join(err,
-				ch.ExchangeDeclare(name, amqp.ExchangeFanout, false, true, false, false, amqp.Table{"alternate-exchange": b.layout.nowhere()}),
+				ch.ExchangeDeclare(name, amqp.ExchangeFanout, false, true, false, false,
+					amqp.Table{"alternate-exchange": b.layout.nowhere()}),
 				ch.QueueBind(name, "", name, false, nil),
 			); err != nil {
 				return err

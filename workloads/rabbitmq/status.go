@@ -70,7 +70,8 @@ func (b *broker) unsettled(now time.Time) bool {
 	b.mu.Lock()
 	publishers := b.publishers
 	b.mu.Unlock()
-	return b.unflushed(now) || b.faults.ongoing() || slices.ContainsFunc(publishers, func(p *publisher) bool { return p.unconfirmed.Load() > 0 })
+	return b.unflushed(now) || b.faults.ongoing() ||
+		slices.ContainsFunc(publishers, func(p *publisher) bool { return p.unconfirmed.Load() > 0 })
 }
 
 // tally joins the broker's counts with the subscriptions'. strangers is how many more consumers

@@ -16,8 +16,6 @@ const MaxDuration = 30 * 24 * time.Hour
 // A Gate is one limit that a cell was asked to meet, and how it stands.
 type Gate struct {
 	Ruling Ruling
-	// Service names the service whose max-p99 this is. It is empty for a limit on the whole cell.
-	Service string
 	// Finding says why the limit is not met, as a clause. It is empty if it is met.
 	Finding string
 
@@ -30,14 +28,8 @@ func (f *File) Gates(c *Cell) []Gate {
 	if f.IsSearch() || c.Typical.Unmeasured() {
 		return nil
 	}
-	if f.Instance != nil && f.Instance.Count > 1 {
-		return c.gates(f.Thresholds, f.Instance.Count)
-	}
-	return c.gates(f.Thresholds, 1)
+	return c.gates(f.Thresholds, cmp.Or(f.Instance, &Instance{Count: 1}).Count)
 }
-
-// Gates rules on each threshold that is set, and on each service's MaxP99, from the farthest over it.
-func (c *Cell) Gates(limits Thresholds) []Gate { return c.gates(limits, 1) }
 
 // Worst returns the worst ruling among gates: Met if there are none.
 func Worst(gates []Gate) Ruling {
@@ -48,6 +40,7 @@ func Worst(gates []Gate) Ruling {
 	return worst
 }
 
+// gates rules on each threshold that is set, and on each service's MaxP99, from the farthest over it.
 func (c *Cell) gates(limits Thresholds, instances int) []Gate {
 	var gates []Gate
 	if limits.MaxP99 > 0 {
@@ -58,7 +51,7 @@ func (c *Cell) gates(limits Thresholds, instances int) []Gate {
 		if s.MaxP99 > 0 {
 			p99 := c.ServiceP99(s.Name, s.Instance)
 			gate := p99.gate(s.MaxP99, "its max-p99")
-			if gate.Service, gate.used = s.Name, p99.Median/float64(s.MaxP99); gate.Ruling != Met {
+			if gate.used = p99.Median / float64(s.MaxP99); gate.Ruling != Met {
 				gate.Finding = Qualified(s.Name, s.Instance) + ": " + gate.Finding
 			}
 			gates = append(gates, gate)

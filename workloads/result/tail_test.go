@@ -70,7 +70,7 @@ func TestRulingsOnP99(t *testing.T) {
 		},
 	} {
 		cell := rt.File(c.runs...).Cells()[0]
-		gate := cell.Gates(result.Thresholds{MaxP99: 50 * ms})[0]
+		gate := (&result.File{Thresholds: result.Thresholds{MaxP99: 50 * ms}}).Gates(cell)[0]
 		if doubt := cell.Latency.P99.Doubt; doubt != c.doubt || gate.Ruling != c.ruling || !strings.Contains(gate.Finding, c.says) {
 			t.Errorf("%s: doubt %q and %+v", name, doubt, gate)
 		}

@@ -228,7 +228,8 @@ func (s *Scenario) checkConsuming() error {
 	case s.AutoAck && s.Count > 0:
 		return errors.New("--count cannot be kept with --auto-ack, as the broker would send, and drop, more")
 	case s.TakeAll && s.Fails():
-		return errors.New("--reject and --requeue cannot be used with --take-all, as attempts are counted by what publish puts in a message")
+		return errors.New("--reject and --requeue cannot be used with --take-all, " +
+			"as attempts are counted by what publish puts in a message")
 	}
 	return nil
 }

@@ -344,7 +344,8 @@ func brokerSettings() []*Setting {
 	}}
 	for _, s := range settings {
 		if s.unused = needsURL; slices.Contains(TLSSettings, s.Name) {
-			s.unused = unless(func(s *Scenario) bool { return !s.Embedded() || s.DefinitionsOverTLS() }, "it needs a real broker: give --url")
+			s.unused = unless(func(s *Scenario) bool { return !s.Embedded() || s.DefinitionsOverTLS() },
+				"it needs a real broker: give --url")
 		}
 	}
 	return settings

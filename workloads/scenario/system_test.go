@@ -186,7 +186,8 @@ func FuzzSet(f *testing.F) {
 
 // An accepted argument must be one that AMQP can name, and a result can hold.
 func FuzzQueueArg(f *testing.F) {
-	for _, argument := range []string{"x-max-length=5", "x-overflow=drop-head", "b=true", `j:={"a":[1,1.5,null,"s"]}`, "x-message-ttl:=1e3"} {
+	for _, argument := range []string{"x-max-length=5", "x-overflow=drop-head", "b=true", `j:={"a":[1,1.5,null,"s"]}`,
+		"x-message-ttl:=1e3"} {
 		f.Add(argument)
 	}
 	f.Fuzz(func(t *testing.T, argument string) {

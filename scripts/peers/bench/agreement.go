@@ -91,7 +91,8 @@ func agreement(l *lab, p *page) {
 				r.compare(float64(q.PeakDepth), float64(actual.Queues[i].PeakDepth), units.Number, queuingTolerance, noticeableDepth)
 			}
 			r.compareWait(q.Latency.P99, actual.Queues[i].Latency.P99)
-			t.row(slices.Concat([]string{title, code(q.Name)}, r.cells, []string{map[bool]string{true: "clean", false: "**not clean**"}[clean], met(clean && !r.missed)})...)
+			t.row(slices.Concat([]string{title, code(q.Name)}, r.cells,
+				[]string{map[bool]string{true: "clean", false: "**not clean**"}[clean], met(clean && !r.missed)})...)
 			title = ""
 		}
 	}

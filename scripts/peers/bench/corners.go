@@ -87,7 +87,8 @@ func corners(l *lab, p *page) {
 			rate[i], cost[i] = run.DeliverRate, 1e9*run.Generator.Cores/run.DeliverRate
 			setUp[i], peak[i] = (run.Started.Sub(tried.Started) - warmup).Seconds(), tried.PeakBytes
 		})
-		t.row(append(row, rate.text(perSecond), cost.text(units.Nanoseconds), cost.growth(), setUp.text(units.Seconds), peak.text(megabytes))...)
+		t.row(append(row, rate.text(perSecond), cost.text(units.Nanoseconds), cost.growth(), setUp.text(units.Seconds),
+			peak.text(megabytes))...)
 	}
 	p.set("corners", t.String())
 

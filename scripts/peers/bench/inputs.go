@@ -28,7 +28,8 @@ var generators = map[string]func(l *lab, path string, size int){
 	"instances": func(l *lab, path string, n int) {
 		must(os.Mkdir(path, 0o755))
 		for i := range n {
-			l.prepare("run", "--instance", fmt.Sprintf("%d/%d", i+1, n), "-z", "20ms", "--warmup", "0s", "-o", fmt.Sprintf("%s/%d.json", path, i))
+			l.prepare("run", "--instance", fmt.Sprintf("%d/%d", i+1, n), "-z", "20ms", "--warmup", "0s", "-o",
+				fmt.Sprintf("%s/%d.json", path, i))
 		}
 	},
 }
@@ -80,7 +81,8 @@ func file(content func(size int) []byte) func(*lab, string, int) {
 type definitions struct{ exchanges, queues, bindings []string }
 
 func (d *definitions) exchange(name, kind, arguments string) {
-	d.exchanges = append(d.exchanges, fmt.Sprintf(`{"name":%q,"vhost":"/","type":%q,"durable":true,"arguments":{%s}}`, name, kind, arguments))
+	d.exchanges = append(d.exchanges,
+		fmt.Sprintf(`{"name":%q,"vhost":"/","type":%q,"durable":true,"arguments":{%s}}`, name, kind, arguments))
 }
 
 func (d *definitions) queue(name, arguments string) {

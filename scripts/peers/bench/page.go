@@ -60,7 +60,8 @@ func (p *page) chart(name, title string, c chart.Chart) string {
 	// The plot gives its size in points, which the frame takes for pixels.
 	plot := strings.Replace(string(get(c.SVG())), `pt"`, `"`, 2)
 	path := "docs/charts/" + name + ".svg"
-	p.charts[path] = fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" font-family="Liberation Sans, Arial, sans-serif" font-size="13" fill="#2b3340">
+	p.charts[path] = fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" `+
+		`font-family="Liberation Sans, Arial, sans-serif" font-size="13" fill="#2b3340">
 <rect width="100%%" height="100%%" rx="6" fill="white"/>
 <text x="20" y="28" font-size="16" font-weight="bold">%s</text>
 <g transform="translate(12 %d)">%s</g>

@@ -40,7 +40,8 @@ func simulation(l *lab, p *page) {
 	}
 	ratio := result.NewEstimate(ratios)
 	t := newTable("", "mqbench", "SimPy", "Ratio", "Target", "Met")
-	t.row("Deliveries simulated a second, on one core", perSecond(result.NewEstimate(ours).Median), perSecond(result.NewEstimate(theirs).Median),
+	t.row("Deliveries simulated a second, on one core", perSecond(result.NewEstimate(ours).Median),
+		perSecond(result.NewEstimate(theirs).Median),
 		spread(ratio, times), "6×", met(ratio.Median >= 6))
 	p.set("simulation", t.String())
 	p.set("simulation-checks", l.tabulate(pick(l, simulationChecks, simulationChecks[:1])))
@@ -64,7 +65,8 @@ func systemScenario(l *lab, path string, n int) {
 		d.queue(queue, fmt.Sprintf(`"x-dead-letter-exchange":"","x-dead-letter-routing-key":%q`, retry))
 		d.queue(retry, fmt.Sprintf(`"x-message-ttl":5000,"x-dead-letter-exchange":"","x-dead-letter-routing-key":%q`, queue))
 		fmt.Fprintf(&flows, "  to-%s: {routing-key: %[1]s, rate: 10}\n", queue)
-		fmt.Fprintf(&services, "  %s: {consumers: 20, prefetch: 2, work: \"p50=%dms:p99=4s\", reject: 2%%, max-p99: 5s}\n", queue, 500+i%500)
+		fmt.Fprintf(&services, "  %s: {consumers: 20, prefetch: 2, work: \"p50=%dms:p99=4s\", reject: 2%%, max-p99: 5s}\n", queue,
+			500+i%500)
 	}
 	file(func(int) []byte { return d.json() })(l, path+".json", n)
 	file(func(int) []byte {
@@ -96,7 +98,8 @@ var againstRelease = []struct {
 // release runs this build and the first release in turn.
 func release(l *lab, p *page) {
 	t := newTable("`mqbench run`", "Now", "First release", "Ratio", "Target", "Met")
-	compare := func(label, line string, rounds int, target float64, write format, read func(trial) float64, better func(now, then float64) float64) {
+	compare := func(label, line string, rounds int, target float64, write format, read func(trial) float64,
+		better func(now, then float64) float64) {
 		var now, then, ratios []float64
 		for round := range pick(l, rounds, 1) {
 			now = append(now, read(l.try(job{line: line, round: round})))

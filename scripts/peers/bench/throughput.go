@@ -12,7 +12,8 @@ import (
 var throughputClaims = []claim{
 	{"`--workload simple -x 1 --prefetch 256`", "Throughput load=simple", "msg/s", "mqbench", "channel", 2, 0},
 	{"`--workload work-queue -x 4 -y 4`", "Throughput load=work-queue", "msg/s", "mqbench", "channel", 2, 0},
-	{"`--workload topic --matcher cached --keys 64 --queues 1 -y 1 --prefetch 256`", "Throughput load=topic", "msg/s", "mqbench", "nats", 5, 0},
+	{"`--workload topic --matcher cached --keys 64 --queues 1 -y 1 --prefetch 256`", "Throughput load=topic", "msg/s", "mqbench", "nats", 5,
+		0},
 }
 
 // peakRates are matrices with a row for each cell.
@@ -75,7 +76,8 @@ func shards(l *lab, p *page) {
 		profile := "mutex" + strconv.Itoa(i) + ".pprof"
 		tried := l.try(job{line: load + " --mutexprofile " + profile + pick(l, "", " -z 200ms")})
 		// Hiding the lock's own frames charges each wait to the function that held the lock.
-		top := string(l.do(job{line: `go tool pprof -top -nodecount=5 -unit=ms -hide=^(sync|internal/sync|runtime)\.|\.[uU]nlock$ ` + profile}).stdout)
+		top := string(l.do(job{line: `go tool pprof -top -nodecount=5 -unit=ms -hide=^(sync|internal/sync|runtime)\.|\.[uU]nlock$ ` +
+			profile}).stdout)
 		top = strings.ReplaceAll(top[max(0, strings.Index(top, "Showing")):], "github.com/mqbench/mqbench/", "")
 		paragraphs = append(paragraphs, fmt.Sprintf("%s, at %s with the profiler on:\n\n```text\n%s```\n",
 			code("mqbench "+load), perSecond(tried.cells[0].DeliverRate.Median), top))
