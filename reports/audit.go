@@ -68,6 +68,8 @@ func auditOutcome(a result.Audit) (name, detail string) {
 	switch {
 	case a.Faults() > 0:
 		return "FAULTS", a.FaultList()
+	case a.Unverified == result.OneSided:
+		return "One side", "to find losses, merge the files of publish and consume"
 	case a.Unverified != "":
 		return "Incomplete", strings.TrimSuffix(a.Unverified, ".")
 	case !a.Clean():

@@ -167,6 +167,8 @@ func TestRabbitMQOnItsOwnNode(t *testing.T) {
 	t.Run("a user with limits", n.testLimits)
 	t.Run("memory alarm", n.testAlarm)
 	t.Run("restart", n.testRestart)
+	t.Run("publish and consume as a user", n.testSidesAsAUser)
+	t.Run("publish and consume across a restart", n.testSidesAcrossARestart)
 }
 
 func (n ownNode) testPresets(t *testing.T) {

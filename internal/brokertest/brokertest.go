@@ -9,6 +9,7 @@
 package brokertest
 
 import (
+	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -59,4 +60,23 @@ func Channel(t testing.TB, url string) *amqp.Channel {
 		t.Fatal(err)
 	}
 	return ch
+}
+
+// Queue declares a durable queue with a name of its own, and deletes it when the test ends.
+func Queue(t testing.TB, url string, arguments amqp.Table) string {
+	t.Helper()
+	name := "test-" + rand.Text()[:10]
+	if _, err := Channel(t, url).QueueDeclare(name, true, false, false, false, arguments); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		// The broker may have been restarted since.
+		if conn, err := amqp.Dial(url); err == nil {
+			defer conn.Close()
+			if ch, err := conn.Channel(); err == nil {
+				_, _ = ch.QueueDelete(name, false, false, false)
+			}
+		}
+	})
+	return name
 }

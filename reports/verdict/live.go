@@ -29,10 +29,17 @@ func (j *judge) live(c *result.Cell) {
 	case live.Side == result.Consuming:
 		j.headline("%s taken, at %s%s.", messages(a.Delivered+run.Live.Others), units.Rate(run.DeliverRate), latency)
 	default:
-		j.headline("%s published, and %s of %s copies delivered%s.", messages(a.Published), units.Count(a.Delivered), units.Count(a.Expected), latency)
+		j.headline("%s published, and %s of %s copies delivered%s.",
+			messages(a.Published), units.Count(a.Delivered), units.Count(a.Expected), latency)
 	}
 	if run.Live.End != "" {
 		j.detail("It ended as %s.", run.Live.End)
+	}
+	if a.Repeated > 0 {
+		j.Headline += fmt.Sprintf(" %s came again as redelivered, after being taken.", units.Count(a.Repeated))
+	}
+	if run.Live.Replies && a.Foreign > 0 {
+		j.detail("%s lacked the correlation-id of a request, which the service must copy.", units.Plural(a.Foreign, "reply", "replies"))
 	}
 	if a.Unroutable > 0 {
 		j.Headline += fmt.Sprintf(" %s reached no queue.", units.Count(a.Unroutable))

@@ -22,6 +22,9 @@ type book struct {
 	failed  map[uint64]int32
 	early   int64
 	earlyBy time.Duration
+	// waited says that the queue was empty at first. quickest is the least latency of a fresh message.
+	waited   bool
+	quickest time.Duration
 }
 
 // A source is where one producer's messages are noted. Until the book closes, Irregular holds those that came fresh.
@@ -78,7 +81,7 @@ func (r *reader) Record(batch []target.Delivery) (n int, receipt audit.Receipt) 
 		if !run.All.CheckedAdd(id) {
 			break
 		}
-		r.noteFresh(d, run, id)
+		r.noteFresh(d, run, id, true)
 	}
 	if n > 0 {
 		return n, receipt
@@ -87,7 +90,10 @@ func (r *reader) Record(batch []target.Delivery) (n int, receipt audit.Receipt) 
 }
 
 // noteFresh notes a delivery that the broker presents as a message's first.
-func (r *reader) noteFresh(d *target.Delivery, run *result.TakenRun, id uint64) {
+func (r *reader) noteFresh(d *target.Delivery, run *result.TakenRun, id uint64, isNew bool) {
+	if took := r.polled - d.Stamp.Time; r.book.quickest == 0 || took < r.book.quickest {
+		r.book.quickest = took
+	}
 	producer := d.Stamp.Producer()
 	for len(r.next) <= producer {
 		r.next = append(r.next, 0)
@@ -95,6 +101,8 @@ func (r *reader) noteFresh(d *target.Delivery, run *result.TakenRun, id uint64) 
 	switch sequence := d.Stamp.Sequence(); {
 	case !run.Irregular.CheckedAdd(id):
 		r.book.counts.Duplicated++
+	case !isNew: // its redelivery was noted first
+		r.book.counts.Repeated++
 	case sequence < r.next[producer]:
 		run.Reordered++
 	default:
@@ -122,7 +130,7 @@ func (r *reader) recordAny(d *target.Delivery) (receipt audit.Receipt) {
 	case d.Via != target.Direct:
 		run.DeadLetters.Add(id)
 	case !d.Redelivered:
-		r.noteFresh(d, run, id)
+		r.noteFresh(d, run, id, isNew)
 	case !isNew && !awaited:
 		b.counts.Repeated++
 	}

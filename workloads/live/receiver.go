@@ -61,6 +61,12 @@ func (r *receiver) open(ctx context.Context, setup target.Setup, inner target.Op
 	if r.Target, err = inner(ctx, setup); err != nil {
 		return nil, err
 	}
+	// With steps, a message may wait for the first consumer.
+	if status, err := r.Target.Status(ctx); err == nil && r.job.Steps == nil {
+		for queue, ready := range status.Ready {
+			r.books[queue].waited = ready == 0
+		}
+	}
 	return r, nil
 }
 
@@ -228,13 +234,11 @@ func (s *subscription) Nack(tag uint64, requeue bool) error {
 func (r *receiver) admit(batch []target.Delivery, b *book) (n int) {
 	most := r.job.Live.Deliveries
 	for i := range batch {
-		switch foreign := batch[i].Stamp.ID == wire.Foreign; {
-		case foreign && r.wire.Careful && !r.shut:
-			r.shut, r.failure = true, fmt.Errorf("queue %q holds a message that publish did not send, so consume stopped and returned it. "+
-				"Each return counts towards a quorum queue's delivery limit, so do not run this again and again. "+
-				"--take-all takes, and destroys, any message", b.Queue)
-			r.stop("it met a foreign message")
-			fallthrough
+		foreign := batch[i].Stamp.ID == wire.Foreign
+		if foreign {
+			r.meetForeign(b)
+		}
+		switch {
 		case r.shut:
 			if b.withheld++; foreign {
 				b.foreignWithheld++
@@ -249,12 +253,30 @@ func (r *receiver) admit(batch []target.Delivery, b *book) (n int) {
 	return n
 }
 
+// meetForeign ends the run, unless it may take any message or has ended. The caller holds the lock.
+func (r *receiver) meetForeign(b *book) {
+	if r.wire.Careful && !r.shut {
+		r.shut, r.failure = true, fmt.Errorf("queue %q holds a message that publish did not send, so consume stopped and returned it. "+
+			"Each return counts towards a quorum queue's delivery limit, so do not run this again and again. "+
+			"--take-all takes, and destroys, any message", b.Queue)
+		r.stop("it met a foreign message")
+	}
+}
+
+// Close looks through what came since the last Poll, as a foreign message there has stopped all consumers.
 func (s *subscription) Close() {
 	r := s.receiver
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.subscriptions = slices.DeleteFunc(r.subscriptions, func(other *subscription) bool { return other == s })
 	s.Stoppable.Close()
+	for rest := make([]target.Delivery, 1); ; {
+		if n, _ := s.Stoppable.Poll(rest); n == 0 {
+			return
+		} else if rest[0].Stamp.ID == wire.Foreign {
+			r.meetForeign(s.book)
+		}
+	}
 }
 
 func (r *receiver) correct(seen *engine.Observations) error {
@@ -276,6 +298,9 @@ func (r *receiver) describe(out *result.Run, _ *engine.Observations) {
 	for i := range r.books {
 		b := &r.books[i]
 		live.Taken, live.Early, live.EarlyBy = append(live.Taken, b.Taken), live.Early+b.early, max(live.EarlyBy, b.earlyBy)
+		if b.waited && b.quickest > 0 {
+			live.Quickest = min(cmp.Or(live.Quickest, b.quickest), b.quickest)
+		}
 		live.Others += b.counts.Foreign - b.foreignWithheld
 	}
 	if live.Early > 0 {

@@ -42,7 +42,9 @@ func newSender(j *job.Job, w *wire.Wire, c clock.Clock) (*sender, error) {
 	for i := range j.Flows {
 		f, content := &j.Flows[i], &j.Live.Contents[i]
 		m := wire.Message{
-			Content: content, MessageID: wire.NewTemplate([]byte(content.MessageID)), CorrelationID: wire.NewTemplate([]byte(content.CorrelationID)),
+			Content:       content,
+			MessageID:     wire.NewTemplate([]byte(content.MessageID)),
+			CorrelationID: wire.NewTemplate([]byte(content.CorrelationID)),
 		}
 		if max(m.MessageID.Longest(), m.CorrelationID.Longest()) > core.MaxNameBytes {
 			return nil, fmt.Errorf("--message-id and --correlation-id must leave room for their placeholders in %d bytes", core.MaxNameBytes)

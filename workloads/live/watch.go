@@ -132,7 +132,8 @@ func (s *sender) describeWatched(out *result.Run, from, length time.Duration) {
 				unknown += count
 			}
 		}
-		w := follow(s.looks, s.job.Plan.QueueIndex(q.Name), float64(named+unknown)/float64(max(all, 1)), unknown > 0, from, from+length, s.lastSend)
+		share := float64(named+unknown) / float64(max(all, 1))
+		w := follow(s.looks, s.job.Plan.QueueIndex(q.Name), share, unknown > 0, from, from+length, s.lastSend)
 		w.Queue, w.KeptUp = q.Name, w.KeptUp && (s.full == nil || q.PeakDepth < s.job.Live.MaxDepth/2)
 		if w.EndDepth > q.PeakDepth {
 			q.PeakDepth, q.PeakAt, q.Recovery = w.EndDepth, length.Seconds(), nil

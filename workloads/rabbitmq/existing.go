@@ -49,6 +49,7 @@ func (o Options) OpenExisting(ctx context.Context, setup target.Setup, w *wire.W
 		return nil, err
 	}
 	closeAll(ctx, nodes)
+	c.skipsBodies = true
 	e := &existing{broker: &broker{client: c, layout: l, events: setup.Events}, wire: w, unseen: make([]atomic.Bool, len(l.queues))}
 	e.taking, e.stopTaking = context.WithCancel(context.Background())
 	if w.Reply {
@@ -147,7 +148,8 @@ func (c *composer) compose(p *amqp.Publishing, send target.Send) {
 	clear(c.headers)
 	maps.Copy(c.headers, p.Headers)
 	p.Headers, c.headers[wire.Header] = c.headers, mark
-	p.ContentType, p.ContentEncoding, p.ReplyTo, p.Type, p.UserId, p.AppId = m.ContentType, m.ContentEncoding, m.ReplyTo, m.Type, m.UserID, m.AppID
+	p.ContentType, p.ContentEncoding, p.ReplyTo = m.ContentType, m.ContentEncoding, m.ReplyTo
+	p.Type, p.UserId, p.AppId = m.Type, m.UserID, m.AppID
 	c.filling.Next()
 	p.MessageId = string(c.filling.Fill(m.MessageID, &c.scratch))
 	if p.CorrelationId = string(c.filling.Fill(m.CorrelationID, &c.scratch)); c.replies != nil {

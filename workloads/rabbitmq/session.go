@@ -53,7 +53,11 @@ func (c *client) dial(ctx context.Context, e endpoint, name string) (*session, e
 	s := &session{name: name, address: e.address, fewChannels: &c.fewChannels, socket: newSocket(conn.(*net.TCPConn), e.tls)}
 	stop := context.AfterFunc(ctx, func() { s.socket.abort(context.Cause(ctx)) })
 	defer stop()
-	s.conn, err = amqp.Open(s.socket, amqp.Config{
+	var stream io.ReadWriteCloser = s.socket
+	if c.skipsBodies {
+		stream = &bodiless{socket: s.socket}
+	}
+	s.conn, err = amqp.Open(stream, amqp.Config{
 		SASL:       e.logins,
 		Vhost:      e.uri.Vhost,
 		ChannelMax: e.uri.ChannelMax,

@@ -2,9 +2,10 @@ package rabbitmq
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net"
 	"sync"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -12,13 +13,13 @@ import (
 	"github.com/mqbench/mqbench/workloads/wire"
 )
 
-// firstLookLimit is how long a queue that held messages gets to deliver its first.
-const firstLookLimit = time.Second
-
 // A taker is a subscription to one of the user's queues.
 type taker struct {
 	*subscription
 	target *existing
+	marks  wire.Reader
+	// closed tells why the latest channel was.
+	closed <-chan *amqp.Error
 
 	taking context.Context // ends with Stop
 	stop   context.CancelFunc
@@ -31,26 +32,41 @@ func (e *existing) Subscribe(ctx context.Context, queue int, options target.Subs
 		e.replies.options = options
 		return e.replies, nil
 	}
-	t := &taker{subscription: &subscription{broker: e.broker, queue: queue, options: options}, target: e}
+	looks := e.unseen[queue].Load()
+	t := &taker{subscription: &subscription{broker: e.broker, queue: queue, options: options}, target: e, marks: e.wire.Reader()}
 	t.taking, t.stop = context.WithCancel(e.taking)
-	return t, e.broker.subscribe(ctx, t.subscription, t.attach)
+	err := e.broker.subscribe(ctx, t.subscription, t.attach)
+	if looks && !e.unseen[queue].Load() && refusal(err) != nil {
+		return e.Subscribe(ctx, queue, options) // streams, and quorum queues with a single active consumer, allow no look
+	}
+	return t, err
 }
+
+func (t *taker) name() string { return t.broker.layout.queues[t.queue].name }
 
 // Stop implements target.Stoppable.
 func (t *taker) Stop() { t.stop() }
 
 func (t *taker) attach(session *session, ch *amqp.Channel) (func(), error) {
-	name, awaitClose := t.broker.layout.queues[t.queue].name, closing(ch)
+	if t.target.wire.Careful && t.metUnreadable() {
+		t.deliver(target.Delivery{Stamp: target.Stamp{ID: wire.Foreign}, Tag: t.last})
+	}
+	t.closed = ch.NotifyClose(make(chan *amqp.Error, 1))
+	awaitClose := closing(ch)
 	t.use(session, ch)
+	// The first message is taken alone, and not by a consumer. A queue of other messages thus has only that one
+	// returned, a step nearer to a delivery limit, and is not deleted for having lost its last consumer.
 	if t.taking.Err() == nil && t.target.unseen[t.queue].Swap(false) {
-		if err := t.lookAtFirst(ch, name); err != nil {
+		if d, got, err := ch.Get(t.name(), false); err != nil {
 			return nil, err
+		} else if got {
+			t.store(&d)
 		}
 	}
 	if t.taking.Err() != nil {
 		return awaitClose, nil
 	}
-	deliveries, err := consume(ch, name, t.options, nil)
+	deliveries, err := consume(ch, t.name(), t.options, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -73,48 +89,44 @@ func (t *taker) attach(session *session, ch *amqp.Channel) (func(), error) {
 	}, nil
 }
 
-// lookAtFirst takes one message alone. A queue of other messages thus has only its first returned,
-// and not a whole prefetch of them, each of which would be a step nearer to a delivery limit.
-func (t *taker) lookAtFirst(ch *amqp.Channel, name string) error {
-	deliveries, err := consume(ch, name, target.SubscribeOptions{Prefetch: 1}, nil)
-	if err != nil {
-		return err
-	}
-	var got []amqp.Delivery
+// metUnreadable reports whether the library closed the last connection over a frame, such as one with very many headers.
+// Each further attempt would return that message once more.
+func (t *taker) metUnreadable() bool {
 	select {
-	case d, open := <-deliveries:
-		if open {
-			got = append(got, d)
-		}
-	case <-time.After(firstLookLimit):
+	case reason := <-t.closed:
+		return reason != nil && !reason.Server && reason.Code == amqp.FrameError && errors.Is(t.socket.err(), net.ErrClosed)
+	default:
+		return false
 	}
-	if err := ch.Cancel(consumerTag, false); err != nil {
-		return err
-	}
-	for d := range deliveries {
-		got = append(got, d)
-	}
-	for i := range got {
-		t.store(&got[i])
-	}
-	return nil
 }
 
 func (t *taker) store(d *amqp.Delivery) {
-	w := t.target.wire
-	delivery := target.Delivery{Stamp: w.Any(markOf(d.Headers)), Tag: t.base + d.DeliveryTag, Redelivered: d.Redelivered}
-	if len(d.Headers) > 1 {
+	delivery := target.Delivery{Stamp: t.marks.Stamp(markOf(d.Headers)), Tag: t.base + d.DeliveryTag, Redelivered: d.Redelivered}
+	if delivery.Stamp.ID == wire.Foreign || len(d.Headers) > 1 {
 		if d.Headers["x-death"] != nil {
 			delivery.Via = wire.DeadLetter
 		}
 		if d.Headers[streamOffset] != nil {
-			t.broker.faults.doubt(fmt.Sprintf("%q is a stream, which is read only from its end, and by each consumer", t.broker.layout.queues[t.queue].name))
+			t.broker.faults.doubt(fmt.Sprintf("%q is a stream, which is read only from its end, and by each consumer", t.name()))
+		}
+		if returns, _ := d.Headers["x-delivery-count"].(int64); returns > 0 && t.mustStay(&delivery) && t.target.taking.Err() == nil {
+			t.broker.faults.warn(fmt.Sprintf("the foreign message in %q has now been returned %d times, and a quorum queue drops "+
+				"or dead-letters one that passes its delivery limit, which is 20 by default", t.name(), returns+1))
 		}
 	}
-	if delivery.Stamp.ID == wire.Foreign && w.Careful {
-		t.target.stopTaking() // without waiting for the engine to come to it
+	t.deliver(delivery)
+}
+
+func (t *taker) mustStay(d *target.Delivery) bool {
+	return d.Stamp.ID == wire.Foreign && t.target.wire.Careful
+}
+
+// deliver stops every consumer at a message that must stay, without waiting for the engine to come to it.
+// After Close nobody would, and the next consumer meets it instead.
+func (t *taker) deliver(d target.Delivery) {
+	if t.push(d); t.mustStay(&d) && t.lifetime.Err() == nil {
+		t.target.stopTaking()
 	}
-	t.push(delivery)
 }
 
 // cancel has the broker send no more to a channel's consumer.

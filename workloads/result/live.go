@@ -34,6 +34,8 @@ type Live struct {
 	// Early counts the messages that arrived before they were due, by up to EarlyBy. They are in no latency.
 	Early   int64         `json:"early,omitempty"`
 	EarlyBy time.Duration `json:"early_by_ns,omitempty"`
+	// Quickest is the least latency in the queues that were empty when consume began.
+	Quickest time.Duration `json:"quickest_ns,omitempty"`
 	// Others counts the foreign messages that consume took.
 	Others int64 `json:"foreign_taken,omitempty"`
 	// Untraced counts the messages that reached none of the consumed queues, and need not have.
@@ -56,6 +58,18 @@ func (l *Live) ClockWarning() string {
 	}
 	return fmt.Sprintf("The clocks disagree: %s arrived before being sent, so the publisher's clock is at least %s ahead. "+
 		"Those are in no latency, and the others' is too low by as much.", units.Plural(l.Early, "message", "messages"), units.Duration(l.EarlyBy))
+}
+
+// lagWarning says that the publishers' clocks may be behind, or is empty. A consumer that waits at an
+// empty queue has its first message about when that is confirmed, which its publisher timed on one clock.
+func lagWarning(consumer *Live, confirms *Latency) string {
+	const transit = 100 * time.Millisecond // allows for a distant consumer, and a busy one
+	if confirms == nil || confirms.Count == 0 || consumer.Quickest <= confirms.Max+transit {
+		return ""
+	}
+	return fmt.Sprintf("The clocks disagree, unless something on the way holds every message back: consume waited at an empty queue, "+
+		"and yet none took under %s, though all were confirmed within %s. Every latency may be too high by the difference.",
+		units.Duration(consumer.Quickest), units.Duration(confirms.Max))
 }
 
 // Watched adds to a queue of the run, whose consumers are the user's.
@@ -142,7 +156,8 @@ func (l *Live) validate() error {
 	var producers uint64
 	for _, f := range l.Sent.Flows {
 		unknown := func(route int) bool { return route < 0 || route >= len(l.Sent.Queues.Value) }
-		if producers += uint64(uint16(f.Producers)); f.Producers>>16 != 0 || len(f.Routes.Value) == 0 || slices.ContainsFunc(f.Routes.Value, unknown) {
+		producers += uint64(uint16(f.Producers))
+		if f.Producers>>16 != 0 || len(f.Routes.Value) == 0 || slices.ContainsFunc(f.Routes.Value, unknown) {
 			return errors.New("the routes of what was sent are damaged")
 		}
 	}

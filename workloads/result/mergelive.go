@@ -61,6 +61,13 @@ func mergeLive(files []*File) (*File, error) {
 	if len(receivers) == 1 {
 		sum.Queues, sum.Services, sum.Consumers = slices.Clone(receivers[0].Queues), receivers[0].Services, receivers[0].Consumers
 	}
+	if sum.Live.Side == BothSides && !slices.ContainsFunc(publishers, func(r *Run) bool { return !r.Live.Sent.Ordered }) {
+		for _, r := range consumers {
+			if warning := lagWarning(r.Live, sum.Confirm); warning != "" {
+				sum.Warnings = append(sum.Warnings, warning)
+			}
+		}
+	}
 	if consumers != nil {
 		sum.reconcile(publishers, consumers)
 	}

@@ -78,7 +78,8 @@ func joinTaken(a *Audit, consumers []*Run) (queues []*takenQueue) {
 			for id, run := range t.Runs {
 				sets, fresh := cmp.Or(q.runs[id], new(takenSets)), roaring64.Xor(&run.All.Bitmap, &run.Irregular.Bitmap)
 				again, duplicated := int64(sets.all.AndCardinality(&run.All.Bitmap)), int64(sets.fresh.AndCardinality(fresh))
-				retried := int64(roaring64.And(&sets.all, &run.All.Bitmap).AndCardinality(roaring64.Or(&sets.deadLetters, &run.DeadLetters.Bitmap)))
+				deadLetters := roaring64.Or(&sets.deadLetters, &run.DeadLetters.Bitmap)
+				retried := int64(roaring64.And(&sets.all, &run.All.Bitmap).AndCardinality(deadLetters))
 				a.Delivered, a.Duplicated, a.Repeated = a.Delivered-again, a.Duplicated+duplicated, a.Repeated+max(0, again-duplicated-retried)
 				sets.all.Or(&run.All.Bitmap)
 				sets.fresh.Or(fresh)
@@ -98,7 +99,7 @@ func joinTaken(a *Audit, consumers []*Run) (queues []*takenQueue) {
 func (sum *Run) trace(id string, sent *Sent, queues []*takenQueue, presumed bool) {
 	a, due := &sum.Audit, roaring64.AndNot(&sent.All.Bitmap, &sent.Unroutable.Bitmap)
 	var anywhere, twice, deadLetters bitmap
-	reached, reach := make([][]int64, len(queues)), make([]int, len(sent.Queues.Value))
+	reached, reach := make([][]bool, len(queues)), make([]int, len(sent.Queues.Value))
 	for i, q := range queues {
 		sets := cmp.Or(q.runs[id], new(takenSets))
 		straight := roaring64.And(roaring64.Or(roaring64.AndNot(&sets.all, &sets.deadLetters), &sets.fresh), due)
@@ -108,10 +109,10 @@ func (sum *Run) trace(id string, sent *Sent, queues []*takenQueue, presumed bool
 		if a.Misrouted += int64(roaring64.AndNot(&sets.all, due).GetCardinality()); sent.Ordered {
 			a.Reordered += sets.reordered
 		}
-		reached[i] = sent.ByRoute(straight)
-		for route, named := range sent.Queues.Value {
-			if reached[i][route] > 0 || named == q.last.Queue || presumed && named == "" {
-				reached[i][route], reach[route] = 1, reach[route]+1
+		reached[i] = make([]bool, len(reach))
+		for route, came := range sent.ByRoute(straight) {
+			if named := sent.Queues.Value[route]; came > 0 || named == q.last.Queue || presumed && named == "" {
+				reached[i][route], reach[route] = true, reach[route]+1
 			}
 		}
 	}
@@ -121,24 +122,27 @@ func (sum *Run) trace(id string, sent *Sent, queues []*takenQueue, presumed bool
 			reach[route] = 0
 		}
 	}
-	count := func(messages *bitmap, wanted func(route int) bool) (sure, doubted int64) {
-		doubts := sent.ByRoute(roaring64.And(messages, &sent.Doubted.Bitmap))
-		for route, n := range sent.ByRoute(messages) {
-			if wanted(route) {
-				sure, doubted = sure+n-doubts[route], doubted+doubts[route]
-			}
-		}
-		return sure, doubted
-	}
 	due.AndNot(&deadLetters) // they turned up where their queue sent them
 	a.DeadLettered += int64(deadLetters.GetCardinality())
+	doubtedDue := roaring64.And(due, &sent.Doubted.Bitmap)
+	dues, doubts := sent.ByRoute(due), sent.ByRoute(doubtedDue)
+	// absent counts the due messages of some routes that are not present. It walks only those that are.
+	absent := func(present *bitmap, wanted func(route int) bool) (sure, doubted int64) {
+		came, doubtedCame := sent.ByRoute(roaring64.And(present, due)), sent.ByRoute(roaring64.And(present, doubtedDue))
+		for route := range dues {
+			if wanted(route) {
+				sure, doubted = sure+dues[route]-came[route], doubted+doubts[route]-doubtedCame[route]
+			}
+		}
+		return sure - doubted, doubted
+	}
 	for i, q := range queues {
-		absent := roaring64.AndNot(due, &cmp.Or(q.runs[id], new(takenSets)).all)
-		missing, doubted := count(absent, func(route int) bool { return reached[i][route] > 0 && reach[route] > 0 })
+		present := &cmp.Or(q.runs[id], new(takenSets)).all
+		missing, doubted := absent(present, func(route int) bool { return reached[i][route] && reach[route] > 0 })
 		a.Expected, a.Unaccepted = a.Expected+missing+doubted, a.Unaccepted+doubted
 		sum.explain(missing, q, sent)
 	}
-	untraced, doubted := count(roaring64.AndNot(due, &anywhere), func(route int) bool { return reach[route] == 0 })
+	untraced, doubted := absent(&anywhere, func(route int) bool { return reach[route] == 0 })
 	sum.Live.Untraced, a.Expected, a.Unaccepted = sum.Live.Untraced+untraced, a.Expected+doubted, a.Unaccepted+doubted
 }
 
@@ -149,7 +153,7 @@ func (sum *Run) explain(missing int64, q *takenQueue, sent *Sent) {
 	case missing == 0:
 	case q.seen > q.consumers:
 		a.Unverified = cmp.Or(a.Unverified, fmt.Sprintf("queue %q had other consumers, which may have taken what is missing", name))
-	case q.last.Ended.Before(sent.Ended):
+	case q.last.Ended.Before(sent.Ended.Add(-sum.Live.EarlyBy)):
 		a.Unverified = cmp.Or(a.Unverified, fmt.Sprintf("consume left queue %q before publish had ended", name))
 	default:
 		left := *q.last

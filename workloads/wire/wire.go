@@ -101,26 +101,46 @@ func (w *Wire) Own(mark string) target.Stamp {
 	return target.Stamp{ID: Foreign}
 }
 
-// Any is Own for the mark of any run. The stamp's producer is a number for Source.
-func (w *Wire) Any(mark string) target.Stamp {
-	run, stamp, valid := w.read(mark)
+// A Reader reads the marks of any run, for one goroutine.
+type Reader struct {
+	wire    *Wire
+	indexes map[Source]int // the part of the wire's that it has needed
+}
+
+// Reader returns a new one.
+func (w *Wire) Reader() Reader { return Reader{w, map[Source]int{}} }
+
+// Stamp returns a mark's stamp, whose producer is a number for [Wire.Source], or else a foreign one.
+func (r Reader) Stamp(mark string) target.Stamp {
+	run, stamp, valid := r.wire.read(mark)
 	if !valid {
 		return target.Stamp{ID: Foreign}
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	source := Source{run, stamp.Producer()}
-	index, known := w.indexes[source]
+	index, known := r.indexes[source]
 	if !known {
-		if index = len(w.sources); index == mostSources {
+		if index = r.wire.index(source); index == mostSources {
 			return target.Stamp{ID: Foreign}
 		}
-		w.indexes[source], w.sources = index, append(w.sources, source)
+		r.indexes[source] = index
 	}
 	return target.NewStamp(index, stamp.Sequence(), stamp.Time)
 }
 
-// Source returns who sent the messages whose stamps, from Any, have the given producer.
+// index numbers a source, or returns mostSources once there are too many.
+func (w *Wire) index(source Source) int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	index, known := w.indexes[source]
+	if !known {
+		if index = len(w.sources); index < mostSources {
+			w.indexes[source], w.sources = index, append(w.sources, source)
+		}
+	}
+	return index
+}
+
+// Source returns who sent the messages whose stamps, from a Reader, have the given producer.
 func (w *Wire) Source(producer int) Source {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -18,6 +18,10 @@ var generatorClaims = []claim{
 	{"1 KiB: messages per CPU-second", "Generator size=1024 rate=0", "msg/cpu-s", "mqbench", "plain", 1.6, 0},
 	{"1 KiB: msg/s", "Generator size=1024 rate=0", "msg/s", "mqbench", "plain", 1, 0},
 	{"At 1,000 msg/s: p99", "Generator rate=1000", "p99-ns", "mqbench", "plain", 1, 0},
+	{"`publish`, 16 B: messages per CPU-second", "Sides size=16", "msg/publish-cpu-s", "mqbench", "plain", 1.5, 0},
+	{"`publish`, 1 KiB: messages per CPU-second", "Sides size=1024", "msg/publish-cpu-s", "mqbench", "plain", 1.5, 0},
+	{"`consume`, 16 B: messages per CPU-second", "Sides size=16", "msg/consume-cpu-s", "mqbench", "plain", 1.5, 0},
+	{"`consume`, 1 KiB: messages per CPU-second", "Sides size=1024", "msg/consume-cpu-s", "mqbench", "plain", 1.5, 0},
 }
 
 // predictions are run on both brokers at prefetch 1, 10 and 100.
@@ -35,7 +39,7 @@ func rabbitmq(l *lab, p *page) {
 	if l.measuring && os.Getenv("MQBENCH_TEST_URL") == "" {
 		fail("MQBENCH_TEST_URL names no broker")
 	}
-	all := l.rounds(3, "rabbitmq.test", "-test.benchtime 1x -test.bench Generator")
+	all := l.rounds(3, "rabbitmq.test", "-test.benchtime 1x -test.bench Generator|Sides")
 	p.set("rabbitmq", sideBySide(all, "mqbench", "The library", generatorClaims))
 
 	t := newTable("`--workload work-queue`", "Prefetch", "Embedded, msg/s", "RabbitMQ, msg/s", "Difference",

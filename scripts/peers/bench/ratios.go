@@ -88,7 +88,7 @@ func (all samples) find(query, unit, impls string) samples {
 
 var formats = map[string]format{
 	"ns/op": units.Nanoseconds, "max-ns": units.Nanoseconds, "p99-ns": units.Nanoseconds,
-	"msg/s": perSecond, "msg/cpu-s": units.Number,
+	"msg/s": perSecond, "msg/cpu-s": units.Number, "msg/publish-cpu-s": units.Number, "msg/consume-cpu-s": units.Number,
 	"B/binding": func(n float64) string { return units.Number(n) + " B" },
 }
 
