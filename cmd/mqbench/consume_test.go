@@ -302,7 +302,7 @@ func (n ownNode) testSidesAcrossARestart(t *testing.T) {
 	lost, doubled := int64(1500-len(distinct)), int64(len(copies)-len(distinct))
 	a := merged(t, 1, files...).Audit
 	t.Logf("by its own count %d lost and %d doubled; audit %+v", lost, doubled, a)
-	if lost == 0 || doubled == 0 || a.Lost != lost || a.Duplicated+a.Repeated != doubled || a.Delivered != 1500-lost || a.Unverified != "" {
+	if lost == 0 || doubled == 0 || a.Lost != lost || a.Duplicated+a.Repeated != doubled || a.Reordered > 0 || a.Unverified != "" {
 		t.Error("they differ")
 	}
 }

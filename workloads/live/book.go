@@ -104,7 +104,7 @@ func (r *reader) noteFresh(d *target.Delivery, run *result.TakenRun, id uint64, 
 	case !isNew: // its redelivery was noted first
 		r.book.counts.Repeated++
 	case sequence < r.next[producer]:
-		run.Reordered++
+		run.Reordered.Add(id)
 	default:
 		r.next[producer] = sequence + 1
 	}

@@ -61,7 +61,7 @@ func TestBooksCountEveryCopy(t *testing.T) {
 		random, sender := rand.New(rand.NewPCG(seed, 0)), wire.New(result.Instance{})
 		sender.Epoch = time.Unix(1, 0)
 		sent := &result.Sent{Flows: []result.SentFlow{{Producers: 1, Routes: result.Packed[[]int]{Value: []int{0}}}}}
-		sent.Queues.Value = []string{"q"}
+		sent.Queues.Value, sent.Hashes.Value = []string{"q"}, []uint64{1}
 		sent.All.AddRange(0, count)
 		books := make([]book, 1+seed%3)
 		for i := range books {

@@ -3,6 +3,7 @@ package live
 import (
 	"context"
 	"fmt"
+	"hash/fnv"
 	"slices"
 	"sync"
 	"time"
@@ -60,6 +61,7 @@ func newSender(j *job.Job, w *wire.Wire, c clock.Clock) (*sender, error) {
 			if _, known := numbers[id]; !known {
 				numbers[id], s.routes = len(s.routes), append(s.routes, message)
 				s.sent.Queues.Value = append(s.sent.Queues.Value, namedQueue(message))
+				s.sent.Hashes.Value = append(s.sent.Hashes.Value, hashOf(id))
 			}
 			routeOf[n] = numbers[id]
 		}
@@ -70,6 +72,12 @@ func newSender(j *job.Job, w *wire.Wire, c clock.Clock) (*sender, error) {
 		s.sent.Flows = append(s.sent.Flows, flow)
 	}
 	return s, nil
+}
+
+func hashOf(route traffic.Identity) uint64 {
+	hash := fnv.New64a()
+	fmt.Fprintf(hash, "%#v", route)
+	return hash.Sum64()
 }
 
 // namedQueue returns the queue that a message goes to through the default exchange, if it does.

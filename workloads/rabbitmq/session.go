@@ -34,6 +34,7 @@ var errUnreachable = errors.New("unreachable")
 type session struct {
 	conn          *amqp.Connection
 	socket        *socket
+	tap           *tap         // nil unless the client has them
 	name, address string       // fit to print
 	fewChannels   *atomic.Bool // the client's
 	blocked       atomic.Bool  // by a resource alarm
@@ -54,8 +55,9 @@ func (c *client) dial(ctx context.Context, e endpoint, name string) (*session, e
 	stop := context.AfterFunc(ctx, func() { s.socket.abort(context.Cause(ctx)) })
 	defer stop()
 	var stream io.ReadWriteCloser = s.socket
-	if c.skipsBodies {
-		stream = &bodiless{socket: s.socket}
+	if c.taps {
+		s.tap = newTap(s.socket)
+		stream = s.tap
 	}
 	s.conn, err = amqp.Open(stream, amqp.Config{
 		SASL:       e.logins,

@@ -60,27 +60,31 @@ func (t *taker) attach(session *session, ch *amqp.Channel) (func(), error) {
 		if d, got, err := ch.Get(t.name(), false); err != nil {
 			return nil, err
 		} else if got {
-			t.store(&d)
+			t.store(arrivalOf(&d))
 		}
 	}
 	if t.taking.Err() != nil {
 		return awaitClose, nil
 	}
-	deliveries, err := consume(ch, t.name(), t.options, nil)
+	if err := ch.Qos(t.options.Prefetch, 0, false); err != nil {
+		return nil, err
+	}
+	tag, leave := session.tap.listen(t.store)
+	ended, err := ch.Consume(t.name(), tag, t.options.AutoAck, false, false, false, nil)
 	if err != nil {
+		leave()
 		return nil, err
 	}
 	return func() {
+		defer leave()
 		var cancelled sync.WaitGroup
 		cancelled.Add(1)
 		unneeded := context.AfterFunc(t.taking, func() {
 			defer cancelled.Done()
 			t.target.stopping.Add(1)
-			t.broker.cancel(ch)
+			t.broker.cancel(ch, tag)
 		})
-		for d := range deliveries {
-			t.store(&d)
-		}
+		<-ended // the tap has all its deliveries
 		if !unneeded() {
 			cancelled.Wait()
 			t.target.stopping.Add(-1)
@@ -90,7 +94,7 @@ func (t *taker) attach(session *session, ch *amqp.Channel) (func(), error) {
 }
 
 // metUnreadable reports whether the library closed the last connection over a frame, such as one with very many headers.
-// Each further attempt would return that message once more.
+// That message has been returned, and must not be once more.
 func (t *taker) metUnreadable() bool {
 	select {
 	case reason := <-t.closed:
@@ -100,21 +104,19 @@ func (t *taker) metUnreadable() bool {
 	}
 }
 
-func (t *taker) store(d *amqp.Delivery) {
-	delivery := target.Delivery{Stamp: t.marks.Stamp(markOf(d.Headers)), Tag: t.base + d.DeliveryTag, Redelivered: d.Redelivered}
-	if delivery.Stamp.ID == wire.Foreign || len(d.Headers) > 1 {
-		if d.Headers["x-death"] != nil {
-			delivery.Via = wire.DeadLetter
-		}
-		if d.Headers[streamOffset] != nil {
-			t.broker.faults.doubt(fmt.Sprintf("%q is a stream, which is read only from its end, and by each consumer", t.name()))
-		}
-		if returns, _ := d.Headers["x-delivery-count"].(int64); returns > 0 && t.mustStay(&delivery) && t.target.taking.Err() == nil {
-			t.broker.faults.warn(fmt.Sprintf("the foreign message in %q has now been returned %d times, and a quorum queue drops "+
-				"or dead-letters one that passes its delivery limit, which is 20 by default", t.name(), returns+1))
-		}
+func (t *taker) store(a arrival) {
+	d := target.Delivery{Stamp: t.marks.Stamp(a.mark), Tag: t.base + a.tag, Redelivered: a.redelivered}
+	if a.dead {
+		d.Via = wire.DeadLetter
 	}
-	t.deliver(delivery)
+	if a.ofAStream {
+		t.broker.faults.doubt(fmt.Sprintf("%q is a stream, which is read only from its end, and by each consumer", t.name()))
+	}
+	if a.returns > 0 && t.mustStay(&d) && t.target.taking.Err() == nil {
+		t.broker.faults.warn(fmt.Sprintf("the foreign message in %q has now been returned %d times, and a quorum queue drops "+
+			"or dead-letters one that passes its delivery limit, which is 20 by default", t.name(), a.returns+1))
+	}
+	t.deliver(d)
 }
 
 func (t *taker) mustStay(d *target.Delivery) bool {
@@ -130,11 +132,11 @@ func (t *taker) deliver(d target.Delivery) {
 }
 
 // cancel has the broker send no more to a channel's consumer.
-func (c *client) cancel(ch *amqp.Channel) {
+func (c *client) cancel(ch *amqp.Channel, tag string) {
 	for _, a := range c.attached() {
 		if a.channel == ch {
 			a.calling.Lock()
-			_ = ch.Cancel(consumerTag, false) // fails only on a closed channel, which gets no more either
+			_ = ch.Cancel(tag, false) // fails only on a closed channel, which gets no more either
 			a.calling.Unlock()
 		}
 	}

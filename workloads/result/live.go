@@ -97,8 +97,9 @@ type Sent struct {
 	// Ordered says that no priority or delay lets one message pass another.
 	Ordered bool `json:"ordered"`
 
-	// A route is an exchange, a key and headers. Queues has one for each: the queue that it names
-	// through the default exchange, or else nothing.
+	// A route is an exchange, a key and headers. Hashes has one for each, by which other runs know it.
+	// So has Queues: the queue that it names through the default exchange, or else nothing.
+	Hashes Packed[[]uint64] `json:"route_hashes"`
 	Queues Packed[[]string] `json:"queues"`
 	Flows  []SentFlow       `json:"flows"`
 }
@@ -130,9 +131,11 @@ type TakenRun struct {
 	Irregular Set `json:"irregular,omitzero"`
 	// DeadLetters came with that header.
 	DeadLetters Set `json:"dead_letters,omitzero"`
-	// Reordered counts the deliveries that a later one of their producer had passed.
-	Reordered int64 `json:"reordered,omitempty"`
+	// Reordered came after a later one of their producer.
+	Reordered Set `json:"reordered,omitzero"`
 }
+
+var errDamagedRoutes = errors.New("the routes of what was sent are damaged")
 
 func (l *Live) validate() error {
 	switch {
@@ -145,7 +148,7 @@ func (l *Live) validate() error {
 	}
 	for _, t := range l.Taken {
 		for _, run := range t.Runs {
-			if run == nil || run.Reordered < 0 || t.Left < 0 {
+			if run == nil || t.Left < 0 {
 				return fmt.Errorf("what was taken from %q is damaged", t.Queue)
 			}
 		}
@@ -153,12 +156,15 @@ func (l *Live) validate() error {
 	if l.Sent == nil {
 		return nil
 	}
+	if len(l.Sent.Hashes.Value) != len(l.Sent.Queues.Value) {
+		return errDamagedRoutes
+	}
 	var producers uint64
 	for _, f := range l.Sent.Flows {
 		unknown := func(route int) bool { return route < 0 || route >= len(l.Sent.Queues.Value) }
 		producers += uint64(uint16(f.Producers))
 		if f.Producers>>16 != 0 || len(f.Routes.Value) == 0 || slices.ContainsFunc(f.Routes.Value, unknown) {
-			return errors.New("the routes of what was sent are damaged")
+			return errDamagedRoutes
 		}
 	}
 	if all := &l.Sent.All; producers > 1<<16 || !all.IsEmpty() && all.Maximum()>>sequenceBits >= producers {

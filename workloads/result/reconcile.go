@@ -19,11 +19,20 @@ type takenQueue struct {
 	consumers int    // of all processes
 	seen      int
 	runs      map[string]*takenSets
+	routes    map[uint64]bool // the hashes of those that reached it, from any publish
 }
 
 type takenSets struct {
-	all, fresh, deadLetters bitmap
-	reordered               int64
+	all, fresh, deadLetters, reordered bitmap
+	again                              bitmap // taken by more than one process
+}
+
+// straight returns the messages that were routed to the queue, and not only dead-lettered into it.
+func (s *takenSets) straight(sent *Sent) *bitmap {
+	straight := roaring64.Or(roaring64.AndNot(&s.all, &s.deadLetters), &s.fresh)
+	straight.And(&sent.All.Bitmap)
+	straight.AndNot(&sent.Unroutable.Bitmap)
+	return straight
 }
 
 // reconcile sets what was sent against what was taken. The audit already has each process's own counts.
@@ -33,17 +42,23 @@ func (sum *Run) reconcile(publishers, consumers []*Run) {
 	if publishers == nil {
 		return
 	}
-	known := map[string]bool{}
+	known := map[string]*Sent{}
 	for _, r := range publishers {
-		known[r.Live.ID] = true
+		known[r.Live.ID] = r.Live.Sent
 	}
 	var ours, others uint64
 	for _, q := range queues {
 		for id, sets := range q.runs {
-			if known[id] {
-				ours += sets.all.GetCardinality()
-			} else {
+			sent := known[id]
+			if sent == nil {
 				others += sets.all.GetCardinality()
+				continue
+			}
+			ours += sets.all.GetCardinality()
+			for route, came := range sent.ByRoute(sets.straight(sent)) {
+				if came > 0 {
+					q.routes[sent.Hashes.Value[route]] = true
+				}
 			}
 		}
 	}
@@ -70,21 +85,23 @@ func joinTaken(a *Audit, consumers []*Run) (queues []*takenQueue) {
 	for _, r := range consumers {
 		for i := range r.Live.Taken {
 			t := &r.Live.Taken[i]
-			q := cmp.Or(byName[t.Queue], &takenQueue{last: t, runs: map[string]*takenSets{}})
+			q := cmp.Or(byName[t.Queue], &takenQueue{last: t, runs: map[string]*takenSets{}, routes: map[uint64]bool{}})
 			if byName[t.Queue] = q; t.Ended.After(q.last.Ended) {
 				q.last = t
 			}
 			q.consumers, q.seen = q.consumers+t.Consumers, max(q.seen, t.Seen)
 			for id, run := range t.Runs {
 				sets, fresh := cmp.Or(q.runs[id], new(takenSets)), roaring64.Xor(&run.All.Bitmap, &run.Irregular.Bitmap)
-				again, duplicated := int64(sets.all.AndCardinality(&run.All.Bitmap)), int64(sets.fresh.AndCardinality(fresh))
-				deadLetters := roaring64.Or(&sets.deadLetters, &run.DeadLetters.Bitmap)
-				retried := int64(roaring64.And(&sets.all, &run.All.Bitmap).AndCardinality(deadLetters))
+				twice := roaring64.And(&sets.all, &run.All.Bitmap)
+				again, duplicated := int64(twice.GetCardinality()), int64(sets.fresh.AndCardinality(fresh))
+				retried := int64(twice.AndCardinality(roaring64.Or(&sets.deadLetters, &run.DeadLetters.Bitmap)))
 				a.Delivered, a.Duplicated, a.Repeated = a.Delivered-again, a.Duplicated+duplicated, a.Repeated+max(0, again-duplicated-retried)
 				sets.all.Or(&run.All.Bitmap)
 				sets.fresh.Or(fresh)
 				sets.deadLetters.Or(&run.DeadLetters.Bitmap)
-				q.runs[id], sets.reordered = sets, sets.reordered+run.Reordered
+				sets.reordered.Or(&run.Reordered.Bitmap)
+				sets.again.Or(twice)
+				q.runs[id] = sets
 			}
 		}
 	}
@@ -102,16 +119,16 @@ func (sum *Run) trace(id string, sent *Sent, queues []*takenQueue, presumed bool
 	reached, reach := make([][]bool, len(queues)), make([]int, len(sent.Queues.Value))
 	for i, q := range queues {
 		sets := cmp.Or(q.runs[id], new(takenSets))
-		straight := roaring64.And(roaring64.Or(roaring64.AndNot(&sets.all, &sets.deadLetters), &sets.fresh), due)
+		straight := sets.straight(sent)
 		twice.Or(roaring64.And(&anywhere, straight))
 		anywhere.Or(straight)
 		deadLetters.Or(&sets.deadLetters)
 		if a.Misrouted += int64(roaring64.AndNot(&sets.all, due).GetCardinality()); sent.Ordered {
-			a.Reordered += sets.reordered
+			a.Reordered += int64(roaring64.AndNot(&sets.reordered, &sets.again).GetCardinality())
 		}
 		reached[i] = make([]bool, len(reach))
-		for route, came := range sent.ByRoute(straight) {
-			if named := sent.Queues.Value[route]; came > 0 || named == q.last.Queue || presumed && named == "" {
+		for route, named := range sent.Queues.Value {
+			if q.routes[sent.Hashes.Value[route]] || named == q.last.Queue || presumed && named == "" {
 				reached[i][route], reach[route] = true, reach[route]+1
 			}
 		}
