@@ -240,6 +240,25 @@ func TestMergeFollowsEachRoute(t *testing.T) {
 	}
 }
 
+func TestOneScenarioServesBothSides(t *testing.T) {
+	t.Parallel()
+	q, other, folder := newUsersQueue(t, brokertest.URL(t), nil), newUsersQueue(t, brokertest.URL(t), nil), t.TempDir()
+	scenario := fileOf(t, "both.yaml", fmt.Sprintf(`
+flows:
+  orders: {routing-key: %s, rate: 200, body: %q}
+  mail: {routing-key: %s, rate: 100, size: 2KB}
+services:
+  %[1]s: {consumers: 2, work: 1ms}
+  mailer: {queue: %[3]s, requeue: 20%%, max-attempts: 2}`, q.name, fileOf(t, "body", "{}"), other.name))
+	sent, taken := filepath.Join(folder, "sent.json"), filepath.Join(folder, "taken.json")
+	startSide(t, q.url, "publish --set mailer.prefetch=5", scenario).wait(2)
+	startSide(t, q.url, "publish --count 300", scenario, "-o", sent).wait(0)
+	startSide(t, q.url, "consume --idle 1s", scenario, "-o", taken).wait(0)
+	if run := merged(t, 0, sent, taken); !run.Audit.Clean() || run.Audit.Delivered != 300 || len(run.Flows) != 2 || len(run.Services) != 2 {
+		t.Errorf("audit %+v, flows %+v, services %+v", run.Audit, run.Flows, run.Services)
+	}
+}
+
 // TestMergeReportsClocksThatDisagree passes messages on with their times shifted, as if their publisher's clock were.
 func TestMergeReportsClocksThatDisagree(t *testing.T) {
 	t.Parallel()

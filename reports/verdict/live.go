@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/internal/units"
@@ -24,8 +25,8 @@ func (j *judge) live(c *result.Cell) {
 		}
 	case live.Side == result.Publishing:
 		j.headline("%s published, at %s.", messages(a.Published), units.Rate(run.PublishRate))
-	case live.Side == result.Consuming && run.Measured == 0:
-		j.headline("%s taken.", messages(a.Delivered+live.Others))
+	case live.Side == result.Consuming && (run.Measured == 0 || run.RateDoubt != ""):
+		j.headline("%s taken%s.", messages(a.Delivered+live.Others), latency)
 	case live.Side == result.Consuming:
 		j.headline("%s taken, at %s%s.", messages(a.Delivered+run.Live.Others), units.Rate(run.DeliverRate), latency)
 	default:
@@ -44,10 +45,30 @@ func (j *judge) live(c *result.Cell) {
 	if a.Unroutable > 0 {
 		j.Headline += fmt.Sprintf(" %s reached no queue.", units.Count(a.Unroutable))
 	}
-	for _, w := range run.Live.Watched {
-		j.Headline += " " + watched(w)
-	}
+	j.Headline += worstWatched(run.Live.Watched)
 	j.watchCaveats(run.Live)
+}
+
+// mostNamed is how many watched queues a verdict speaks of.
+const mostNamed = 3
+
+// worstWatched speaks of the queues that fell furthest behind, and counts the rest.
+func worstWatched(all []result.Watched) (words string) {
+	lag := func(w result.Watched) int {
+		if w.KeptUp {
+			return -1
+		}
+		return max(0, w.EndDepth-w.StartDepth)
+	}
+	all = slices.SortedStableFunc(slices.Values(all), func(a, b result.Watched) int { return lag(b) - lag(a) })
+	for _, w := range all[:min(len(all), mostNamed)] {
+		words += " " + watched(w)
+	}
+	if len(all) > mostNamed {
+		behind := slices.DeleteFunc(slices.Clone(all), func(w result.Watched) bool { return w.KeptUp })
+		words += fmt.Sprintf(" Of all %s queues, %s kept up.", units.Count(len(all)), units.Count(len(all)-len(behind)))
+	}
+	return words
 }
 
 // watched says what the user's consumers did with a queue.
@@ -70,6 +91,9 @@ func (j *judge) watchCaveats(live *result.Live) {
 		if hidden = hidden || w.KeptUp && w.Consumers > 0; w.Assumed && w.Consumers > 0 {
 			assumed = append(assumed, w.Queue)
 		}
+	}
+	if len(assumed) > mostNamed {
+		assumed = []string{"each of " + units.Count(len(assumed)) + " queues"}
 	}
 	if assumed != nil {
 		j.caveat("The rate of %s assumes that it got every message, as no backlog was there to show the rate.", text.Enumerate(assumed))

@@ -63,7 +63,7 @@ func (q *queue) noteArrival(first *target.Delivery, count int, now, previous tim
 		}
 		q.newest, p.heardFrom[source] = max(q.newest, first.Stamp.Time), now
 	} else if len(p.producers) == 0 && q.held < q.full && first.Via == target.Direct { // another process sent it
-		p.stalls = addStall(p.stalls, Stall{q.index, max(q.roomSince, q.arrived, first.Stamp.Time), now}, t)
+		p.stalls = addStall(p.stalls, Stall{q.index, max(t.from, q.roomSince, q.arrived, first.Stamp.Time), now}, t)
 	}
 	q.held, q.arrived = q.held+count, now
 }

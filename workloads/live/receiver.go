@@ -22,6 +22,8 @@ const (
 	awayLimit = time.Minute
 	// awaitPoll is how often it is asked before the first message.
 	awaitPoll = 100 * time.Millisecond
+	// fewestTimed deliveries give a rate that one more or less moves by 2%.
+	fewestTimed = 50
 )
 
 // A receiver is the consuming side. The engine can settle only the deliveries that it lets in.
@@ -38,6 +40,7 @@ type receiver struct {
 	subscriptions []*subscription // that have not left
 	begun         bool
 	admitted      int64
+	prefetched    int64 // before the window began
 	// shut says that no more deliveries are let in, and end why none is asked for.
 	shut                      bool
 	end                       string
@@ -72,6 +75,9 @@ func (r *receiver) open(ctx context.Context, setup target.Setup, inner target.Op
 
 // Await implements engine.Intake.
 func (r *receiver) Await(ctx context.Context) {
+	if slices.ContainsFunc(r.books, func(b book) bool { return !b.waited }) {
+		r.prefetched = int64(r.ask(ctx).Unacked)
+	}
 	now := r.clock.Now()
 	r.opened, r.active, r.reachable = now, now, now
 	// Steps count from the start, and may begin without consumers.
@@ -81,11 +87,17 @@ func (r *receiver) Await(ctx context.Context) {
 			return
 		case <-r.interrupted.Done():
 		case <-time.After(awaitPoll):
-			limited, cancel := context.WithTimeout(ctx, 10*awaitPoll)
-			_, _ = r.Status(limited) // which notes whether it is there
-			cancel()
+			r.ask(ctx)
 		}
 	}
+}
+
+// ask is Status for a broker that may be away, which that notes.
+func (r *receiver) ask(ctx context.Context) target.Status {
+	ctx, cancel := context.WithTimeout(ctx, 10*awaitPoll)
+	defer cancel()
+	status, _ := r.Status(ctx)
+	return status
 }
 
 // Begin implements engine.Intake.
@@ -294,7 +306,10 @@ func (r *receiver) correct(seen *engine.Observations) error {
 
 func (r *receiver) describe(out *result.Run, _ *engine.Observations) {
 	live := out.Live
-	live.End, out.RateDoubt = r.end, ""
+	// Without work, what was prefetched is taken in no time.
+	if live.End, out.RateDoubt = r.end, ""; r.admitted < fewestTimed || !r.job.Timed && 10*r.prefetched > r.admitted {
+		out.RateDoubt = result.FewDeliveries
+	}
 	for i := range r.books {
 		b := &r.books[i]
 		live.Taken, live.Early, live.EarlyBy = append(live.Taken, b.Taken), live.Early+b.early, max(live.EarlyBy, b.earlyBy)

@@ -162,6 +162,14 @@ func takingSettings() []*Setting {
 	}}
 }
 
+// halfOf returns what a side runs of a system.
+func halfOf(side result.Side) scope {
+	if side == result.Consuming {
+		return serviceScope
+	}
+	return flowScope
+}
+
 // fillLive gives a side its own defaults, and drops the half of a system that is the user's to run.
 func (v *Values) fillLive(s *Scenario) {
 	if !s.WarmupGiven {
@@ -197,11 +205,11 @@ func (s *Scenario) checkLive() error {
 	case s.Side == result.Publishing && !s.Reply && s.Watch == nil && s.Thresholds.MinRate > 0:
 		return errors.New("--min-rate needs --watch or --reply, as publish sees no other deliveries")
 	}
-	of, check := flowScope, (*Scenario).checkPublishing
+	check := (*Scenario).checkPublishing
 	if s.Side == result.Consuming {
-		of, check = serviceScope, (*Scenario).checkConsuming
+		check = (*Scenario).checkConsuming
 	}
-	for m, view := range s.views(of) {
+	for m, view := range s.views(halfOf(s.Side)) {
 		if err := check(view); err != nil {
 			return m.refuse(err)
 		}

@@ -285,6 +285,12 @@ func (v *Values) Inherit(file *Values) {
 
 // unused says why no cell has a use for g, or returns "".
 func (v *Values) unused(g Given, cells []Scenario) (reason string) {
+	if g.Owner != "" && v.Side != "" && g.Setting.scope != halfOf(v.Side) {
+		if g.Line > 0 {
+			return "" // one file serves both sides
+		}
+		return fmt.Sprintf("%s runs no %s", v.Side, g.Setting.scope)
+	}
 	if g.supposed || g.Owner != "" && g.Setting.unused == nil {
 		return ""
 	}
