@@ -8,6 +8,7 @@ package secret
 import (
 	"bytes"
 	"cmp"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -38,6 +39,12 @@ func Hide(data []byte) []byte {
 		return data
 	}
 	return urlPassword.ReplaceAll(data, []byte("${1}"+mask+"@"))
+}
+
+// Misparsed reports whether a URL has an @ after its host. That happens when a password holds a bare / ? or #,
+// which makes a host of the user's name, and a path of the rest of the password.
+func Misparsed(u *url.URL) bool {
+	return strings.Contains(u.EscapedPath()+u.RawQuery+u.EscapedFragment(), "@")
 }
 
 // A password is value[from:to]. A separator lies before it, unless it is all of value.

@@ -23,6 +23,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/mqbench/mqbench/core/definitions"
+	"github.com/mqbench/mqbench/internal/secret"
 	"github.com/mqbench/mqbench/internal/text"
 	"github.com/mqbench/mqbench/internal/tlsfiles"
 )
@@ -104,8 +105,7 @@ func Connect(ctx context.Context, o Options) (*Client, error) {
 
 func newClient(o Options) (*Client, error) {
 	u, err := url.Parse(o.URL) // its error would quote the password
-	// A bare / ? or # in a password would make a host of the user's name.
-	if err != nil || !IsURL(o.URL) || u.Hostname() == "" || strings.Contains(u.EscapedPath()+u.RawQuery+u.EscapedFragment(), "@") {
+	if err != nil || !IsURL(o.URL) || u.Hostname() == "" || secret.Misparsed(u) {
 		return nil, errors.New("expected the management API's URL, http[s]://[USER[:PASSWORD]@]HOST[:PORT] (the port is usually 15672), " +
 			"with characters such as / ? # @ % in a password percent-encoded")
 	}

@@ -12,6 +12,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/mqbench/mqbench/internal/secret"
 	"github.com/mqbench/mqbench/internal/tlsfiles"
 )
 
@@ -37,8 +38,7 @@ func (o Options) endpoint(raw string) (endpoint, error) {
 	parsed, urlErr := url.Parse(raw)
 	uri, uriErr := amqp.ParseURI(raw)
 	if urlErr != nil || uriErr != nil || parsed.Opaque != "" || parsed.Hostname() == "" || uri.Port < 1 || uri.Port > 65535 ||
-		// A bare / ? or # in a password would make a host of the user's name.
-		strings.Contains(parsed.EscapedPath()+parsed.RawQuery+parsed.EscapedFragment(), "@") {
+		secret.Misparsed(parsed) {
 		return endpoint{}, errors.New("expected amqp[s]://[USER[:PASSWORD]@]HOST[:PORT][/VHOST], " +
 			"with characters such as / ? # @ % in a part percent-encoded")
 	}

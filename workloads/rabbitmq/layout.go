@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -209,8 +208,7 @@ func (l *layout) renameDeaths(fields core.Table) core.Table {
 			if strings.HasSuffix(key, "queue") {
 				names = l.queueName
 			}
-			fields = maps.Clone(fields)
-			fields[key] = cmp.Or(names[name], name)
+			fields = fields.With(key, cmp.Or(names[name], name))
 		}
 	}
 	return fields

@@ -21,7 +21,7 @@ const (
 	firstAttachTimeout = 10 * time.Second
 )
 
-// A link is a place for one connection, dialled again whenever that is lost.
+// A link keeps one connection up: it dials again whenever the connection is lost.
 type link struct {
 	client *client
 	name   string // its role and number
