@@ -64,7 +64,7 @@ func newSystemView(c *result.Cell) *systemView {
 			v.Figures = append(v.Figures, facet{clip(q.Label, 2*maxNameWidth), []figure{depth, wait}})
 			continue
 		}
-		v.Cards = append(v.Cards, card{clip(q.Label, shortNameWidth), stateClass(q.State), []spark{
+		v.Cards = append(v.Cards, card{clip(q.Label, onPage.name), stateClass(q.State), []spark{
 			newSpark(depths, run.Measured/unit, func(most float64) string { return "ready, up to " + units.Count(int64(most)) }),
 			newSpark(tails, run.Measured/unit, func(most float64) string { return "p99, up to " + units.Duration(time.Duration(most)) }),
 		}})

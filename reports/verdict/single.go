@@ -49,7 +49,7 @@ func (j *judge) outcome(c *result.Cell) {
 		case others != "":
 			j.detail("Also in trouble: %s.", others)
 		case len(sound) > 0 && sound[0].Load > 0:
-			j.detail("Every other queue keeps up. The fullest is %s, %s.", sound[0].Label, room(sound[0]))
+			j.detail("Every other queue keeps up. The fullest is %s, %s.", sound[0].Label, room(sound[0], c.Typical))
 		}
 		return
 	}
@@ -64,12 +64,12 @@ func (j *judge) outcome(c *result.Cell) {
 		j.headline("The system keeps up with %s%s.", offered(c), waits(c.Latency.P99, c.Typical.Lateness))
 	}
 	if len(queues) > 1 && queues[0].Load > 0 && !c.Overloaded() {
-		j.Headline += fmt.Sprintf(" Queue %s has the least room, %s.", queues[0].Label, room(queues[0]))
+		j.Headline += fmt.Sprintf(" Queue %s has the least room, %s.", queues[0].Label, room(queues[0], c.Typical))
 	}
 }
 
-func room(s Standing) string {
-	if s.PeakLoad > 1.1*s.Utilization {
+func room(s Standing, run *result.Run) string {
+	if run.Steps != nil && s.PeakLoad > 1.1*s.Utilization {
 		return "at " + units.Percent(s.Load) + " of its capacity in the busiest step"
 	}
 	return "at " + units.Percent(s.Load) + " of its capacity"

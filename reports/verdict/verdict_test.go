@@ -30,6 +30,8 @@ func TestVerdicts(t *testing.T) {
 	staff := func(n int) func(*result.Run) { return func(r *result.Run) { r.Consumers = make([]result.Consumer, n) } }
 	calm := rt.Shop(2)
 	calm.Queues, calm.Services = calm.Queues[:3], calm.Services[:2]
+	level := calm
+	level.Steps = nil
 	swamped := rt.Shop(2)
 	swamped.Queues[1].Overloaded, swamped.Queues[1].DeliverRate = true, 50
 	payments := func(change func(*result.Queue)) runs {
@@ -173,6 +175,7 @@ func TestVerdicts(t *testing.T) {
 		"overload is worse than a burst": {
 			runs: runs{swamped}, says: []string{"Queue emails-2 cannot keep up", "Also in trouble: payments."},
 		},
+		"no step is named where there are none": {runs: runs{level}, says: []string{"at 50% of its capacity."}},
 		"a deploy leaves a backlog": {
 			runs: payments(func(q *result.Queue) { q.PeakLoad, q.Unattended = 0.5, true }), says: []string{"takes 5 min to clear"},
 		},
