@@ -54,8 +54,9 @@ func TestFailover(t *testing.T) {
 			nodes[0].Do(t, "start") // if the fault before stopped it
 			leader, proxy := nodes[0].Process(t), brokertest.NewProxy(t, nodes[0].URL, nil)
 			// The observer's requeues must not take a message over the delivery limit.
-			r := startRun(t, proxy.URL, "--workload simple --queue-type quorum --queue-arg x-delivery-limit:=100000 --persistent --confirm 100 "+
-				"--producers 3 --consumers 3 --rate 200 --warmup 0s --duration 4s", "--url", nodes[1].URL, "--url", nodes[2].URL)
+			r := startRun(t, proxy.URL, "--workload simple --queue-type quorum --queue-arg x-delivery-limit:=100000 "+
+				"--persistent --confirm 100 --producers 3 --consumers 3 --rate 200 --warmup 0s --duration 4s",
+				"--url", nodes[1].URL, "--url", nodes[2].URL)
 			eventually(t, "the control connection, which follows the set-up", func() bool { return proxy.Prefix() != "" })
 			longestGap := observe(t, nodes[1].URL, proxy.Prefix()+".messages-1")
 			for i, signal := range fault.signals {
@@ -68,7 +69,8 @@ func TestFailover(t *testing.T) {
 			if a := run.Audit; a.Lost > 0 || a.Undrained > 0 || a.Confirmed == 0 || a.Delivered < a.Confirmed || a.Dropped > 0 {
 				t.Errorf("audit %+v", a)
 			}
-			stall := slices.MaxFunc(append(run.Stalls, result.Stall{}), func(a, b result.Stall) int { return cmp.Compare(a.Duration, b.Duration) })
+			stall := slices.MaxFunc(append(run.Stalls, result.Stall{}),
+				func(a, b result.Stall) int { return cmp.Compare(a.Duration, b.Duration) })
 			truth := longestGap().Seconds()
 			t.Logf("the observer's gap: %.3f s; stalls %+v; outages %+v; audit %+v", truth, run.Stalls, run.Outages, run.Audit)
 			// A gap of a few hundred milliseconds may be too short to count as a stall.

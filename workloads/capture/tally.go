@@ -21,7 +21,9 @@ func (g moments) variance() float64 { return max(ratio(g.squares-g.sum*g.mean(),
 func (g moments) margin() float64 { return ratio(2*math.Sqrt(ratio(g.variance(), g.n)), g.mean()) }
 
 // marginAt is margin, but if the samples were all alike, that of counts with the mean that another gauge has found.
-func (g moments) marginAt(mean float64) float64 { return cmp.Or(g.margin(), ratio(2, math.Sqrt(g.n*mean)), 1) }
+func (g moments) marginAt(mean float64) float64 {
+	return cmp.Or(g.margin(), ratio(2, math.Sqrt(g.n*mean)), 1)
+}
 
 // ratio returns a/b, or 0 if there is no b.
 func ratio(a, b float64) float64 {
