@@ -12,8 +12,10 @@ import (
 )
 
 const (
-	// rateStep is the ratio of two neighbouring rates on the ladder that Capacity searches.
-	rateStep = 1.02
+	// rateStep is the ratio of two neighbouring rates on the grid that Capacity searches.
+	rateStep = 1.015
+	// bracket is how many steps above the answer one must surely fail.
+	bracket = 3
 	// fewestMessages is how many the lowest rate sends in a first probe on the wall clock.
 	fewestMessages = 10
 	// simulatedRange is how many times lower than its ceiling a simulated rate may be.
@@ -21,188 +23,209 @@ const (
 )
 
 // Capacity finds the highest rate, or the greatest factor on the rates of all flows, at which every threshold
-// is met and no backlog grows. The answer is within 4% of one that surely fails, unless its Next says otherwise.
+// is met and no backlog grows. The answer is within 5% of one that surely fails, unless its Next says otherwise.
 func Capacity(ctx context.Context, s scenario.Scenario, runner Runner) (Outcome, error) {
 	flatOut, relative := s, s.OpenLoop()
 	if s = s.Clone(); !relative {
 		flowsOf(&s)[0].Rate = 1
 	}
-	l, err := (&record{ctx: ctx, runner: runner}).open(s)
+	tb, err := (&history{ctx: ctx, runner: runner}).open(s)
 	if err != nil {
 		return Outcome{}, err
 	}
 	guess := 1.0
-	if guide := l.guide(); guide != nil {
-		guess = guide.ladder().climb(0).Factor
-	} else if l.theory.Limited {
+	if simulation := tb.simulation(); simulation != nil {
+		guess = simulation.grid().capacity(0).Factor
+	} else if tb.theory.Limited {
 		guess = 0
-	} else if !relative && !l.virtual() {
+	} else if !relative && !tb.virtual() {
 		// A closed loop shows roughly where the ceiling is.
-		flatOut.Clock, flatOut.Duration = l.base.Clock, cmp.Or(flatOut.Duration, time.Second)
-		for _, run := range l.run(flatOut, batch{to: 1}) {
-			l.keep(probe{run: run})
+		flatOut.Clock, flatOut.Duration = tb.base.Clock, cmp.Or(flatOut.Duration, time.Second)
+		for _, run := range tb.run(flatOut, batch{to: 1}) {
+			tb.keep(probe{run: run})
 			guess = run.PublishRate
 		}
 	}
-	answer := l.ladder().climb(guess)
-	factor := l.whole.at.factor
+	answer := tb.grid().capacity(guess)
+	factor := tb.whole.at.factor
 	if !relative {
 		answer.Factor = 0
 	}
-	return l.outcome(answer, "rate", factor)
+	return tb.outcome(answer, "rate", factor)
 }
 
-// A ladder is the rates that Capacity may try, as factors on the scenario's own. Rung 0 is the highest, and each next is one step lower.
-type ladder struct {
-	*lab
+// A grid is the rates that Capacity may try, as factors on the scenario's own. Step 0 is the highest, and each next is one step lower.
+type grid struct {
+	*testbed
 	judged []*part
-	// rate is that of all flows at a factor of 1, and top is the factor of rung 0.
+	// rate is that of all flows at a factor of 1, and top is the factor of step 0.
 	rate, top float64
 	lowest    int
-	verdicts  map[int]verdict
+	// worst has the worst trial among the parts, for each step that was judged.
+	worst map[int]*trial
 }
 
-// A verdict is the worst look among the parts at one rung.
-type verdict struct {
-	*look
-	part *part
-}
-
-func (l *lab) ladder() *ladder {
-	l.wall = wallPlan{samples: 0.4 * result.TailSamples, longer: 4}
-	d := &ladder{lab: l, judged: slices.DeleteFunc(slices.Clone(l.parts), (*part).idle), verdicts: map[int]verdict{}}
-	limits := l.base.Thresholds
+func (tb *testbed) grid() *grid {
+	tb.wall = wallPlan{samples: 0.4 * result.TailSamples, longer: 4}
+	g := &grid{testbed: tb, judged: slices.DeleteFunc(slices.Clone(tb.parts), (*part).idle), worst: map[int]*trial{}}
+	limits := tb.base.Thresholds
 	looser := func(s scenario.NamedService) bool { return s.MaxP99 == 0 || s.MaxP99 > limits.MaxP99 }
-	if len(d.judged) == 0 || limits.MinFairness > 0 || limits.MaxP99 > 0 && slices.ContainsFunc(l.base.Services, looser) {
-		d.judged = append(d.judged, l.whole)
+	if len(g.judged) == 0 || limits.MinFairness > 0 || limits.MaxP99 > 0 && slices.ContainsFunc(tb.base.Services, looser) {
+		g.judged = append(g.judged, tb.whole)
 	}
-	messages, _ := l.job.Offered(l.job.Duration)
-	d.rate = messages / l.job.Duration.Seconds()
-	// The ceiling itself has no room for the least delay, so the ladder starts half a step below it.
-	d.top = min(1/l.whole.strain(today).mean/math.Sqrt(rateStep), scenario.MaxRate/d.rate)
-	bottom := min(d.top, 1) / simulatedRange
-	if l.theory.Limited {
-		bottom = d.top / simulatedRange
+	messages, _ := tb.job.Offered(tb.job.Duration)
+	g.rate = messages / tb.job.Duration.Seconds()
+	// The ceiling itself has no room for the least delay, so the grid starts half a step below it.
+	g.top = min(1/tb.whole.utilization(today).mean/math.Sqrt(rateStep), scenario.MaxRate/g.rate)
+	bottom := min(g.top, 1) / simulatedRange
+	if tb.theory.Limited {
+		bottom = g.top / simulatedRange
 	}
-	if !l.virtual() && l.job.Steady() {
-		bottom = fewestMessages / cmp.Or(l.base.Duration, 10*time.Second).Seconds() / d.rate
-		if l.theory.Limited {
-			bottom = min(bottom, d.top/4)
+	if !tb.virtual() && tb.job.Steady() {
+		bottom = fewestMessages / cmp.Or(tb.base.Duration, 10*time.Second).Seconds() / g.rate
+		if tb.theory.Limited {
+			bottom = min(bottom, g.top/4)
 		}
 	}
-	d.lowest = max(d.rung(bottom), 0)
-	return d
+	g.lowest = max(g.step(bottom), 0)
+	return g
 }
 
-func (d *ladder) rung(factor float64) int {
-	return ceil(math.Log(d.top/factor)/math.Log(rateStep) - 0.3)
+func (g *grid) step(factor float64) int {
+	return ceil(math.Log(g.top/factor)/math.Log(rateStep) - 0.3)
 }
 
-// factor returns that of a rung, rounded for the user who writes it down: as a rate without flows or services.
-func (d *ladder) factor(rung int) float64 {
-	return significant(d.top/math.Pow(rateStep, float64(rung)), 3)
+// factor returns that of a step, rounded for the user who writes it down.
+func (g *grid) factor(step int) float64 {
+	return significant(g.top/math.Pow(rateStep, float64(step)), 3)
 }
 
-// judge returns how a rung stands at some effort. A part is not asked again once it is sure, there or at a higher rate that it meets.
-func (d *ladder) judge(rung, effort int) verdict {
-	if v, known := d.verdicts[rung]; known && (v.ruling != result.Untold || v.final || v.effort >= effort) {
-		return v
+// judge returns the worst trial of a step, at some effort.
+func (g *grid) judge(step, effort int) *trial {
+	if tr, known := g.worst[step]; known && (!tr.open() || tr.effort >= effort) {
+		return tr
 	}
-	at := setting{factor: d.factor(rung)}
-	if rung < 0 && !d.whole.hopeless(at) {
-		return verdict{&look{at: at, shortfall: result.Doubted, ruling: result.Missed, final: true}, d.whole}
+	at := setting{factor: g.factor(step)}
+	if step < 0 && !g.whole.unsustainable(at) {
+		return &trial{part: g.whole, at: at, shortfall: result.Doubted, ruling: result.Missed, final: true}
 	}
-	var verdicts []verdict
-	asked := d.judged
-	if d.whole.hopeless(at) {
-		asked = []*part{d.whole}
+	var trials []*trial
+	asked := g.judged
+	if g.whole.unsustainable(at) {
+		asked = []*part{g.whole}
 	}
-	d.together(asked, nil, func(p *part) { verdicts = append(verdicts, verdict{p.lookUnlessSure(at, effort), p}) })
-	stage := func(v verdict) int {
-		return slices.Index([]bool{v.ruling == result.Met, v.passes(), v.ruling == result.Untold && !v.final, v.ruling == result.Untold, true}, true)
-	}
-	used := func(v verdict) float64 { return v.median(func(r reading) float64 { return r.used }) }
-	d.verdicts[rung] = slices.MaxFunc(verdicts, func(a, b verdict) int {
-		return cmp.Or(cmp.Compare(stage(a), stage(b)), cmp.Compare(used(a), used(b)))
+	g.together(asked, nil, func(p *part) { trials = append(trials, p.tryUnlessSure(at, effort)) })
+	g.worst[step] = slices.MaxFunc(trials, func(a, b *trial) int {
+		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.used(), b.used()))
 	})
-	return d.verdicts[rung]
+	return g.worst[step]
 }
 
-func (p *part) lookUnlessSure(at setting, effort int) *look {
-	var met *look
-	for tried, looks := range p.looks {
-		k := looks[len(looks)-1]
+// tryUnlessSure does not probe a part again once it is sure, at this rate or at a higher one that it meets.
+func (p *part) tryUnlessSure(at setting, effort int) *trial {
+	var met *trial
+	for tried, trials := range p.trials {
+		tr := trials[len(trials)-1]
 		switch {
-		case tried == at && (k.ruling != result.Untold || k.final):
-			return k
-		case tried.factor > at.factor && k.ruling == result.Met && p.virtual() && (met == nil || tried.factor < met.at.factor):
-			met = k
+		case tried == at && !tr.open():
+			return tr
+		case tried.factor > at.factor && tr.ruling == result.Met && p.virtual() && (met == nil || tried.factor < met.at.factor):
+			met = tr
 		}
 	}
 	if met != nil {
 		return met
 	}
-	return p.look(at, effort)
+	return p.try(at, effort)
 }
 
-// climb finds the highest rung that surely holds, starting at a factor, or where theory suggests if that is 0.
-func (d *ladder) climb(guess float64) *result.Answer {
-	n := 0
-	if guess = cmp.Or(guess, 1/d.whole.strain(today).peak); guess < d.top {
-		n = d.rung(guess)
-	}
-	effort := 0
-	is := func(rung int, ruling result.Ruling) bool { return d.judge(rung, effort).ruling == ruling }
+// highest returns the highest step that surely holds, or one below the lowest, and the effort that it took to know.
+func (g *grid) highest(n int) (step, effort int) {
+	passes := func(step int) bool { return g.judge(step, effort).passes() }
+	holds := func(step int) bool { return g.judge(step, effort).ruling == result.Met }
+	fails := func(step int) bool { return !passes(step) && !g.judge(step, effort).open() }
+	// Near the limit, a steady random load takes ever longer runs to judge. So only the two ends of a bracket around it are judged.
+	costly := g.virtual() && g.job.Steady() && g.job.Random
 	for ; ; effort++ {
-		n = least(n, 0, d.lowest, func(rung int) bool { return d.judge(rung, effort).passes() })
-		if effort == d.mostEffort() {
-			n = least(n, min(n, d.lowest), d.lowest, func(rung int) bool { return is(rung, result.Met) })
-			break
+		if costly && effort >= 2 && n <= g.lowest {
+			if n = g.centre(n, effort); holds(n+1) && fails(n+1-bracket) {
+				return n + 1, effort
+			}
+		} else if n = least(n, 0, g.lowest, passes); n > g.lowest && fails(g.lowest) || n <= g.lowest && holds(n) && (fails(n-1) || fails(n-2)) {
+			return n, effort
 		}
-		// One rung may lie too near the truth ever to be told from it.
-		if n > d.lowest && is(d.lowest, result.Missed) || n <= d.lowest && is(n, result.Met) && (is(n-1, result.Missed) || is(n-2, result.Missed)) {
-			break
-		}
-		if n < d.lowest && d.virtual() && d.job.Steady() && effort > 0 && is(n-1, result.Missed) && is(n+1, result.Met) {
-			n++
-			break
+		if effort == g.mostEffort() {
+			return least(n, 0, g.lowest, holds), effort
 		}
 	}
-	trial := func(v verdict) *result.Trial {
-		t := v.part.trial(v.look, 0)
-		t.Consumers, t.Prefetch, t.Rate = 0, 0, significant(v.at.factor*d.rate, 6)
+}
+
+// centre moves the bracket from step n+1 to n+1-bracket until its low end passes and its high end does not, and returns the new n.
+func (g *grid) centre(n, effort int) int {
+	n = max(n, 1)
+	for n+bracket < g.lowest && !g.judge(n+1, effort).passes() {
+		n += 2
+	}
+	for n > 1 && g.judge(n+1-bracket, effort).passes() {
+		n = max(n-2, 1)
+	}
+	// An end whose p99 lies on the limit would never be told from it, so it moves away.
+	below, above := g.judge(n+1, effort), g.judge(n+1-bracket, effort)
+	switch room, excess := -math.Log(below.used()), math.Log(above.used()); {
+	case below.open() && 3*room < excess && above.readings != nil && above.ruling == result.Missed:
+		return n + 1
+	case above.open() && 3*excess < room && below.ruling == result.Met && n > 1:
+		return n - 1
+	}
+	return n
+}
+
+// capacity finds the capacity, starting at a factor, or where theory suggests if that is 0.
+func (g *grid) capacity(guess float64) *result.Answer {
+	n, effort := g.highest(g.step(min(cmp.Or(guess, 1/g.whole.utilization(today).peak), g.top)))
+	atRate := func(tr *trial) *result.Trial {
+		t := tr.part.summary(tr, 0)
+		t.Consumers, t.Prefetch, t.Rate = 0, 0, significant(tr.at.factor*g.rate, 6)
 		return t
 	}
-	chosen := d.judge(min(n, d.lowest), effort)
-	answer := &result.Answer{Chosen: trial(chosen)}
-	d.whole.at.factor = d.factor(min(n, d.lowest))
+	chosen := g.judge(min(n, g.lowest), effort)
+	answer := &result.Answer{Chosen: atRate(chosen)}
+	g.whole.at.factor = g.factor(min(n, g.lowest))
 	next := chosen
 	switch {
-	case n > d.lowest:
-		answer.Obstacle = chosen.part.obstacle(chosen.look)
-	case n == 0 && !d.whole.hopeless(setting{factor: d.factor(-1)}):
+	case n > g.lowest:
+		answer.Obstacle = chosen.part.obstacle(chosen)
+	case n == 0 && !g.whole.unsustainable(setting{factor: g.factor(-1)}):
 		answer.Obstacle = result.Unbounded
 		return answer
 	default:
-		if next = d.judge(n-1, effort); next.ruling != result.Missed && is(n-2, result.Missed) {
-			next = d.judge(n-2, effort)
-		}
-		answer.Factor, answer.Rate, answer.Next = d.factor(n), significant(d.factor(n)*d.rate, 6), trial(next)
+		next = g.above(n, effort)
+		answer.Factor, answer.Rate, answer.Next = g.factor(n), significant(g.factor(n)*g.rate, 6), atRate(next)
 	}
 	answer.Queue, answer.Limit = next.weakest()
 	return answer
 }
 
-// weakest returns the queue that gives way, or else what did.
-func (v verdict) weakest() (queue string, limit result.Limit) {
-	if v.readings == nil {
-		return v.part.queueName(v.part.strain(v.at).queue), ""
+// above returns the nearest trial above a step that surely fails, or else that of the next step.
+func (g *grid) above(n, effort int) *trial {
+	for step := n - 1; step >= n-bracket; step-- {
+		if tr := g.worst[step]; tr != nil && tr.ruling == result.Missed {
+			return tr
+		}
 	}
-	r := slices.MaxFunc(v.readings, func(a, b reading) int { return cmp.Compare(a.used, b.used) })
+	return g.judge(n-1, effort)
+}
+
+// weakest returns the queue that gives way, or else what did.
+func (tr *trial) weakest() (queue string, limit result.Limit) {
+	if tr.readings == nil {
+		return tr.part.queueName(tr.part.utilization(tr.at).queue), ""
+	}
+	r := slices.MaxFunc(tr.readings, func(a, b reading) int { return cmp.Compare(a.used, b.used) })
 	switch {
 	case r.limit == result.LimitBroker || r.limit == result.LimitGenerator:
 		return "", r.limit
-	case !v.part.job.Timed:
+	case !tr.part.job.Timed:
 		return "", ""
 	}
 	return r.queue, ""

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/mqbench/mqbench/workloads"
 	"github.com/mqbench/mqbench/workloads/result"
@@ -64,17 +63,22 @@ func findWith(t testing.TB, runner search.Runner, name string, s scenario.Scenar
 	return outcome
 }
 
-// An erlang is a queue with Poisson arrivals and exponential work, behind a holding queue if hold is above 0. Times are seconds.
-type erlang struct {
+// A queue has Poisson arrivals and exponential work or, if even, neither varies. It is behind a holding queue if hold is above 0.
+// Times are seconds.
+type queue struct {
 	rate, work, hold, limit float64
 	consumers               int
+	even                    bool
 }
 
 // wait returns the p99 of the time in the queue itself, by Erlang's C formula.
-func (q erlang) wait(consumers int, factor float64) float64 {
+func (q queue) wait(consumers int, factor float64) float64 {
 	load, c := factor*q.rate*q.work, float64(consumers)
 	if load >= c {
 		return math.Inf(1)
+	}
+	if q.even {
+		return 0
 	}
 	blocked := 1.0
 	for n := 1.0; n <= c; n++ {
@@ -84,14 +88,15 @@ func (q erlang) wait(consumers int, factor float64) float64 {
 	return max(0, math.Log(100*waits)*q.work/(c-load))
 }
 
-func (q erlang) fewest(margin float64) (consumers int) {
-	for consumers = 1; q.hold+q.wait(consumers, 1) > q.limit*margin; {
+// fewest returns how many consumers keep p99 within a share of the limit, and themselves at most so busy.
+func (q queue) fewest(share, busy float64) (consumers int) {
+	for consumers = 1; q.hold+q.wait(consumers, 1) > q.limit*share || q.rate*q.work > busy*float64(consumers); {
 		consumers++
 	}
 	return consumers
 }
 
-func (q erlang) capacity() float64 {
+func (q queue) capacity() float64 {
 	low, high := 0.0, float64(q.consumers)/(q.rate*q.work)
 	for range 50 {
 		if middle := (low + high) / 2; q.hold+q.wait(q.consumers, middle) <= q.limit {
@@ -110,10 +115,14 @@ func logUniform(random *rand.Rand, low, high float64) float64 {
 func span(seconds float64) string { return strconv.FormatInt(int64(seconds*1e9), 10) + "ns" }
 
 // randomSystem returns one to four queues with work from 100 µs to 10 s, each with a flow of its own, and their scenario and definitions.
-func randomSystem(random *rand.Rand) (queues []erlang, text, definitions string) {
+func randomSystem(random *rand.Rand) (queues []queue, text, definitions string) {
 	var flows, services, declared []string
+	even, arrival, form := random.IntN(2) == 0, "poisson", "exp:"
+	if even {
+		arrival, form = "fixed", ""
+	}
 	for i := range 1 + random.IntN(4) {
-		q := erlang{work: logUniform(random, 100e-6, 10)}
+		q := queue{work: logUniform(random, 100e-6, 10), even: even}
 		load := logUniform(random, 0.5, 30)
 		q.rate, q.consumers, q.limit = load/q.work, int(load*(0.8+random.Float64()))+1, q.work*logUniform(random, 0.5, 20)
 		key := fmt.Sprint("q", i)
@@ -123,11 +132,13 @@ func randomSystem(random *rand.Rand) (queues []erlang, text, definitions string)
 			declared = append(declared, fmt.Sprintf(holding, key+".hold", int(ttl), key))
 			key += ".hold"
 		}
-		flows = append(flows, fmt.Sprintf("  f%d: {routing-key: %s, rate: %f}\n", i, key, q.rate))
-		services = append(services, fmt.Sprintf("  q%d: {consumers: %d, work: 'exp:%s', max-p99: %s}\n", i, q.consumers, span(q.work), span(q.limit)))
+		flows = append(flows, fmt.Sprintf("  f%d: {routing-key: %s, rate: %f, arrival: %s}\n", i, key, q.rate, arrival))
+		services = append(services,
+			fmt.Sprintf("  q%d: {consumers: %d, work: '%s', max-p99: %s}\n", i, q.consumers, form+span(q.work), span(q.limit)))
 		queues = append(queues, q)
 	}
-	text = fmt.Sprintf("definitions: d.json\nprefetch: 1\nseed: %d\nflows:\n%sservices:\n%s", random.IntN(1000), strings.Join(flows, ""), strings.Join(services, ""))
+	text = fmt.Sprintf("definitions: d.json\nprefetch: 1\nseed: %d\nflows:\n%sservices:\n%s",
+		random.IntN(1000), strings.Join(flows, ""), strings.Join(services, ""))
 	return queues, text, `{"queues": [` + strings.Join(declared, ",") + `]}`
 }
 
@@ -149,7 +160,7 @@ func eachSystem(t *testing.T, quick []int, test func(*testing.T, *rand.Rand)) {
 	}
 }
 
-func TestTuneAgreesWithArithmetic(t *testing.T) {
+func TestTuneAgreesWithTheory(t *testing.T) {
 	eachSystem(t, []int{0, 1, 2, 3, 4, 5}, func(t *testing.T, random *rand.Rand) {
 		work := logUniform(random, 100e-6, 10)
 		rtt := min(work*logUniform(random, 0.1, 200), 60)
@@ -169,14 +180,14 @@ func TestTuneAgreesWithArithmetic(t *testing.T) {
 	})
 }
 
-func TestCapacityAgreesWithErlang(t *testing.T) {
+func TestCapacityAgreesWithTheory(t *testing.T) {
 	eachSystem(t, []int{0, 1}, func(t *testing.T, random *rand.Rand) {
 		queues, text, definitions := randomSystem(random)
 		answer, want := find(t, result.Capacity, text, "d.json", definitions).Answer, math.Inf(1)
 		for _, q := range queues {
 			want = min(want, q.capacity())
 		}
-		t.Logf("factor off by %.3f in %d probes", answer.Factor/want-1, answer.Probes)
+		t.Logf("factor off by %.3f in %d probes, even: %t", answer.Factor/want-1, answer.Probes, queues[0].even)
 		first, _ := strconv.Atoi(strings.TrimPrefix(answer.Queue, "q"))
 		if math.Abs(answer.Factor/want-1) > 0.05 || queues[first].capacity() > 1.05*want {
 			t.Errorf("got %v and %s (next %+v), want %v for\n%s", answer.Factor, answer.Queue, answer.Next, want, text)
@@ -184,17 +195,20 @@ func TestCapacityAgreesWithErlang(t *testing.T) {
 	})
 }
 
-func TestScaleAgreesWithErlang(t *testing.T) {
+func TestScaleAgreesWithTheory(t *testing.T) {
 	eachSystem(t, []int{0, 1, 2}, func(t *testing.T, random *rand.Rand) {
 		queues, text, definitions := randomSystem(random)
 		answer := find(t, result.Scale, text, "d.json", definitions).Answer
 		for i, q := range queues {
-			// A p99 within a tenth of its limit is on a boundary, where one consumer more is right too.
+			// Under chance, a p99 within a tenth of its limit or a load above 96% is on a boundary, where more consumers are right too.
 			got := answer.Services[fmt.Sprint("q", i)]
-			t.Logf("consumers off by %d, on a boundary: %t", got.Consumers-q.fewest(1), q.fewest(1) != q.fewest(0.9))
-			if got.Consumers < q.fewest(1) || got.Consumers > q.fewest(0.9) || got.Prefetch != 1 {
-				t.Errorf("q%d: got %+v and %+v, want %d with a p99 of %v for\n%s", i, got, got.Fewer, q.fewest(1),
-					time.Duration(1e9*(q.hold+q.wait(q.fewest(1), 1))), text)
+			want, most := q.fewest(1, 1), q.fewest(0.9, 0.96)
+			if q.even {
+				most = want
+			}
+			t.Logf("consumers off by %d, on a boundary: %t", got.Consumers-want, most > want)
+			if got.Consumers < want || got.Consumers > most || got.Prefetch != 1 {
+				t.Errorf("q%d: got %+v and %+v, want %d with a p99 of %.3g s for\n%s", i, got, got.Fewer, want, q.hold+q.wait(want, 1), text)
 			}
 		}
 	})

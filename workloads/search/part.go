@@ -23,7 +23,7 @@ var today = setting{factor: 1}
 
 // A part is searched on its own: the services of one queue, which change in proportion, or else the whole run.
 type part struct {
-	*lab
+	*testbed
 	queues  []int
 	members []int // into the job's services
 	flows   []int // that can reach it
@@ -33,28 +33,28 @@ type part struct {
 	consumers, busy int
 
 	// at is its setting in the runs of other parts, and in the end its answer.
-	at    setting
-	done  bool
-	looks map[setting][]*look // by effort
-	place func(*order)
+	at     setting
+	done   bool
+	trials map[setting][]*trial // by effort
+	submit func(*request)
 }
 
-// split makes the lab's parts.
-func (l *lab) split() {
-	j := l.job
-	l.whole = &part{}
+// split makes the testbed's parts.
+func (tb *testbed) split() {
+	j := tb.job
+	tb.whole = &part{}
 	ofQueue := map[int]*part{}
 	for queue, members := range j.ServicesOf {
-		if members != nil && l.theory.Queues[queue].Offered > 0 {
-			l.whole.queues, l.whole.members = append(l.whole.queues, queue), append(l.whole.members, members...)
+		if members != nil && tb.theory.Queues[queue].Offered > 0 {
+			tb.whole.queues, tb.whole.members = append(tb.whole.queues, queue), append(tb.whole.members, members...)
 		}
-		if members != nil && l.base.Services != nil {
+		if members != nil && tb.base.Services != nil {
 			ofQueue[queue] = &part{queues: []int{queue}, members: members}
-			l.parts = append(l.parts, ofQueue[queue])
+			tb.parts = append(tb.parts, ofQueue[queue])
 		}
 	}
 	for i, f := range j.Flows {
-		l.whole.flows = append(l.whole.flows, i)
+		tb.whole.flows = append(tb.whole.flows, i)
 		var fed []int
 		for _, lane := range f.Lanes {
 			fed = append(fed, int(lane.Queue))
@@ -65,16 +65,16 @@ func (l *lab) split() {
 			}
 		}
 	}
-	for _, from := range l.parts {
+	for _, from := range tb.parts {
 		for queue := range reach(j.Plan, from.queues) {
 			if p := ofQueue[queue]; p != nil && p != from {
 				p.feeders = append(p.feeders, from)
 			}
 		}
 	}
-	for _, p := range append([]*part{l.whole}, l.parts...) {
-		p.lab, p.at, p.looks, p.consumers, p.busy = l, today, map[setting][]*look{}, 1, 1
-		p.place = func(o *order) { l.fill(o.batch, map[*part]*order{p: o}) }
+	for _, p := range append([]*part{tb.whole}, tb.parts...) {
+		p.testbed, p.at, p.trials, p.consumers, p.busy = tb, today, map[setting][]*trial{}, 1, 1
+		p.submit = func(req *request) { tb.serve(req.batch, map[*part]*request{p: req}) }
 		for _, i := range p.members {
 			p.consumers, p.busy = max(p.consumers, j.Services[i].Consumers), max(p.busy, busyPrefetch(j.Services[i]))
 		}
@@ -149,8 +149,8 @@ func (p *part) apply(s *scenario.Scenario, at setting) {
 	}
 }
 
-// any reports whether a test holds for some member.
-func (p *part) any(test func(*job.Service) bool) bool {
+// anyMember reports whether a test holds for some member.
+func (p *part) anyMember(test func(*job.Service) bool) bool {
 	return slices.ContainsFunc(p.members, func(i int) bool { return test(&p.job.Services[i]) })
 }
 
@@ -158,18 +158,18 @@ func (p *part) capacity(queue int, at setting) float64 {
 	return p.job.CapacityWith(queue, p.job.Duration, func(i int) *job.Service { return p.service(i, at) })
 }
 
-// A strain is what theory expects of a part's fullest queue: the rate of attempts over
+// A utilization is what theory expects of a part's fullest queue: the rate of attempts over
 // what its consumers can take, in the mean and in the busiest step.
-type strain struct {
+type utilization struct {
 	mean, peak float64
 	queue      int
 }
 
-func (p *part) strain(at setting) (most strain) {
+func (p *part) utilization(at setting) (most utilization) {
 	for _, queue := range p.queues {
 		q, capacity := p.theory.Queues[queue], p.capacity(queue, at)
 		if mean := at.factor * q.Offered / capacity; p.job.OpenLoop && mean > most.mean {
-			most = strain{mean, mean, queue}
+			most = utilization{mean, mean, queue}
 			if !math.IsInf(q.Capacity, 1) {
 				most.peak = at.factor * q.PeakLoad * q.Capacity / capacity
 			}
@@ -178,10 +178,10 @@ func (p *part) strain(at setting) (most strain) {
 	return most
 }
 
-// hopeless reports whether theory says that a part falls behind. Where chance plays a part, it does so at full load too.
-func (p *part) hopeless(at setting) bool {
+// unsustainable reports whether theory says that a part falls behind. Where chance plays a part, it does so at full load too.
+func (p *part) unsustainable(at setting) bool {
 	const rounding = 1e-9
-	load := p.strain(at).mean
+	load := p.utilization(at).mean
 	return load > 1+rounding || p.job.Random && load > 1-rounding
 }
 
@@ -213,8 +213,8 @@ func (p *part) leastPrefetch() (lowest int) {
 
 func (p *part) queueName(queue int) string { return p.job.Plan.Topology.Queues[queue].Name }
 
-// obstacle says why a part misses its target, given the look that came nearest.
-func (p *part) obstacle(nearest *look) result.Obstacle {
+// obstacle says why a part misses its target, given the trial that came nearest.
+func (p *part) obstacle(nearest *trial) result.Obstacle {
 	passes := func(s *job.Service, wait time.Duration) bool {
 		limit := s.MaxP99
 		if p == p.whole {
@@ -226,15 +226,15 @@ func (p *part) obstacle(nearest *look) result.Obstacle {
 	switch {
 	case nearest.shortfall == result.Doubted:
 		return result.Undecided
-	case p.any(func(s *job.Service) bool { return passes(s, s.RTT/2) }):
+	case p.anyMember(func(s *job.Service) bool { return passes(s, s.RTT/2) }):
 		return result.RoundTrip
-	case late && p.any(func(s *job.Service) bool {
+	case late && p.anyMember(func(s *job.Service) bool {
 		return slices.ContainsFunc(s.ConsumerSteps, func(step scenario.ConsumerStep) bool {
 			return step.Consumers == 0 && passes(s, step.Duration)
 		})
 	}):
 		return result.NoConsumers
-	case late && p.any(func(s *job.Service) bool { return passes(s, p.heldFor(s.Queue)) }):
+	case late && p.anyMember(func(s *job.Service) bool { return passes(s, p.heldFor(s.Queue)) }):
 		return result.Held
 	}
 	return result.OutOfRange
@@ -254,6 +254,7 @@ func (p *part) heldFor(queue int) time.Duration {
 // serial reports why more consumers add nothing to a part's queue, if they do not.
 func (p *part) serial() result.Obstacle {
 	switch q := &p.job.Plan.Queues[p.queues[0]]; {
+	case len(p.queues) > 1:
 	case q.SingleActive:
 		return result.SingleActive
 	case q.Type == core.Stream:

@@ -19,37 +19,37 @@ var headrooms = []float64{0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 0.75, 1, 2, 4, r
 // Scale finds, in simulation, the fewest consumers with which each service meets its max-p99, and the prefetch
 // that serves those best. A service without a target is left as it is, unless it falls behind.
 func Scale(ctx context.Context, s scenario.Scenario, runner Runner) (Outcome, error) {
-	r := &record{ctx: ctx, runner: runner}
-	l, err := r.open(s)
+	r := &history{ctx: ctx, runner: runner}
+	tb, err := r.open(s)
 	if err == nil && s.Services == nil {
-		l, err = r.open(l.byQueue())
+		tb, err = r.open(tb.byQueue())
 	}
 	if err != nil {
 		return Outcome{}, err
 	}
-	for _, p := range l.parts {
-		if !p.idle() && p.hopeless(today) {
+	for _, p := range tb.parts {
+		if !p.idle() && p.unsustainable(today) {
 			p.at = setting{p.likelyConsumers(), p.busy, 1} // which spares the others' runs its backlog
 		}
 	}
 	answer := &result.Answer{Services: map[string]result.Sizing{}}
-	l.together(l.parts, (*part).waits, func(p *part) {
+	tb.together(tb.parts, (*part).waits, func(p *part) {
 		sizes := p.size()
 		for nth, i := range p.members {
-			answer.Services[l.job.Services[i].Name] = sizes(nth)
+			answer.Services[tb.job.Services[i].Name] = sizes(nth)
 		}
 		p.done = true
 	})
-	out, err := l.outcome(answer, "", 1)
-	out.Services = l.scenario(batch{factor: 1}, func(p *part) setting { return p.at }).Services
+	out, err := tb.outcome(answer, "", 1)
+	out.Services = tb.scenario(batch{factor: 1}, func(p *part) setting { return p.at }).Services
 	return out, err
 }
 
 // byQueue returns the scenario with a service for each queue that has consumers and traffic.
-func (l *lab) byQueue() scenario.Scenario {
-	s := l.base
-	for _, queue := range l.whole.queues {
-		name := l.whole.queueName(queue)
+func (tb *testbed) byQueue() scenario.Scenario {
+	s := tb.base
+	for _, queue := range tb.whole.queues {
+		name := tb.whole.queueName(queue)
 		s.Services = append(s.Services, scenario.NamedService{Name: name, Queue: name, Service: s.Service, MaxP99: s.Thresholds.MaxP99})
 	}
 	return s
@@ -58,17 +58,17 @@ func (l *lab) byQueue() scenario.Scenario {
 // size searches a part, and returns what gives each member's answer.
 func (p *part) size() func(nth int) result.Sizing {
 	if p.idle() {
-		return func(nth int) result.Sizing { return p.kept(nth, &look{at: today}, result.NoTraffic) }
+		return func(nth int) result.Sizing { return p.kept(nth, &trial{at: today}, result.NoTraffic) }
 	}
 	now := p.latest(today)
-	targeted := p.any(func(s *job.Service) bool { return s.MaxP99 > 0 })
+	targeted := p.anyMember(func(s *job.Service) bool { return s.MaxP99 > 0 })
 	low, high := p.consumerRange()
 	if !targeted {
 		if now = p.settled(today); now.passes() {
 			return func(nth int) result.Sizing { return p.kept(nth, now, result.NoTarget) }
 		}
 		// Without a target, no backlog is known to be harmless.
-		low = min(high, least(low, low, high, func(n int) bool { return p.strain(setting{n, p.prefetches()[0], 1}).peak < 1 }))
+		low = min(high, least(low, low, high, func(n int) bool { return p.utilization(setting{n, p.prefetches()[0], 1}).peak < 1 }))
 	}
 	n := p.likelyConsumers()
 	for sure := false; !sure; {
@@ -80,7 +80,7 @@ func (p *part) size() func(nth int) result.Sizing {
 	}
 	chosen := p.bestWith(n)
 	p.at, now = chosen.at, p.latest(today)
-	var fewer *look
+	var fewer *trial
 	if n > low {
 		fewer = p.bestWith(n - 1)
 	}
@@ -88,40 +88,40 @@ func (p *part) size() func(nth int) result.Sizing {
 	return func(nth int) result.Sizing {
 		s := p.sizing(nth, chosen, now)
 		if s.Headroom = &headroom; fewer != nil {
-			s.Fewer = p.trial(fewer, nth)
+			s.Fewer = p.summary(fewer, nth)
 		}
 		return s
 	}
 }
 
-// settled looks at a setting until no more effort is called for.
-func (p *part) settled(at setting) *look {
-	k := p.latest(at)
-	for p.more(k) {
-		k = p.latest(at)
+// settled tries a setting until no more effort is called for.
+func (p *part) settled(at setting) *trial {
+	tr := p.latest(at)
+	for p.more(tr) {
+		tr = p.latest(at)
 	}
-	return k
+	return tr
 }
 
-func (p *part) sizing(nth int, chosen, now *look) result.Sizing {
+func (p *part) sizing(nth int, chosen, now *trial) result.Sizing {
 	s := &p.job.Services[p.members[nth]]
-	return result.Sizing{Trial: *p.trial(chosen, nth), Queue: p.queueName(s.Queue), MaxP99: s.MaxP99, Today: *p.trial(now, nth)}
+	return result.Sizing{Trial: *p.summary(chosen, nth), Queue: p.queueName(s.Queue), MaxP99: s.MaxP99, Today: *p.summary(now, nth)}
 }
 
-func (p *part) kept(nth int, now *look, why result.Kept) result.Sizing {
+func (p *part) kept(nth int, now *trial, why result.Kept) result.Sizing {
 	s := p.sizing(nth, now, now)
 	s.Kept = why
 	return s
 }
 
 // blocked returns the answer of a member that cannot meet its target.
-func (p *part) blocked(nth int, nearest, now *look, obstacle result.Obstacle) result.Sizing {
+func (p *part) blocked(nth int, nearest, now *trial, obstacle result.Obstacle) result.Sizing {
 	s := p.sizing(nth, nearest, now)
 	s.Nearest, s.Trial, s.Obstacle = new(s.Trial), result.Trial{}, obstacle
 	return s
 }
 
-func (p *part) unmet(nearest, now *look) func(int) result.Sizing {
+func (p *part) unmet(nearest, now *trial) func(int) result.Sizing {
 	obstacle, key := p.obstacle(nearest), ""
 	if obstacle == result.OutOfRange {
 		obstacle = cmp.Or(p.serial(), obstacle)
@@ -180,7 +180,7 @@ func (p *part) likelyConsumers() int {
 	ample := setting{prefetch: slices.Max(p.prefetches()), factor: 1}
 	return least(p.consumers, 1, scenario.MaxConsumers/len(p.job.Services)-1, func(n int) bool {
 		ample.consumers = n
-		return p.strain(ample).peak < 1
+		return p.utilization(ample).peak < 1
 	})
 }
 
@@ -193,9 +193,9 @@ func (p *part) prefetches() []int {
 	}
 	shares := []float64{1, 0.5, 0.8, 1.5}
 	switch {
-	case !p.any(func(s *job.Service) bool { return !s.AutoAck }):
+	case !p.anyMember(func(s *job.Service) bool { return !s.AutoAck }):
 		return []int{0}
-	case p.any(func(s *job.Service) bool { return s.RTT > 0 && s.LongestWork() == 0 }):
+	case p.anyMember(func(s *job.Service) bool { return s.RTT > 0 && s.LongestWork() == 0 }):
 		// Only the prefetch bounds such a consumer's rate, and one can hold all that is under way.
 		own, _ := p.rates(today)
 		busy = max(busy, 2*max(own, p.job.UnderWay()/p.job.Slowest.Seconds())*p.theory.Cycle.Seconds()+10)
@@ -213,36 +213,35 @@ func (p *part) prefetches() []int {
 	return all
 }
 
-// bestWith returns the latest look at the best prefetch for some consumers. Prefetches are ranked by their
-// first looks, which share one load, and a higher one must gain something.
-func (p *part) bestWith(consumers int) (best *look) {
-	const gain = 1.03
-	wait := func(k *look) float64 { return p.look(k.at, 0).wait() }
-	stage := func(k *look) int {
-		return slices.Index([]bool{k.ruling == result.Met, k.passes(), k.ruling == result.Untold && !k.final, true}, true)
+// bestWith returns the latest trial of the best prefetch for some consumers. Prefetches are ranked by their
+// first trials, which share one load, and a higher one must gain as much as Tune asks.
+func (p *part) bestWith(consumers int) (best *trial) {
+	faster := func(a, b *trial) bool {
+		other := p.try(b.at, 0).wait()
+		return (1+latencySlack)*p.try(a.at, 0).wait() < other || math.IsInf(other, 1)
 	}
+	rank := func(tr *trial) int { return min(tr.rank(), 3) } // what is ruled out for good is alike
 	for _, prefetch := range slices.Sorted(slices.Values(p.prefetches())) {
-		k := p.latest(setting{consumers, prefetch, 1})
-		if best == nil || stage(k) < stage(best) || stage(k) == stage(best) && (gain*wait(k) < wait(best) || math.IsInf(wait(best), 1)) {
-			best = k
+		tr := p.latest(setting{consumers, prefetch, 1})
+		if best == nil || rank(tr) < rank(best) || rank(tr) == rank(best) && faster(tr, best) {
+			best = tr
 		}
 	}
 	return best
 }
 
 // headroom returns about how far the traffic can grow before a typical run at a setting misses the target.
-func (p *part) headroom(chosen *look) float64 {
+func (p *part) headroom(chosen *trial) float64 {
 	effort := 0
 	if p.job.Steady() && p.job.Random {
-		effort = clamp(chosen.effort, 1, 2)
+		effort = 1
 	}
-	full := 1/p.strain(chosen.at).peak - 1
-	guess, _ := slices.BinarySearch(headrooms, full*(1-chosen.median(func(r reading) float64 { return r.used })))
+	full := 1/p.utilization(chosen.at).peak - 1
+	guess, _ := slices.BinarySearch(headrooms, full*(1-chosen.used()))
 	misses := least(guess, 0, len(headrooms)-1, func(i int) bool {
 		at := chosen.at
 		at.factor += headrooms[i]
-		k := p.look(at, effort)
-		return math.IsInf(k.wait(), 1) || k.median(func(r reading) float64 { return r.used }) > 1
+		return p.try(at, effort).used() > 1
 	})
 	if misses == 0 {
 		return 0

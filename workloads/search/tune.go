@@ -23,49 +23,49 @@ const (
 // Tune finds the smallest prefetch within 5% of the best throughput. In an open loop it finds the smallest that holds the
 // rate within 10% of the lowest p99. A prefetch that misses a threshold is never chosen. Each service gets one of its own.
 func Tune(ctx context.Context, s scenario.Scenario, runner Runner) (Outcome, error) {
-	l, err := (&record{ctx: ctx, runner: runner}).open(s)
+	tb, err := (&history{ctx: ctx, runner: runner}).open(s)
 	if err != nil {
 		return Outcome{}, err
 	}
-	return l.outcome(l.tune(), "prefetch", 1)
+	return tb.outcome(tb.tune(), "prefetch", 1)
 }
 
-func (l *lab) tune() *result.Answer {
-	l.wall = wallPlan{samples: 1.2 * result.TailSamples, longer: 2}
+func (tb *testbed) tune() *result.Answer {
+	tb.wall = wallPlan{samples: 1.2 * result.TailSamples, longer: 2}
 	answer, hints := &result.Answer{}, &result.Answer{}
-	if l.base.Services != nil && !l.job.OpenLoop {
-		return l.tuneFlatOut()
+	if tb.base.Services != nil && !tb.job.OpenLoop {
+		return tb.tuneFlatOut()
 	}
-	if guide := l.guide(); guide != nil {
-		hints = guide.tune()
+	if simulation := tb.simulation(); simulation != nil {
+		hints = simulation.tune()
 	}
-	if l.base.Services == nil {
-		p := l.whole
+	if tb.base.Services == nil {
+		p := tb.whole
 		t := p.tune(hints.Prefetch)
-		answer.Chosen, answer.Obstacle, p.at = p.trial(t.chosen, 0), t.obstacle, t.chosen.at
+		answer.Chosen, answer.Obstacle, p.at = p.summary(t.chosen, 0), t.obstacle, t.chosen.at
 		if t.obstacle == "" {
-			answer.Prefetch, answer.Best = t.chosen.at.prefetch, p.trial(t.best, 0)
+			answer.Prefetch, answer.Best = t.chosen.at.prefetch, p.summary(t.best, 0)
 			if t.below != nil {
-				answer.Next = p.trial(t.below, 0)
+				answer.Next = p.summary(t.below, 0)
 			}
 		}
 		return answer
 	}
 	answer.Services = map[string]result.Sizing{}
-	l.together(l.parts, (*part).waits, func(p *part) {
-		t, now := tuning{}, &look{at: today}
+	tb.together(tb.parts, (*part).waits, func(p *part) {
+		t, now := tuning{}, &trial{at: today}
 		if !p.idle() {
-			now = p.look(today, 0)
+			now = p.try(today, 0)
 		}
 		why := p.untunable()
 		if why == "" {
-			t = p.tune(hints.Services[l.job.Services[p.members[0]].Name].Prefetch)
-			if p.at = t.chosen.at; l.virtual() {
-				now = p.look(today, t.chosen.effort)
+			t = p.tune(hints.Services[tb.job.Services[p.members[0]].Name].Prefetch)
+			if p.at = t.chosen.at; tb.virtual() {
+				now = p.try(today, t.chosen.effort)
 			}
 		}
 		for nth, i := range p.members {
-			answer.Services[l.job.Services[i].Name] = p.tuned(nth, t, now, why)
+			answer.Services[tb.job.Services[i].Name] = p.tuned(nth, t, now, why)
 		}
 		p.done = true
 	})
@@ -76,13 +76,13 @@ func (p *part) untunable() result.Kept {
 	switch {
 	case p.idle():
 		return result.NoTraffic
-	case !p.any(func(s *job.Service) bool { return !s.AutoAck && (s.Simulated() || !p.virtual()) }):
+	case !p.anyMember(func(s *job.Service) bool { return !s.AutoAck && (s.Simulated() || !p.virtual()) }):
 		return result.NoEffect
 	}
 	return ""
 }
 
-func (p *part) tuned(nth int, t tuning, now *look, why result.Kept) result.Sizing {
+func (p *part) tuned(nth int, t tuning, now *trial, why result.Kept) result.Sizing {
 	switch {
 	case why != "":
 		return p.kept(nth, now, why)
@@ -93,22 +93,22 @@ func (p *part) tuned(nth int, t tuning, now *look, why result.Kept) result.Sizin
 }
 
 // tuneFlatOut tunes the services of a closed loop. There the slowest would pace the rest, so each queue is loaded on its own.
-func (l *lab) tuneFlatOut() *result.Answer {
+func (tb *testbed) tuneFlatOut() *result.Answer {
 	answer := &result.Answer{Services: map[string]result.Sizing{}}
-	for _, p := range l.parts {
-		t, now, why, own := tuning{}, &look{at: today}, p.untunable(), p
-		if why == "" && l.err == nil {
-			alone, err := l.open(p.alone())
+	for _, p := range tb.parts {
+		t, now, why, own := tuning{}, &trial{at: today}, p.untunable(), p
+		if why == "" && tb.err == nil {
+			alone, err := tb.open(p.alone())
 			if err != nil {
-				l.err = err
+				tb.err = err
 				break
 			}
-			alone.wall, own = l.wall, alone.parts[slices.Index(l.parts, p)]
+			alone.wall, own = tb.wall, alone.parts[slices.Index(tb.parts, p)]
 			t = own.tune(0)
-			now, p.at = own.look(today, 0), t.chosen.at
+			now, p.at = own.try(today, 0), t.chosen.at
 		}
-		for nth := 0; nth < len(p.members) && l.err == nil; nth++ {
-			answer.Services[l.job.Services[p.members[nth]].Name] = own.tuned(nth, t, now, why)
+		for nth := 0; nth < len(p.members) && tb.err == nil; nth++ {
+			answer.Services[tb.job.Services[p.members[nth]].Name] = own.tuned(nth, t, now, why)
 		}
 	}
 	return answer
@@ -129,7 +129,7 @@ func (p *part) alone() scenario.Scenario {
 
 // A tuning is the chosen prefetch, the best one, and the one just below the chosen. With an obstacle, chosen came nearest.
 type tuning struct {
-	chosen, best, below *look
+	chosen, best, below *trial
 	obstacle            result.Obstacle
 }
 
@@ -137,12 +137,12 @@ type tuning struct {
 // It starts from a hint, unless that is 0.
 func (p *part) tune(hint int) (t tuning) {
 	var found []int
-	patience, start := 2, cmp.Or(hint, p.busy)
+	doublings, start := 2, cmp.Or(hint, p.busy)
 	if hint > 0 {
-		patience = 1
+		doublings = 1
 	}
 	for effort := 0; ; effort++ {
-		t = p.tuneOnce(start, cmp.Or(hint, p.busy), patience, effort)
+		t = p.tuneOnce(start, cmp.Or(hint, p.busy), doublings, effort)
 		prefetch, doubted := t.chosen.at.prefetch, t.chosen.doubt() != "" || t.best.doubt() != ""
 		if t.obstacle != "" {
 			prefetch = 0
@@ -160,42 +160,41 @@ func (p *part) tune(hint int) (t tuning) {
 		}
 		found = append(found, prefetch)
 		if t.obstacle == "" {
-			start, hint, patience = t.best.at.prefetch, prefetch, 1
+			start, hint, doublings = t.best.at.prefetch, prefetch, 1
 		}
 	}
 }
 
 // tuneOnce doubles the prefetch from start until it has gained nothing so many times, or halves it while that gains.
-// Then it looks, from a guess, for the smallest that is near enough to the best.
-func (p *part) tuneOnce(start, guess, patience, effort int) tuning {
-	at := func(prefetch int) *look { return p.look(setting{prefetch: prefetch, factor: 1}, effort) }
-	slack, merit := throughputSlack, (*look).rate
+// Then it searches, from a guess, for the smallest that is near enough to the best.
+func (p *part) tuneOnce(start, guess, doublings, effort int) tuning {
+	at := func(prefetch int) *trial { return p.try(setting{prefetch: prefetch, factor: 1}, effort) }
+	slack, merit := throughputSlack, (*trial).rate
 	if p.job.OpenLoop {
-		// A wait far shorter than the work is as good as none.
-		floor := float64(time.Microsecond)
-		slack, merit = latencySlack, func(k *look) float64 { return 1 / (k.wait() + floor) }
+		const floor = float64(time.Microsecond) // a shorter wait is as good as none
+		slack, merit = latencySlack, func(tr *trial) float64 { return 1 / (tr.wait() + floor) }
 	}
-	low := least(start, p.leastPrefetch(), scenario.MaxPrefetch, func(n int) bool { return !p.hopeless(setting{prefetch: n, factor: 1}) })
+	low := least(start, p.leastPrefetch(), scenario.MaxPrefetch, func(n int) bool { return !p.unsustainable(setting{prefetch: n, factor: 1}) })
 	if low > scenario.MaxPrefetch {
-		return tuning{chosen: at(start), best: at(start), obstacle: cmp.Or(p.serialAlone(), result.TooFewConsumers)}
+		return tuning{chosen: at(start), best: at(start), obstacle: cmp.Or(p.serial(), result.TooFewConsumers)}
 	}
 	best := at(max(start, low))
-	// better takes a look as the best if it is, and reports whether it gains much.
-	better := func(k *look) bool {
-		if k.passes() != best.passes() {
-			if k.passes() {
-				best = k
+	// better takes a trial as the best if it is, and reports whether it gains much.
+	better := func(tr *trial) bool {
+		if tr.passes() != best.passes() {
+			if tr.passes() {
+				best = tr
 			}
-			return k.passes()
+			return tr.passes()
 		}
-		gains := merit(k) > (1+slack/2)*merit(best) || k.rate() > (1+throughputSlack)*best.rate()
-		if merit(k) > merit(best) || gains {
-			best = k
+		gains := merit(tr) > (1+slack/2)*merit(best) || tr.rate() > (1+throughputSlack)*best.rate()
+		if merit(tr) > merit(best) || gains {
+			best = tr
 		}
 		return gains
 	}
 	first := best.at.prefetch
-	for n, flat := first, 0; flat < patience && n < scenario.MaxPrefetch; {
+	for n, flat := first, 0; flat < doublings && n < scenario.MaxPrefetch; {
 		if n, flat = min(2*n, scenario.MaxPrefetch), flat+1; better(at(n)) {
 			flat = 0
 		}
@@ -219,20 +218,12 @@ func (p *part) tuneOnce(start, guess, patience, effort int) tuning {
 	grain := max(1, int(math.Floor(float64(min(guess, best.at.prefetch))/40)))
 	prefetch := func(n int) int { return clamp(n*grain, low, best.at.prefetch) }
 	n := least(guess/grain, low/grain, (best.at.prefetch+grain-1)/grain, func(n int) bool {
-		k := at(prefetch(n))
-		return k.passes() && merit(k) >= (1-slack)*merit(best)
+		tr := at(prefetch(n))
+		return tr.passes() && merit(tr) >= (1-slack)*merit(best)
 	})
 	t := tuning{chosen: at(prefetch(n)), best: best}
 	if below := min(prefetch(n-1), t.chosen.at.prefetch-1); below >= p.leastPrefetch() {
 		t.below = at(below)
 	}
 	return t
-}
-
-// serialAlone is serial for a part of one queue.
-func (p *part) serialAlone() result.Obstacle {
-	if len(p.queues) > 1 {
-		return ""
-	}
-	return p.serial()
 }

@@ -21,12 +21,14 @@ const (
 	growth       = 4
 	// closedCycles is firstCycles for a closed loop, whose rate moves by one part in as many.
 	closedCycles = 200
-	// tooClose is how narrow a p99's interval may get around its limit before the search stops asking.
-	tooClose = 0.03
+	// tooClose is the share of its limit from which a p99 lies on it: a search does not go on to tell the two apart.
+	tooClose = 0.92
 	// creep is the share of the deliveries that may pile up in a long probe on the wall clock.
 	creep = 0.002
 	// longestWallProbe bounds a first probe on the wall clock whose length the search chooses.
 	longestWallProbe = time.Minute
+	// longestSimulation gives a queue with a message a minute a million samples.
+	longestSimulation = 24 * scenario.MaxDuration
 )
 
 // repeats are how many loads in steps have been simulated before each effort, and after the last.
@@ -36,8 +38,9 @@ var repeats = []int{0, 2, 6, 12, 24, 40, 60}
 // A wallPlan gives a first probe on the wall clock its samples, and says how many times longer the later ones are.
 type wallPlan struct{ samples, longer float64 }
 
-// A look is what the runs of one effort say of a part at one setting.
-type look struct {
+// A trial is what the runs of one effort say of a part at one setting.
+type trial struct {
+	part   *part
 	at     setting
 	effort int
 	// shortfall is the likeliest judgement, and ruling is Untold until that is beyond chance.
@@ -48,7 +51,15 @@ type look struct {
 	readings []reading
 }
 
-func (k *look) passes() bool { return k.shortfall == "" }
+func (tr *trial) passes() bool { return tr.shortfall == "" }
+
+// open reports whether more effort could change the judgement.
+func (tr *trial) open() bool { return tr.ruling == result.Untold && !tr.final }
+
+// rank orders trials from one that surely passes to one that surely does not.
+func (tr *trial) rank() int {
+	return slices.Index([]bool{tr.ruling == result.Met, tr.passes(), tr.open(), tr.ruling == result.Untold, true}, true)
+}
 
 // A reading is what one run says of a part.
 type reading struct {
@@ -58,17 +69,17 @@ type reading struct {
 	// p99s has one for each member, or the whole run's. used is the greatest share of its limit that one takes, and p90 and p50 likewise.
 	p99s           []time.Duration
 	used, p90, p50 float64
-	// spread is how far the interval of the p99 behind used reaches.
-	spread float64
-	rate   float64
+	// low is the lower end of the interval of used, and needs the seconds that a run needs to end its doubt.
+	low, needs float64
+	rate       float64
 	// shed says that copies were dropped, queue names the one that is worst off, and limit is what gave way.
 	shed  bool
 	queue string
 	limit result.Limit
 }
 
-func (l *lab) mostEffort() int {
-	if l.virtual() {
+func (tb *testbed) mostEffort() int {
+	if tb.virtual() {
 		return len(repeats) - 2
 	}
 	return 2
@@ -81,7 +92,7 @@ func (p *part) length(at setting, effort int) time.Duration {
 	for _, i := range p.members {
 		cycle = max(cycle, (p.job.Services[i].RTT + p.job.Services[i].LongestWork()).Seconds())
 	}
-	seconds := func(s float64) time.Duration { return time.Duration(min(s*1e9, float64(scenario.MaxDuration))) }
+	seconds := func(s float64) time.Duration { return time.Duration(min(s*1e9, float64(longestSimulation))) }
 	switch window := cmp.Or(p.base.Duration, p.job.Duration); {
 	case !p.virtual() && !p.job.Steady():
 		return window
@@ -101,118 +112,124 @@ func (p *part) length(at setting, effort int) time.Duration {
 }
 
 // wallLength returns the length of a first probe on the wall clock, which is the same for all parts.
-func (l *lab) wallLength(at setting) time.Duration {
-	if l.base.Duration > 0 {
-		return l.base.Duration
+func (tb *testbed) wallLength(at setting) time.Duration {
+	if tb.base.Duration > 0 {
+		return tb.base.Duration
 	}
 	length := time.Second
-	for _, p := range append([]*part{l.whole}, l.parts...) {
-		if own, _ := p.rates(setting{factor: at.factor}); l.job.OpenLoop && own > 0 {
-			length = max(length, min(job.TimeFor(l.wall.samples, own), longestWallProbe))
+	for _, p := range append([]*part{tb.whole}, tb.parts...) {
+		if own, _ := p.rates(setting{factor: at.factor}); tb.job.OpenLoop && own > 0 {
+			length = max(length, min(job.TimeFor(tb.wall.samples, own), longestWallProbe))
 		}
 	}
-	return max(length, 20*l.theory.Cycle).Round(100 * time.Millisecond)
+	return max(length, 20*tb.theory.Cycle).Round(100 * time.Millisecond)
 }
 
-// latest returns the look of the most effort so far, which is at least the first.
-func (p *part) latest(at setting) *look { return p.look(at, max(len(p.looks[at])-1, 0)) }
+// latest returns the trial of the most effort so far, which is at least the first.
+func (p *part) latest(at setting) *trial { return p.try(at, max(len(p.trials[at])-1, 0)) }
 
-// more looks harder at a setting that chance could still decide, and reports whether it did.
-func (p *part) more(k *look) bool {
-	if k.ruling != result.Untold || k.final {
+// more spends more effort on a setting that chance could still decide, and reports whether it did.
+func (p *part) more(tr *trial) bool {
+	if !tr.open() {
 		return false
 	}
-	p.look(k.at, k.effort+1)
+	p.try(tr.at, tr.effort+1)
 	return true
 }
 
-// look makes the runs of one effort at a setting, unless it has done so before.
-func (p *part) look(at setting, effort int) *look {
-	if known := p.looks[at]; effort < len(known) && known[effort] != nil {
+// try makes the runs of one effort at a setting, unless it has done so before.
+func (p *part) try(at setting, effort int) *trial {
+	if known := p.trials[at]; effort < len(known) && known[effort] != nil {
 		return known[effort]
 	}
-	k := &look{at: at, effort: effort, shortfall: result.FallsBehind, ruling: result.Missed, final: true}
-	if p.hopeless(at) {
-		return k
+	tr := &trial{part: p, at: at, effort: effort, shortfall: result.FallsBehind, ruling: result.Missed, final: true}
+	if p.unsustainable(at) {
+		return tr
 	}
-	o := &order{batch: batch{at.factor, p.length(at, effort), effort, effort + 1}, at: at}
+	req := &request{batch: batch{at.factor, p.length(at, effort), effort, effort + 1}, at: at}
 	seeds := p.virtual() && !p.job.Steady() && p.job.Random
 	if seeds {
-		if o.from, o.to = repeats[effort], repeats[effort+1]; effort > 0 {
-			k.readings = slices.Clone(p.look(at, effort-1).readings)
+		if req.from, req.to = repeats[effort], repeats[effort+1]; effort > 0 {
+			tr.readings = slices.Clone(p.try(at, effort-1).readings)
 		}
 	}
-	if p.place(o); p.err != nil {
-		return k
+	if p.submit(req); p.err != nil {
+		return tr
 	}
-	for _, c := range o.cells {
-		k.readings = append(k.readings, p.read(c, effort))
+	for _, c := range req.cells {
+		tr.readings = append(tr.readings, p.read(c, effort))
 	}
-	worst := slices.MaxFunc(k.readings, func(a, b reading) int {
+	worst := slices.MaxFunc(tr.readings, func(a, b reading) int {
 		return cmp.Or(cmp.Compare(a.ruling, b.ruling), cmp.Compare(a.shortfall, b.shortfall))
 	})
-	k.shortfall, k.ruling, k.final = worst.shortfall, worst.ruling, effort == p.mostEffort()
+	tr.shortfall, tr.ruling, tr.final = worst.shortfall, worst.ruling, effort == p.mostEffort()
 	switch {
 	case seeds:
-		p.ruleOnSeeds(k)
+		p.ruleOnSeeds(tr)
 	case p.virtual():
-		p.ruleOnLength(k, worst)
+		p.ruleOnLength(tr, worst)
 	default:
-		p.ruleOnWall(k)
+		p.ruleOnWall(tr)
 	}
-	if k.final && k.ruling == result.Untold {
-		if k.shortfall = result.TooClose; worst.doubt != "" {
-			k.shortfall = result.Doubted
+	if tr.final && tr.ruling == result.Untold {
+		if tr.shortfall = result.TooClose; worst.doubt != "" {
+			tr.shortfall = result.Doubted
 		}
 	}
-	for _, c := range o.cells {
-		c.Typical.Rejected = cmp.Or(c.Typical.Rejected, string(k.shortfall))
+	for _, c := range req.cells {
+		c.Typical.Rejected = cmp.Or(c.Typical.Rejected, string(tr.shortfall))
 	}
-	for len(p.looks[at]) <= effort {
-		p.looks[at] = append(p.looks[at], nil)
+	for len(p.trials[at]) <= effort {
+		p.trials[at] = append(p.trials[at], nil)
 	}
-	p.looks[at][effort] = k
-	return k
+	p.trials[at][effort] = tr
+	return tr
 }
 
 // ruleOnSeeds asks that nearly every load meets the target. One that misses rules the setting out. It is sure
 // before the last effort only if, going by the spread of the p99s so far, 99 in 100 would meet it.
-func (p *part) ruleOnSeeds(k *look) {
+func (p *part) ruleOnSeeds(tr *trial) {
 	const leastSpread, fewestSeeds = 0.05, 12
-	if k.ruling != result.Met || k.final {
-		k.final = k.final || len(k.readings) >= fewestSeeds
+	if tr.ruling != result.Met || tr.final {
+		tr.final = tr.final || len(tr.readings) >= fewestSeeds
 		return
 	}
 	var logs []float64
-	for _, r := range k.readings {
+	for _, r := range tr.readings {
 		logs = append(logs, math.Log(max(r.used, 1e-3)))
 	}
 	// This is near the one-sided tolerance factor of a normal distribution, for 99% of it with 95% confidence.
 	factor := 2.33 + 4.9/math.Sqrt(float64(len(logs)))
 	if len(logs) < fewestSeeds || stats.Mean(logs)+factor*max(stats.StdDev(logs), leastSpread) > 0 {
-		k.ruling = result.Untold
+		tr.ruling = result.Untold
 	}
 }
 
 // ruleOnLength judges one simulation, of a steady load or one without chance.
-func (p *part) ruleOnLength(k *look, r reading) {
-	k.final = k.final || p.length(k.at, k.effort+1) == p.length(k.at, k.effort) || r.doubt == "" && r.spread < tooClose
-	switch short := p.job.Random && !k.final; {
-	case short && k.effort == 0 && k.ruling == result.Met:
-		k.ruling = result.Untold // so short a run may have met none of the queue's long swings
-	case short && k.effort < 2 && k.shortfall == result.FallsBehind && !r.shed:
-		k.ruling = result.Untold // or it may have ended in one
-	case k.ruling == result.Untold && (r.p50 > 1 || r.p90 > 1 && k.effort >= 2):
+func (p *part) ruleOnLength(tr *trial, r reading) {
+	const caution = 4 // the factor by which a run may overstate the length that it needs
+	longest := p.length(tr.at, p.mostEffort())
+	tr.final = p.length(tr.at, tr.effort) == longest || tr.effort > 0 && r.needs > caution*longest.Seconds()
+	if tr.at.consumers > 0 {
+		// A count of consumers needs proof only to be recommended, so one that keeps missing or lies on the limit is given up.
+		tr.final = tr.final || r.doubt == "" && r.low > tooClose || tr.effort >= 3 && r.used > 1
+	}
+	switch short := p.job.Random && !tr.final; {
+	case short && tr.effort == 0 && tr.ruling == result.Met:
+		tr.ruling = result.Untold // so short a run may have met none of the queue's long swings
+	case short && tr.effort < 2 && tr.shortfall == result.FallsBehind && !r.shed:
+		tr.ruling = result.Untold // or it may have ended in one
+	case tr.ruling == result.Untold && (r.p50 > 1 || r.p90 > 1 && tr.effort >= 2):
 		// If only one message in 100 were late in the long run, at most one run in 50 could have half of them late.
-		k.ruling = result.Missed
+		tr.ruling = result.Missed
 	}
 }
 
 // ruleOnWall trusts no single probe, as other work on the machine may have spoilt it: a longer one must pass, or two must fail.
-func (p *part) ruleOnWall(k *look) {
-	failed := slices.ContainsFunc(p.looks[k.at], func(earlier *look) bool { return earlier != nil && !earlier.passes() })
-	if !k.final && (k.effort == 0 || k.ruling == result.Missed && !failed) {
-		k.ruling = result.Untold
+func (p *part) ruleOnWall(tr *trial) {
+	failed := slices.ContainsFunc(p.trials[tr.at], func(earlier *trial) bool { return earlier != nil && !earlier.passes() })
+	if !tr.final && (tr.effort == 0 || tr.ruling == result.Missed && !failed) {
+		tr.ruling = result.Untold
 	}
 }
 
@@ -283,44 +300,53 @@ func (r *reading) add(ruling result.Ruling, shortfall result.Shortfall) {
 }
 
 // addTail notes a p99, or -1 if there is none, as for a consumer that only stands by. Without a limit, it only must not be overloaded.
-func (r *reading) addTail(tail result.Tail, l result.Latency, limit time.Duration) {
-	if l.Count == 0 {
+func (r *reading) addTail(tail result.Tail, latency result.Latency, limit time.Duration) {
+	if latency.Count == 0 {
 		r.p99s = append(r.p99s, -1)
 		return
 	}
-	r.p99s, r.doubt = append(r.p99s, l.P99), cmp.Or(r.doubt, tail.Doubt)
+	r.p99s, r.doubt = append(r.p99s, latency.P99), cmp.Or(r.doubt, tail.Doubt)
 	switch {
 	case tail.Doubt == result.Survivors:
 		r.add(result.Missed, result.FallsBehind)
 	case tail.Doubt == result.HarnessLimit:
 		r.add(result.Untold, result.Doubted)
-	case limit > 0 && l.P99 > limit:
+	case limit > 0 && latency.P99 > limit:
 		r.add(tail.Within(limit), result.TooLate)
 	case limit > 0:
 		r.add(tail.Within(limit), "")
 	}
-	if share := func(d time.Duration) float64 { return float64(d) / float64(limit) }; limit > 0 && share(l.P99) >= r.used {
-		r.used, r.p90, r.p50, r.spread = share(l.P99), share(l.P90), share(l.P50), tail.Spread()
+	if share := func(d time.Duration) float64 { return float64(d) / float64(limit) }; limit > 0 && share(latency.P99) >= r.used {
+		r.used, r.p90, r.p50 = share(latency.P99), share(latency.P90), share(latency.P50)
+		r.low, r.needs = tail.Low/float64(limit), tail.Needs
 	}
 }
 
-func (k *look) median(figure func(reading) float64) float64 {
-	return result.Estimated(k.readings, figure).Median
+func (tr *trial) median(figure func(reading) float64) float64 {
+	return result.Estimated(tr.readings, figure).Median
 }
 
 // wait returns the p99 by which settings are compared: the worst member's, or +Inf under overload.
-func (k *look) wait() float64 {
-	if k.shortfall == result.FallsBehind || k.readings == nil {
+func (tr *trial) wait() float64 {
+	if tr.shortfall == result.FallsBehind || tr.readings == nil {
 		return math.Inf(1)
 	}
-	return k.median(func(r reading) float64 { return float64(slices.Max(r.p99s)) })
+	return tr.median(func(r reading) float64 { return float64(slices.Max(r.p99s)) })
 }
 
-func (k *look) rate() float64 { return k.median(func(r reading) float64 { return r.rate }) }
+// used returns the share of its limit that the p99 takes in a typical run, or +Inf under overload.
+func (tr *trial) used() float64 {
+	if math.IsInf(tr.wait(), 1) {
+		return math.Inf(1)
+	}
+	return tr.median(func(r reading) float64 { return r.used })
+}
+
+func (tr *trial) rate() float64 { return tr.median(func(r reading) float64 { return r.rate }) }
 
 // doubt returns one that some run has of its figures, other than overload.
-func (k *look) doubt() (doubt result.Doubt) {
-	for _, r := range k.readings {
+func (tr *trial) doubt() (doubt result.Doubt) {
+	for _, r := range tr.readings {
 		if r.doubt != result.Survivors {
 			doubt = cmp.Or(doubt, r.doubt)
 		}
@@ -328,17 +354,17 @@ func (k *look) doubt() (doubt result.Doubt) {
 	return doubt
 }
 
-// trial sums a look up for the nth member, or for the whole run.
-func (p *part) trial(k *look, nth int) *result.Trial {
+// summary sums a trial up for the nth member, or for the whole run.
+func (p *part) summary(tr *trial, nth int) *result.Trial {
 	t := &result.Trial{
-		Prefetch: k.at.prefetch, Runs: len(k.readings), DeliverRate: k.rate(), Load: p.strain(k.at).peak, Shortfall: k.shortfall, Doubt: k.doubt(),
+		Prefetch: tr.at.prefetch, Runs: len(tr.readings), DeliverRate: tr.rate(), Load: p.utilization(tr.at).peak, Shortfall: tr.shortfall, Doubt: tr.doubt(),
 	}
 	if p != p.whole {
-		s := p.service(p.members[nth], k.at)
+		s := p.service(p.members[nth], tr.at)
 		t.Consumers, t.Prefetch = s.Consumers, s.Prefetch
 	}
-	if !math.IsInf(k.wait(), 1) {
-		p99 := result.Estimated(k.readings, func(r reading) float64 { return float64(max(r.p99s[nth], 0)) })
+	if !math.IsInf(tr.wait(), 1) {
+		p99 := result.Estimated(tr.readings, func(r reading) float64 { return float64(max(r.p99s[nth], 0)) })
 		t.P99, t.WorstP99 = time.Duration(p99.Median), time.Duration(slices.Max(p99.Values))
 	}
 	return t

@@ -17,10 +17,10 @@ import (
 	"github.com/mqbench/mqbench/workloads/scenario"
 )
 
-// A lab makes the probes of one scenario on one clock. After an error it makes no more, and
+// A testbed makes the probes of one scenario on one clock. After an error it makes no more, and
 // every setting falls short at once, so the searches end by themselves.
-type lab struct {
-	*record
+type testbed struct {
+	*history
 	base   scenario.Scenario
 	job    *job.Job
 	theory job.Theory
@@ -31,8 +31,8 @@ type lab struct {
 	wall wallPlan
 }
 
-// A record is what the labs of one search share.
-type record struct {
+// A history is what the testbeds of one search share.
+type history struct {
 	ctx    context.Context
 	runner Runner
 	probes int
@@ -46,40 +46,40 @@ type probe struct {
 	run *result.Run
 }
 
-// open returns the lab for a scenario. Unless that names a clock, it simulates if the broker is embedded and simulated time bounds the rate.
-func (r *record) open(s scenario.Scenario) (*lab, error) {
+// open returns the testbed for a scenario. Unless that names a clock, it simulates if the broker is embedded and simulated time bounds the rate.
+func (r *history) open(s scenario.Scenario) (*testbed, error) {
 	compiled := s
 	compiled.Duration = cmp.Or(s.Duration, time.Minute)
 	j, err := r.runner.Compile(compiled)
 	if err != nil {
 		return nil, err
 	}
-	l := &lab{record: r, base: s, job: j, theory: j.Expect(j.Duration)}
+	tb := &testbed{history: r, base: s, job: j, theory: j.Expect(j.Duration)}
 	if s.Clock == "" {
-		if l.base.Clock = result.Real; s.Embedded() && l.theory.Limited {
-			l.base.Clock = result.Virtual
+		if tb.base.Clock = result.Real; s.Embedded() && tb.theory.Limited {
+			tb.base.Clock = result.Virtual
 		}
 	}
-	l.split()
-	return l, nil
+	tb.split()
+	return tb, nil
 }
 
-// guide returns the lab that simulates what l measures, or nil if a simulation can say nothing of it.
-func (l *lab) guide() *lab {
-	if l.virtual() || !l.theory.Limited {
+// simulation returns the testbed that simulates what tb measures, or nil if a simulation can say nothing of it.
+func (tb *testbed) simulation() *testbed {
+	if tb.virtual() || !tb.theory.Limited {
 		return nil
 	}
-	s := l.base
+	s := tb.base
 	s.URLs, s.Confirm, s.Clock = nil, 0, result.Virtual
 	// The embedded broker refuses only what it does not model, and the real one then decides alone.
-	guide, _ := (&record{ctx: l.ctx, runner: l.runner}).open(s)
-	return guide
+	simulation, _ := (&history{ctx: tb.ctx, runner: tb.runner}).open(s)
+	return simulation
 }
 
-func (l *lab) virtual() bool { return l.base.Clock == result.Virtual }
+func (tb *testbed) virtual() bool { return tb.base.Clock == result.Virtual }
 
 // system reports whether the scenario has flows or services.
-func (l *lab) system() bool { return l.base.Flows != nil || l.base.Services != nil }
+func (tb *testbed) system() bool { return tb.base.Flows != nil || tb.base.Services != nil }
 
 // A batch is some repeats of a run in which every flow's rate is multiplied by a factor.
 type batch struct {
@@ -88,24 +88,24 @@ type batch struct {
 	from, to int
 }
 
-// An order is a part's wish for a batch with one setting. The lab fills in the cells, each of one run.
-type order struct {
+// A request is a part's, for a batch with one setting. The testbed fills in the cells, each of one run.
+type request struct {
 	batch
 	at    setting
 	cells []*result.Cell
 }
 
 // together runs a search for each part, and lets them share their runs. A search waits while waits says so of its part.
-func (l *lab) together(parts []*part, waits func(*part) bool, search func(*part)) {
+func (tb *testbed) together(parts []*part, waits func(*part) bool, search func(*part)) {
 	type running struct {
 		*part
-		next  func() (*order, bool)
-		order *order
+		next    func() (*request, bool)
+		request *request
 	}
 	var searches []*running
 	for _, p := range parts {
-		next, stop := iter.Pull(func(yield func(*order) bool) {
-			p.place = func(o *order) { yield(o) }
+		next, stop := iter.Pull(func(yield func(*request) bool) {
+			p.submit = func(req *request) { yield(req) }
 			search(p)
 		})
 		defer stop()
@@ -113,65 +113,65 @@ func (l *lab) together(parts []*part, waits func(*part) bool, search func(*part)
 	}
 	for len(searches) > 0 {
 		searches = slices.DeleteFunc(searches, func(s *running) bool {
-			if s.order != nil || waits != nil && waits(s.part) {
+			if s.request != nil || waits != nil && waits(s.part) {
 				return false
 			}
-			s.order, _ = s.next()
-			return s.order == nil
+			s.request, _ = s.next()
+			return s.request == nil
 		})
-		// The cheapest batch goes first, so that the dear ones gather as many parts as they can.
-		var first *order
+		// The cheapest batch goes first, so that the long ones gather as many parts as they can.
+		var first *request
 		for _, s := range searches {
-			if o := s.order; o != nil && (first == nil || cmp.Or(cmp.Compare(o.from, first.from), cmp.Compare(o.length, first.length)) < 0) {
-				first = o
+			if req := s.request; req != nil && (first == nil || cmp.Or(cmp.Compare(req.from, first.from), cmp.Compare(req.length, first.length)) < 0) {
+				first = req
 			}
 		}
-		orders := map[*part]*order{}
+		requests := map[*part]*request{}
 		for _, s := range searches {
-			if s.order != nil && s.order.batch == first.batch {
-				orders[s.part], s.order = s.order, nil
+			if s.request != nil && s.request.batch == first.batch {
+				requests[s.part], s.request = s.request, nil
 			}
 		}
 		if first != nil {
-			l.fill(first.batch, orders)
+			tb.serve(first.batch, requests)
 		}
 	}
 }
 
-// fill makes the runs of one batch for the parts that ordered it.
-func (l *lab) fill(b batch, orders map[*part]*order) {
-	s := l.scenario(b, func(p *part) setting {
-		if o := orders[p]; o != nil {
-			return o.at
+// serve makes the runs of one batch for the parts that asked for it.
+func (tb *testbed) serve(b batch, requests map[*part]*request) {
+	s := tb.scenario(b, func(p *part) setting {
+		if req := requests[p]; req != nil {
+			return req.at
 		}
 		return p.at
 	})
-	if l.virtual() && l.base.Backlog == 0 {
-		l.mute(&s, slices.Collect(maps.Keys(orders)))
+	if tb.virtual() && tb.base.Backlog == 0 {
+		tb.mute(&s, slices.Collect(maps.Keys(requests)))
 	}
 	var cells []*result.Cell
-	for _, run := range l.run(s, b) {
-		if !l.virtual() || !l.system() {
-			l.keep(probe{cmp.Or(orders[l.whole], &order{}).at, run})
+	for _, run := range tb.run(s, b) {
+		if !tb.virtual() || !tb.system() {
+			tb.keep(probe{cmp.Or(requests[tb.whole], &request{}).at, run})
 		}
 		cells = append(cells, result.NewCell([]*result.Run{run}))
 	}
-	for _, o := range orders {
-		o.cells = cells
+	for _, req := range requests {
+		req.cells = cells
 	}
 }
 
 // scenario returns that of a batch, with each part at some setting.
-func (l *lab) scenario(b batch, at func(*part) setting) scenario.Scenario {
-	s := l.base.Clone()
-	l.whole.apply(&s, at(l.whole))
-	for _, p := range l.parts {
+func (tb *testbed) scenario(b batch, at func(*part) setting) scenario.Scenario {
+	s := tb.base.Clone()
+	tb.whole.apply(&s, at(tb.whole))
+	for _, p := range tb.parts {
 		p.apply(&s, at(p))
 	}
 	for _, f := range flowsOf(&s) {
 		multiply(f, b.factor)
 	}
-	if s.Duration = b.length; !s.WarmupGiven && l.virtual() && l.job.Steady() {
+	if s.Duration = b.length; !s.WarmupGiven && tb.virtual() && tb.job.Steady() {
 		s.Warmup = b.length / 10
 	}
 	return s
@@ -197,8 +197,8 @@ func multiply(f *scenario.Flow, factor float64) {
 }
 
 // mute slows the flows that reach none of the parts to a message or so. Taking them out would change what the others draw.
-func (l *lab) mute(s *scenario.Scenario, parts []*part) {
-	needed := make([]bool, len(l.job.Flows))
+func (tb *testbed) mute(s *scenario.Scenario, parts []*part) {
+	needed := make([]bool, len(tb.job.Flows))
 	for _, p := range parts {
 		for _, flow := range p.flows {
 			needed[flow] = true
@@ -206,14 +206,14 @@ func (l *lab) mute(s *scenario.Scenario, parts []*part) {
 	}
 	for i := range s.Flows {
 		if !needed[i] {
-			multiply(&s.Flows[i].Flow, min(1, 1/(l.job.Flows[i].Schedule.PeakRate()*s.Duration.Seconds())))
+			multiply(&s.Flows[i].Flow, min(1, 1/(tb.job.Flows[i].Schedule.PeakRate()*s.Duration.Seconds())))
 		}
 	}
 }
 
 // run makes a batch's repeats of a scenario, and returns those that measured anything.
-func (l *lab) run(s scenario.Scenario, b batch) []*result.Run {
-	if l.err != nil {
+func (tb *testbed) run(s scenario.Scenario, b batch) []*result.Run {
+	if tb.err != nil {
 		return nil
 	}
 	runs, errs := make([]*result.Run, b.to-b.from), make([]error, b.to-b.from)
@@ -221,50 +221,50 @@ func (l *lab) run(s scenario.Scenario, b batch) []*result.Run {
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i := range runs {
 		group.Go(func() error {
-			runs[i], errs[i] = l.runner.RunRepeat(l.ctx, s, b.from+i)
+			runs[i], errs[i] = tb.runner.RunRepeat(tb.ctx, s, b.from+i)
 			return nil
 		})
 	}
 	_ = group.Wait() // the errors are in errs
-	l.probes, l.err = l.probes+len(runs), cmp.Or(errs...)
+	tb.probes, tb.err = tb.probes+len(runs), cmp.Or(errs...)
 	runs = slices.DeleteFunc(runs, func(run *result.Run) bool { return run == nil })
-	if l.err != nil && len(l.kept) == 0 && len(runs) > 0 {
-		l.keep(probe{run: runs[0]})
+	if tb.err != nil && len(tb.kept) == 0 && len(runs) > 0 {
+		tb.keep(probe{run: runs[0]})
 		return nil
 	}
 	return runs
 }
 
 // keep stores a probe. Of a setting's simulated ones, the last is the longest and stands for all.
-func (r *record) keep(p probe) {
+func (r *history) keep(p probe) {
 	r.kept = append(slices.DeleteFunc(r.kept, func(old probe) bool { return old.at == p.at && old.run.Simulated() }), p)
 }
 
 // outcome ends a search. Where the probes were of single parts, or theory left none to make, it runs the whole answer once.
-func (l *lab) outcome(answer *result.Answer, swept string, factor float64) (Outcome, error) {
-	if len(l.kept) == 0 {
-		b := batch{factor: factor, length: l.whole.length(setting{factor: factor}, min(2, l.mostEffort()-2)), to: 1}
-		for _, run := range l.run(l.scenario(b, func(p *part) setting { return p.at }), b) {
-			l.keep(probe{l.whole.at, run})
+func (tb *testbed) outcome(answer *result.Answer, swept string, factor float64) (Outcome, error) {
+	if len(tb.kept) == 0 {
+		b := batch{factor: factor, length: tb.whole.length(setting{factor: factor}, min(2, tb.mostEffort()-2)), to: 1}
+		for _, run := range tb.run(tb.scenario(b, func(p *part) setting { return p.at }), b) {
+			tb.keep(probe{tb.whole.at, run})
 		}
 	}
 	var out Outcome
-	slices.SortStableFunc(l.kept, func(a, b probe) int {
+	slices.SortStableFunc(tb.kept, func(a, b probe) int {
 		return cmp.Or(cmp.Compare(a.at.prefetch, b.at.prefetch), cmp.Compare(a.at.factor, b.at.factor))
 	})
-	for _, p := range l.kept {
-		if p.run.Simulated() && p.at != l.whole.at && len(l.kept) > 1 {
+	for _, p := range tb.kept {
+		if p.run.Simulated() && p.at != tb.whole.at && len(tb.kept) > 1 {
 			dropDetail(p.run)
 		}
 		out.Runs = append(out.Runs, *p.run)
 	}
-	if !l.system() && swept != "" {
+	if !tb.system() && swept != "" {
 		out.Swept = []string{swept}
 	}
-	if l.err == nil {
-		out.Answer, answer.Probes = answer, l.probes
+	if tb.err == nil {
+		out.Answer, answer.Probes = answer, tb.probes
 	}
-	return out, l.err
+	return out, tb.err
 }
 
 // dropDetail leaves a run the figures that a table of probes shows.
