@@ -90,7 +90,10 @@ func (r report) assumptions() []string {
 	}{
 		{result.ConstantWork, "--work p50=…:p99=…"}, {result.EvenArrivals, "--arrival poisson"}, {result.NoRoundTrip, "--rtt"},
 	} {
-		if r.anyCell(func(c *result.Cell) bool { return !c.Overloaded() && slices.Contains(c.Typical.Assumed, a.Assumption) }) {
+		// One overloaded queue leaves the answers for the others standing.
+		if r.anyCell(func(c *result.Cell) bool {
+			return (!c.Overloaded() || r.Answer != nil) && slices.Contains(c.Typical.Assumed, a.Assumption)
+		}) {
 			assumed, flags = append(assumed, string(a.Assumption)), append(flags, a.flag)
 		}
 	}

@@ -54,7 +54,7 @@ type Trial struct {
 	Prefetch  int     `json:"prefetch,omitempty"`
 	Rate      float64 `json:"rate,omitempty"`
 
-	// Runs is how many the figures rest on: 0 if queuing theory alone ruled the setting out.
+	// Runs is how many the figures rest on: 0 if queuing theory, or the trend of other runs, ruled the setting out.
 	Runs        int     `json:"runs,omitempty"`
 	DeliverRate float64 `json:"deliver_rate,omitempty"`
 	// P99 is the median over the runs, and WorstP99 the highest. Both are absent under overload.

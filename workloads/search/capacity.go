@@ -14,7 +14,7 @@ import (
 const (
 	// rateStep is the ratio of two neighbouring rates on the grid that Capacity searches.
 	rateStep = 1.015
-	// bracket is how many steps above the answer one must surely fail.
+	// bracket is how many steps above the answer a rate must fail, at most.
 	bracket = 3
 	// fewestMessages is how many the lowest rate sends in a first probe on the wall clock.
 	fewestMessages = 10
@@ -115,10 +115,11 @@ func (g *grid) judge(step, effort int) *trial {
 		asked = []*part{g.whole}
 	}
 	g.together(asked, nil, func(p *part) { trials = append(trials, p.tryUnlessSure(at, effort)) })
-	g.worst[step] = slices.MaxFunc(trials, func(a, b *trial) int {
+	worst := *slices.MaxFunc(trials, func(a, b *trial) int {
 		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.used(), b.used()))
 	})
-	return g.worst[step]
+	worst.at, g.worst[step] = at, &worst
+	return &worst
 }
 
 // tryUnlessSure does not probe a part again once it is sure, at this rate or at a higher one that it meets.
@@ -139,81 +140,113 @@ func (p *part) tryUnlessSure(at setting, effort int) *trial {
 	return p.try(at, effort)
 }
 
-// highest returns the highest step that surely holds, or one below the lowest, and the effort that it took to know.
-func (g *grid) highest(n int) (step, effort int) {
-	passes := func(step int) bool { return g.judge(step, effort).passes() }
-	holds := func(step int) bool { return g.judge(step, effort).ruling == result.Met }
-	fails := func(step int) bool { return !passes(step) && !g.judge(step, effort).open() }
-	// Near the limit, a steady random load takes ever longer runs to judge. So only the two ends of a bracket around it are judged.
+// highest returns the trial of the highest step that surely holds, and the nearest above that does not.
+// Both are of the lowest step if none holds.
+func (g *grid) highest(n int) (chosen, next *trial) {
+	// Near its limit, a steady random load takes long runs to judge, so one run and the trend must serve for several.
 	costly := g.virtual() && g.job.Steady() && g.job.Random
-	for ; ; effort++ {
-		if costly && effort >= 2 && n <= g.lowest {
-			if n = g.centre(n, effort); holds(n+1) && fails(n+1-bracket) {
-				return n + 1, effort
+	for effort := 0; ; effort++ {
+		passes := func(step int) bool { return g.judge(step, effort).passes() }
+		holds := func(step int) bool { return g.judge(step, effort).ruling == result.Met }
+		fails := func(step int) bool { return !passes(step) && !g.judge(step, effort).open() }
+		extrapolated := false
+		for moves := 0; costly && effort >= 2 && n <= g.lowest && moves < bracket; moves++ {
+			c := g.crossing(n, effort)
+			if extrapolated = c.part != nil; !extrapolated {
+				break
 			}
-		} else if n = least(n, 0, g.lowest, passes); n > g.lowest && fails(g.lowest) || n <= g.lowest && holds(n) && (fails(n-1) || fails(n-2)) {
-			return n, effort
+			if at := (setting{factor: g.factor(n - bracket)}); holds(n) && c.high <= at.factor {
+				return g.judge(n, effort), &trial{part: c.part, at: at, shortfall: result.TooLate}
+			}
+			from := n
+			if n = clamp(g.step(c.likely)+1, bracket-1, g.lowest); n == from || c.high > c.low*math.Pow(rateStep, bracket-0.5) {
+				break
+			}
 		}
-		if effort == g.mostEffort() {
-			return least(n, 0, g.lowest, holds), effort
+		if !extrapolated {
+			n = least(n, 0, g.lowest, passes)
+		}
+		last := effort == g.mostEffort()
+		if last {
+			n = least(n, 0, g.lowest, holds)
+		}
+		switch {
+		case extrapolated && !last:
+		case n > g.lowest:
+			if last || fails(g.lowest) {
+				return g.judge(g.lowest, effort), g.judge(g.lowest, effort)
+			}
+		case holds(n) && g.judge(n-1, effort).ruling != result.Missed && fails(n-2):
+			return g.judge(n, effort), g.judge(n-2, effort) // one step may lie too near the limit ever to be told from it
+		case last || holds(n) && fails(n-1):
+			return g.judge(n, effort), g.judge(n-1, effort)
 		}
 	}
 }
 
-// centre moves the bracket from step n+1 to n+1-bracket until its low end passes and its high end does not, and returns the new n.
-func (g *grid) centre(n, effort int) int {
-	n = max(n, 1)
-	for n+bracket < g.lowest && !g.judge(n+1, effort).passes() {
-		n += 2
+// A crossing is the factor at which a part's p99 reaches its limit, with its interval.
+type crossing struct {
+	part              *part
+	low, likely, high float64
+}
+
+// crossing returns the first among the parts, as seen from a step. It has no part if the p99s show no trend.
+func (g *grid) crossing(step, effort int) (first crossing) {
+	var all []crossing
+	g.together(g.judged, nil, func(p *part) {
+		tr := p.tryUnlessSure(setting{factor: g.factor(step)}, effort)
+		if c := p.crossing(tr); c.part != nil || tr.ruling != result.Met {
+			all = append(all, c)
+		}
+	})
+	if all == nil {
+		return first
 	}
-	for n > 1 && g.judge(n+1-bracket, effort).passes() {
-		n = max(n-2, 1)
+	return slices.MinFunc(all, func(a, b crossing) int { return cmp.Compare(a.likely, b.likely) })
+}
+
+// crossing extrapolates from a trial. A wait is about linear in load/(1-load), and two shorter runs of one seed give the slope.
+func (p *part) crossing(tr *trial) crossing {
+	const baseline = 0.9 // the factor of the lower run, over the trial's
+	load, effort := p.utilization(tr.at).mean, max(tr.effort-2, 1)
+	odds := func(load float64) float64 { return load / (1 - load) }
+	rise := p.try(tr.at, effort).used() - p.try(setting{factor: significant(baseline*tr.at.factor, 3)}, effort).used()
+	slope := rise / (odds(load) - odds(baseline*load))
+	if !(slope > 0) || math.IsInf(slope+tr.used(), 1) {
+		return crossing{}
 	}
-	// An end whose p99 lies on the limit would never be told from it, so it moves away.
-	below, above := g.judge(n+1, effort), g.judge(n+1-bracket, effort)
-	switch room, excess := -math.Log(below.used()), math.Log(above.used()); {
-	case below.open() && 3*room < excess && above.readings != nil && above.ruling == result.Missed:
-		return n + 1
-	case above.open() && 3*excess < room && below.ruling == result.Met && n > 1:
-		return n - 1
+	factor := func(used float64) float64 {
+		x := clamp(odds(load)+(1-used)/slope, odds(load)/2, 4*odds(load))
+		return tr.at.factor / load * x / (1 + x)
 	}
-	return n
+	r := tr.readings[0]
+	if r.doubt != "" {
+		return crossing{p, 0, factor(r.used), math.Inf(1)}
+	}
+	return crossing{p, factor(r.high), factor(r.used), factor(r.low)}
 }
 
 // capacity finds the capacity, starting at a factor, or where theory suggests if that is 0.
 func (g *grid) capacity(guess float64) *result.Answer {
-	n, effort := g.highest(g.step(min(cmp.Or(guess, 1/g.whole.utilization(today).peak), g.top)))
+	chosen, next := g.highest(g.step(min(cmp.Or(guess, 1/g.whole.utilization(today).peak), g.top)))
 	atRate := func(tr *trial) *result.Trial {
 		t := tr.part.summary(tr, 0)
 		t.Consumers, t.Prefetch, t.Rate = 0, 0, significant(tr.at.factor*g.rate, 6)
 		return t
 	}
-	chosen := g.judge(min(n, g.lowest), effort)
 	answer := &result.Answer{Chosen: atRate(chosen)}
-	g.whole.at.factor = g.factor(min(n, g.lowest))
-	next := chosen
+	g.whole.at = chosen.at
 	switch {
-	case n > g.lowest:
+	case chosen == next:
 		answer.Obstacle = chosen.part.obstacle(chosen)
-	case n == 0 && !g.whole.unsustainable(setting{factor: g.factor(-1)}):
+	case next.at.factor > g.top && next.shortfall == result.Doubted:
 		answer.Obstacle = result.Unbounded
 		return answer
 	default:
-		next = g.above(n, effort)
-		answer.Factor, answer.Rate, answer.Next = g.factor(n), significant(g.factor(n)*g.rate, 6), atRate(next)
+		answer.Factor, answer.Rate, answer.Next = chosen.at.factor, answer.Chosen.Rate, atRate(next)
 	}
 	answer.Queue, answer.Limit = next.weakest()
 	return answer
-}
-
-// above returns the nearest trial above a step that surely fails, or else that of the next step.
-func (g *grid) above(n, effort int) *trial {
-	for step := n - 1; step >= n-bracket; step-- {
-		if tr := g.worst[step]; tr != nil && tr.ruling == result.Missed {
-			return tr
-		}
-	}
-	return g.judge(n-1, effort)
 }
 
 // weakest returns the queue that gives way, or else what did.

@@ -117,7 +117,7 @@ func span(seconds float64) string { return strconv.FormatInt(int64(seconds*1e9),
 // randomSystem returns one to four queues with work from 100 µs to 10 s, each with a flow of its own, and their scenario and definitions.
 func randomSystem(random *rand.Rand) (queues []queue, text, definitions string) {
 	var flows, services, declared []string
-	even, arrival, form := random.IntN(2) == 0, "poisson", "exp:"
+	even, arrival, form := random.IntN(3) > 0, "poisson", "exp:"
 	if even {
 		arrival, form = "fixed", ""
 	}

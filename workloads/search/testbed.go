@@ -46,7 +46,8 @@ type probe struct {
 	run *result.Run
 }
 
-// open returns the testbed for a scenario. Unless that names a clock, it simulates if the broker is embedded and simulated time bounds the rate.
+// open returns the testbed for a scenario.
+// Unless that names a clock, it simulates if the broker is embedded and simulated time bounds the rate.
 func (r *history) open(s scenario.Scenario) (*testbed, error) {
 	compiled := s
 	compiled.Duration = cmp.Or(s.Duration, time.Minute)
@@ -88,7 +89,7 @@ type batch struct {
 	from, to int
 }
 
-// A request is a part's, for a batch with one setting. The testbed fills in the cells, each of one run.
+// A request asks for a batch with a part at one setting. The testbed fills in the cells, each of one run.
 type request struct {
 	batch
 	at    setting
@@ -235,9 +236,13 @@ func (tb *testbed) run(s scenario.Scenario, b batch) []*result.Run {
 	return runs
 }
 
-// keep stores a probe. Of a setting's simulated ones, the last is the longest and stands for all.
+// keep stores a probe. Of a setting's simulated ones, the longest stands for all.
 func (r *history) keep(p probe) {
-	r.kept = append(slices.DeleteFunc(r.kept, func(old probe) bool { return old.at == p.at && old.run.Simulated() }), p)
+	if i := slices.IndexFunc(r.kept, func(old probe) bool { return old.at == p.at && old.run.Simulated() }); i < 0 {
+		r.kept = append(r.kept, p)
+	} else if p.run.Measured >= r.kept[i].run.Measured {
+		r.kept[i] = p
+	}
 }
 
 // outcome ends a search. Where the probes were of single parts, or theory left none to make, it runs the whole answer once.

@@ -69,9 +69,9 @@ type reading struct {
 	// p99s has one for each member, or the whole run's. used is the greatest share of its limit that one takes, and p90 and p50 likewise.
 	p99s           []time.Duration
 	used, p90, p50 float64
-	// low is the lower end of the interval of used, and needs the seconds that a run needs to end its doubt.
-	low, needs float64
-	rate       float64
+	// low and high are the interval of used, and needs the seconds that a run needs to end its doubt.
+	low, high, needs float64
+	rate             float64
 	// shed says that copies were dropped, queue names the one that is worst off, and limit is what gave way.
 	shed  bool
 	queue string
@@ -318,7 +318,7 @@ func (r *reading) addTail(tail result.Tail, latency result.Latency, limit time.D
 	}
 	if share := func(d time.Duration) float64 { return float64(d) / float64(limit) }; limit > 0 && share(latency.P99) >= r.used {
 		r.used, r.p90, r.p50 = share(latency.P99), share(latency.P90), share(latency.P50)
-		r.low, r.needs = tail.Low/float64(limit), tail.Needs
+		r.low, r.high, r.needs = tail.Low/float64(limit), tail.High/float64(limit), tail.Needs
 	}
 }
 
