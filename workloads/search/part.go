@@ -31,6 +31,8 @@ type part struct {
 	feeders []*part
 	// consumers and busy are the most that a member has, and needs as its prefetch never to be idle.
 	consumers, busy int
+	// hold is the longest that copies may wait in a holding queue before they load it.
+	hold time.Duration
 
 	// at is its setting in the runs of other parts, and in the end its answer.
 	at     setting
@@ -72,7 +74,11 @@ func (tb *testbed) split() {
 			}
 		}
 	}
+	held := reach(j.Plan, j.Plan.Holding())
 	for _, p := range append([]*part{tb.whole}, tb.parts...) {
+		if j.Plan.Delaying() || slices.ContainsFunc(p.queues, func(queue int) bool { return held[queue] }) {
+			p.hold = j.Hold
+		}
 		p.testbed, p.at, p.trials, p.consumers, p.busy = tb, today, map[setting][]*trial{}, 1, 1
 		p.submit = func(req *request) { tb.serve(req.batch, map[*part]*request{p: req}) }
 		for _, i := range p.members {

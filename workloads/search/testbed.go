@@ -49,6 +49,14 @@ type probe struct {
 // open returns the testbed for a scenario.
 // Unless that names a clock, it simulates if the broker is embedded and simulated time bounds the rate.
 func (r *history) open(s scenario.Scenario) (*testbed, error) {
+	if s.Clock == "" {
+		if s.Clock = result.Virtual; s.Embedded() {
+			if tb, err := r.open(s); err == nil && tb.theory.Limited {
+				return tb, nil
+			}
+		}
+		s.Clock = result.Real
+	}
 	compiled := s
 	compiled.Duration = cmp.Or(s.Duration, time.Minute)
 	j, err := r.runner.Compile(compiled)
@@ -56,11 +64,6 @@ func (r *history) open(s scenario.Scenario) (*testbed, error) {
 		return nil, err
 	}
 	tb := &testbed{history: r, base: s, job: j, theory: j.Expect(j.Duration)}
-	if s.Clock == "" {
-		if tb.base.Clock = result.Real; s.Embedded() && tb.theory.Limited {
-			tb.base.Clock = result.Virtual
-		}
-	}
 	tb.split()
 	return tb, nil
 }
@@ -173,7 +176,7 @@ func (tb *testbed) scenario(b batch, at func(*part) setting) scenario.Scenario {
 		multiply(f, b.factor)
 	}
 	if s.Duration = b.length; !s.WarmupGiven && tb.virtual() && tb.job.Steady() {
-		s.Warmup = b.length / 10
+		s.Warmup = b.length / warmupShare
 	}
 	return s
 }

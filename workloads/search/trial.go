@@ -19,6 +19,8 @@ const (
 	firstSamples = 4000
 	firstCycles  = 50
 	growth       = 4
+	// warmupShare is how many times longer than its warm-up it is.
+	warmupShare = 10
 	// closedCycles is firstCycles for a closed loop, whose rate moves by one part in as many.
 	closedCycles = 200
 	// tooClose is the share of its limit from which a p99 lies on it: a search does not go on to tell the two apart.
@@ -108,6 +110,9 @@ func (p *part) length(at setting, effort int) time.Duration {
 		cycles = closedCycles
 	}
 	wanted := max(firstSamples/own, cycles*cycle) * math.Pow(growth, float64(effort))
+	if p.job.OpenLoop {
+		wanted = max(wanted, warmupShare*p.hold.Seconds())
+	}
 	return seconds(max(min(powerOfTwo(wanted), powerOfTwo(job.MostUntilKnown/all)/2), powerOfTwo(10*cycle)))
 }
 
