@@ -65,7 +65,10 @@ func (r report) sizes() section {
 		spare(words("", services, func(s verdict.Sizing) string { return cmp.Or(string(s.Kept), string(s.Obstacle)) })),
 	)}
 	if r.Search == result.Scale {
-		s.say("Settings are consumers × prefetch. Headroom is about how far all traffic can grow before a typical run misses the target.")
+		s.say("Settings are consumers × prefetch.")
+	}
+	if slices.ContainsFunc(services, func(s verdict.Sizing) bool { return s.Headroom != nil }) {
+		s.say("Headroom is about how far all traffic can grow before a typical run misses the target.")
 	}
 	if slices.ContainsFunc(s.Table.Rows(), func(row []string) bool { return strings.Contains(strings.Join(row[1:], ""), "?") }) {
 		s.say("A figure with ? is from a run too short to be sure of it.")

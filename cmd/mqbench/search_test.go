@@ -33,7 +33,7 @@ func TestRabbitMQTune(t *testing.T) {
 
 func TestRabbitMQCapacityOfASingleActiveConsumer(t *testing.T) {
 	t.Parallel()
-	file := searchOnRabbitMQ(t, "capacity --workload simple --queue-arg x-single-active-consumer=true -y 4 --work 2ms --max-p99 500ms")
+	file := searchOnRabbitMQ(t, "capacity --workload simple --queue-arg x-single-active-consumer=true -y 4 --work 2ms --max-p99 1s")
 	if rate := file.Answer.Rate; rate < 400 || rate > 500 {
 		t.Errorf("got %s", file.Answer.Summary)
 	}

@@ -128,6 +128,9 @@ func describeTrial(t *result.Trial) string {
 	case result.FallsBehind, result.Creeps:
 		return "falls behind"
 	case result.TooLate:
+		if t.Runs == 0 {
+			return "misses the target"
+		}
 		return p99 + ", which misses the target"
 	case result.TooClose:
 		return p99 + ", which is too close to the target to tell"

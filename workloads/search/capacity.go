@@ -16,8 +16,8 @@ const (
 	rateStep = 1.015
 	// bracket is how many steps above the answer a rate must fail, at most.
 	bracket = 3
-	// fewestMessages is how many the lowest rate sends in a first probe on the wall clock.
-	fewestMessages = 10
+	// On the wall clock, a rate below lowestWallRate takes minutes to give a p99. With a --duration, the lowest sends fewestMessages in it.
+	lowestWallRate, fewestMessages = 40, 10
 	// simulatedRange is how many times lower than its ceiling a simulated rate may be.
 	simulatedRange = 10_000
 )
@@ -82,7 +82,9 @@ func (tb *testbed) grid() *grid {
 		bottom = g.top / simulatedRange
 	}
 	if !tb.virtual() && tb.job.Steady() {
-		bottom = fewestMessages / cmp.Or(tb.base.Duration, 10*time.Second).Seconds() / g.rate
+		if bottom = lowestWallRate / g.rate; tb.base.Duration > 0 {
+			bottom = fewestMessages / tb.base.Duration.Seconds() / g.rate
+		}
 		if tb.theory.Limited {
 			bottom = min(bottom, g.top/4)
 		}

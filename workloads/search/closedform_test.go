@@ -170,7 +170,8 @@ func TestTuneAgreesWithTheory(t *testing.T) {
 			declared = append(declared, fmt.Sprintf(`{"name": "q%d"}`, i))
 			traffic += fmt.Sprintf("\n"+`{"routing_key": "q%d", "weight": %d}`, i, 1+random.IntN(50))
 		}
-		text := fmt.Sprintf("{definitions: d.json, traffic: t.jsonl, consumers: %d, work: %s, rtt: %s}", 1+random.IntN(4), span(work), span(rtt))
+		text := fmt.Sprintf("{definitions: d.json, traffic: t.jsonl, consumers: %d, work: %s, rtt: %s}",
+			1+random.IntN(4), span(work), span(rtt))
 		answer := find(t, result.Tune, text, "d.json", `{"queues": [`+strings.Join(declared, ",")+`]}`, "t.jsonl", traffic).Answer
 		want := math.Ceil(0.95 * (rtt + work) / work)
 		t.Logf("prefetch %d for %v in %d probes", answer.Prefetch, want, answer.Probes)
@@ -208,7 +209,7 @@ func TestScaleAgreesWithTheory(t *testing.T) {
 			}
 			t.Logf("consumers off by %d, on a boundary: %t", got.Consumers-want, most > want)
 			if got.Consumers < want || got.Consumers > most || got.Prefetch != 1 {
-				t.Errorf("q%d: got %+v and %+v, want %d with a p99 of %.3g s for\n%s", i, got, got.Fewer, want, q.hold+q.wait(want, 1), text)
+				t.Errorf("q%d: got %+v and %+v, want %d for\n%s", i, got, got.Fewer, want, text)
 			}
 		}
 	})

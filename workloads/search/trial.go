@@ -362,7 +362,8 @@ func (tr *trial) doubt() (doubt result.Doubt) {
 // summary sums a trial up for the nth member, or for the whole run.
 func (p *part) summary(tr *trial, nth int) *result.Trial {
 	t := &result.Trial{
-		Prefetch: tr.at.prefetch, Runs: len(tr.readings), DeliverRate: tr.rate(), Load: p.utilization(tr.at).peak, Shortfall: tr.shortfall, Doubt: tr.doubt(),
+		Prefetch: tr.at.prefetch, Runs: len(tr.readings), DeliverRate: tr.rate(), Load: p.utilization(tr.at).peak,
+		Shortfall: tr.shortfall, Doubt: tr.doubt(),
 	}
 	if p != p.whole {
 		s := p.service(p.members[nth], tr.at)

@@ -143,7 +143,8 @@ func (p *part) tune(hint int) (t tuning) {
 	}
 	for effort := 0; ; effort++ {
 		t = p.tuneOnce(start, cmp.Or(hint, p.busy), doublings, effort)
-		prefetch, doubted := t.chosen.at.prefetch, t.chosen.doubt() != "" || t.best.doubt() != ""
+		prefetch := t.chosen.at.prefetch
+		doubted := t.chosen.doubt() != "" || t.best.doubt() != "" && t.best.rate() < p.ceiling()
 		if t.obstacle != "" {
 			prefetch = 0
 		}
@@ -165,16 +166,28 @@ func (p *part) tune(hint int) (t tuning) {
 	}
 }
 
+// ceiling returns the most that any prefetch can sustain in a closed loop on the wall clock, or +Inf.
+// A short probe shows more only while the in-flight window fills.
+func (p *part) ceiling() float64 {
+	if p.virtual() || p.job.OpenLoop || !p.theory.Limited {
+		return math.Inf(1)
+	}
+	most, _ := p.rates(setting{prefetch: scenario.MaxPrefetch, factor: 1})
+	return most
+}
+
 // tuneOnce doubles the prefetch from start until it has gained nothing so many times, or halves it while that gains.
 // Then it searches, from a guess, for the smallest that is near enough to the best.
 func (p *part) tuneOnce(start, guess, doublings, effort int) tuning {
 	at := func(prefetch int) *trial { return p.try(setting{prefetch: prefetch, factor: 1}, effort) }
-	slack, merit := throughputSlack, (*trial).rate
+	ceiling := p.ceiling()
+	slack, merit := throughputSlack, func(tr *trial) float64 { return min(tr.rate(), ceiling) }
 	if p.job.OpenLoop {
 		const floor = float64(time.Microsecond) // a shorter wait is as good as none
 		slack, merit = latencySlack, func(tr *trial) float64 { return 1 / (tr.wait() + floor) }
 	}
-	low := least(start, p.leastPrefetch(), scenario.MaxPrefetch, func(n int) bool { return !p.unsustainable(setting{prefetch: n, factor: 1}) })
+	keepsUp := func(prefetch int) bool { return !p.unsustainable(setting{prefetch: prefetch, factor: 1}) }
+	low := least(start, p.leastPrefetch(), scenario.MaxPrefetch, keepsUp)
 	if low > scenario.MaxPrefetch {
 		return tuning{chosen: at(start), best: at(start), obstacle: cmp.Or(p.serial(), result.TooFewConsumers)}
 	}
@@ -187,14 +200,14 @@ func (p *part) tuneOnce(start, guess, doublings, effort int) tuning {
 			}
 			return tr.passes()
 		}
-		gains := merit(tr) > (1+slack/2)*merit(best) || tr.rate() > (1+throughputSlack)*best.rate()
+		gains := merit(tr) > (1+slack/2)*merit(best) || p.job.OpenLoop && tr.rate() > (1+throughputSlack)*best.rate()
 		if merit(tr) > merit(best) || gains {
 			best = tr
 		}
 		return gains
 	}
 	first := best.at.prefetch
-	for n, flat := first, 0; flat < doublings && n < scenario.MaxPrefetch; {
+	for n, flat := first, 0; flat < doublings && n < scenario.MaxPrefetch && (1+slack/2)*best.rate() < ceiling; {
 		if n, flat = min(2*n, scenario.MaxPrefetch), flat+1; better(at(n)) {
 			flat = 0
 		}
