@@ -99,6 +99,9 @@ func simulatedFile(t testing.TB, content string) *result.Run {
 
 func mustRun(t testing.TB, m scenario.Matrix, open target.Opener) *result.Run {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("a simulation has one goroutine, and takes twenty times as long under the race detector")
+	}
 	run, err := (&Runner{Open: open}).Run(t.Context(), m.Cells[0])
 	if err != nil {
 		t.Fatal(err)

@@ -112,9 +112,6 @@ func coverage(t testing.TB, load float64, length string) (stated, covered int) {
 }
 
 func TestStatedIntervalCoversTheLongRunP99(t *testing.T) {
-	if testing.Short() {
-		t.Skip("makes 200 simulations")
-	}
 	if stated, covered := coverage(t, 0.5, "50s"); covered < 85 {
 		t.Errorf("%d intervals were stated, and %d cover the truth", stated, covered)
 	}
