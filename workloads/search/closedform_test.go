@@ -146,6 +146,9 @@ const holding = `{"name": %q, "arguments": {"x-message-ttl": %d, "x-dead-letter-
 
 // eachSystem tests a few seeded systems, or as many as MQBENCH_TEST_SYSTEMS says.
 func eachSystem(t *testing.T, quick []int, test func(*testing.T, *rand.Rand)) {
+	if testing.Short() {
+		t.Skip("simulates hours")
+	}
 	if count, err := strconv.Atoi(os.Getenv("MQBENCH_TEST_SYSTEMS")); err == nil {
 		quick = nil
 		for seed := range count {
