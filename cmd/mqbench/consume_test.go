@@ -199,7 +199,7 @@ func TestConsumeTakesItsCountAndNoMore(t *testing.T) {
 	q := newUsersQueue(t, brokertest.URL(t), nil)
 	q.put(others(50)...)
 	p, _ := q.startConsume("--take-all --count 23 -y 3 -A 5")
-	if run := p.result(0).Runs[0]; run.Live.Others != 23 || len(q.drain(27)) != 27 {
+	if run := p.result(0).Runs[0]; run.Live.Others != 23 || run.RateDoubt == "" || len(q.drain(27)) != 27 {
 		t.Errorf("live: %+v", run.Live)
 	}
 	q.put(others(50)...)

@@ -22,8 +22,8 @@ type book struct {
 	failed  map[uint64]int32
 	early   int64
 	earlyBy time.Duration
-	// waited says that the queue was empty at first. quickest is the least latency of a fresh message.
-	waited   bool
+	// backlog is what the queue held at first, or -1 if that is not known. quickest is the least latency of a fresh message.
+	backlog  int64
 	quickest time.Duration
 }
 
@@ -34,6 +34,7 @@ type source struct {
 }
 
 func (b *book) init(w *wire.Wire, queue string) {
+	b.backlog = -1
 	b.wire, b.Queue, b.Runs, b.failed = w, queue, map[string]*result.TakenRun{}, map[uint64]int32{}
 }
 

@@ -64,10 +64,9 @@ func (r *receiver) open(ctx context.Context, setup target.Setup, inner target.Op
 	if r.Target, err = inner(ctx, setup); err != nil {
 		return nil, err
 	}
-	// With steps, a message may wait for the first consumer.
-	if status, err := r.Target.Status(ctx); err == nil && r.job.Steps == nil {
+	if status, err := r.Target.Status(ctx); err == nil {
 		for queue, ready := range status.Ready {
-			r.books[queue].waited = ready == 0
+			r.books[queue].backlog = int64(ready)
 		}
 	}
 	return r, nil
@@ -75,7 +74,7 @@ func (r *receiver) open(ctx context.Context, setup target.Setup, inner target.Op
 
 // Await implements engine.Intake.
 func (r *receiver) Await(ctx context.Context) {
-	if slices.ContainsFunc(r.books, func(b book) bool { return !b.waited }) {
+	if slices.ContainsFunc(r.books, func(b book) bool { return b.backlog != 0 }) {
 		r.prefetched = int64(r.ask(ctx).Unacked)
 	}
 	now := r.clock.Now()
@@ -313,10 +312,15 @@ func (r *receiver) describe(out *result.Run, _ *engine.Observations) {
 	for i := range r.books {
 		b := &r.books[i]
 		live.Taken, live.Early, live.EarlyBy = append(live.Taken, b.Taken), live.Early+b.early, max(live.EarlyBy, b.earlyBy)
-		if b.waited && b.quickest > 0 {
+		if b.backlog == 0 && r.job.Steps == nil && b.quickest > 0 { // with steps, it may have waited for a consumer
 			live.Quickest = min(cmp.Or(live.Quickest, b.quickest), b.quickest)
 		}
 		live.Others += b.counts.Foreign - b.foreignWithheld
+	}
+	for i := 0; i < len(out.Queues) && out.Measured > 0; i++ {
+		b := &r.books[r.job.Plan.QueueIndex(out.Queues[i].Name)]
+		came := b.counts.Delivered + b.counts.Foreign - b.foreignWithheld + b.Left - b.backlog
+		out.Queues[i].InRate = float64(max(came, 0)) / out.Measured
 	}
 	if live.Early > 0 {
 		out.Latency.Doubt, out.Warnings = result.ClocksDisagree, append(out.Warnings, live.ClockWarning())
