@@ -277,7 +277,8 @@ func TestMergeReportsClocksThatDisagree(t *testing.T) {
 			}
 			p.wait(0)
 			run := merged(t, 0, sent, taken)
-			if !hasWarning(run, "clocks disagree") || !hasWarning(run, words) || run.Audit.Delivered != 20 || (run.Latency.Count == 0) != (shift > 0) {
+			if !hasWarning(run, "clocks disagree") || !hasWarning(run, words) || run.Audit.Delivered != 20 ||
+				(run.Latency.Count == 0) != (shift > 0) {
 				t.Errorf("warnings %q, audit %+v, latency %+v", run.Warnings, run.Audit, run.Latency)
 			}
 		})

@@ -15,7 +15,8 @@ func TestManyWatchedQueuesNameTheWorst(t *testing.T) {
 	}
 	got := worstWatched(all)
 	const want = " Queue q170 did not keep up: it went from 0 to 170 messages, and drains at 50.0 msg/s with 1 consumer. Queue q70 did not"
-	if !strings.HasPrefix(got, want) || strings.Count(got, "Queue ") != mostNamed || !strings.HasSuffix(got, "Of all 200 queues, 198 kept up.") {
+	if !strings.HasPrefix(got, want) || strings.Count(got, "Queue ") != mostNamed ||
+		!strings.HasSuffix(got, "Of all 200 queues, 198 kept up.") {
 		t.Error(got)
 	}
 }

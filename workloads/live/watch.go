@@ -57,7 +57,8 @@ func (s *sender) Status(ctx context.Context) (target.Status, error) {
 	// Consumers that take a few between two polls would keep the depth just short of the limit for ever.
 	if depth >= most-most/100 && s.full == nil && (s.job.Count == 0 || s.handed < s.job.Count) {
 		s.full = fmt.Errorf("queue %q holds %s, and --max-depth is %s",
-			s.job.Plan.Topology.Queues[slices.Index(status.Ready, depth)].Name, units.Plural(depth, "message", "messages"), units.Count(most))
+			s.job.Plan.Topology.Queues[slices.Index(status.Ready, depth)].Name,
+			units.Plural(depth, "message", "messages"), units.Count(most))
 	}
 	status.InTransit = status.InTransit || depth > 0 && slices.Max(status.Consumers) > 0 && began < s.lastSend+tailLength
 	return status, nil

@@ -57,7 +57,8 @@ func (l *Live) ClockWarning() string {
 		return ""
 	}
 	return fmt.Sprintf("The clocks disagree: %s arrived before being sent, so the publisher's clock is at least %s ahead. "+
-		"Those are in no latency, and the others' is too low by as much.", units.Plural(l.Early, "message", "messages"), units.Duration(l.EarlyBy))
+		"Those are in no latency, and the others' is too low by as much.",
+		units.Plural(l.Early, "message", "messages"), units.Duration(l.EarlyBy))
 }
 
 // lagWarning says that the publishers' clocks may be behind, or is empty. A consumer that waits at an

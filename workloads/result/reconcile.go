@@ -71,7 +71,8 @@ func (sum *Run) reconcile(publishers, consumers []*Run) {
 		sum.Warnings = append(sum.Warnings, "No message arrived at all. They count as lost, which holds only if they were routed to this queue.")
 	}
 	if others > 0 {
-		a.Unverified = cmp.Or(a.Unverified, units.Plural(int64(others), "copy is", "copies are")+" from a publish whose file is not given")
+		a.Unverified = cmp.Or(a.Unverified,
+			units.Plural(int64(others), "copy is", "copies are")+" from a publish whose file is not given")
 	}
 	if n := sum.Live.Untraced; n > 0 {
 		a.Unverified = cmp.Or(a.Unverified, units.Plural(n, "message", "messages")+" reached no consumer here, "+
@@ -95,7 +96,8 @@ func joinTaken(a *Audit, consumers []*Run) (queues []*takenQueue) {
 				twice := roaring64.And(&sets.all, &run.All.Bitmap)
 				again, duplicated := int64(twice.GetCardinality()), int64(sets.fresh.AndCardinality(fresh))
 				retried := int64(twice.AndCardinality(roaring64.Or(&sets.deadLetters, &run.DeadLetters.Bitmap)))
-				a.Delivered, a.Duplicated, a.Repeated = a.Delivered-again, a.Duplicated+duplicated, a.Repeated+max(0, again-duplicated-retried)
+				a.Delivered, a.Duplicated = a.Delivered-again, a.Duplicated+duplicated
+				a.Repeated += max(0, again-duplicated-retried)
 				sets.all.Or(&run.All.Bitmap)
 				sets.fresh.Or(fresh)
 				sets.deadLetters.Or(&run.DeadLetters.Bitmap)
