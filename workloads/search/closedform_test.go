@@ -185,7 +185,7 @@ func TestTuneAgreesWithTheory(t *testing.T) {
 }
 
 func TestCapacityAgreesWithTheory(t *testing.T) {
-	eachSystem(t, []int{0, 1}, func(t *testing.T, random *rand.Rand) {
+	eachSystem(t, []int{193, 197, 199}, func(t *testing.T, random *rand.Rand) {
 		queues, text, definitions := randomSystem(random)
 		answer, want := find(t, result.Capacity, text, "d.json", definitions).Answer, math.Inf(1)
 		for _, q := range queues {
@@ -200,7 +200,7 @@ func TestCapacityAgreesWithTheory(t *testing.T) {
 }
 
 func TestScaleAgreesWithTheory(t *testing.T) {
-	eachSystem(t, []int{0, 1, 2}, func(t *testing.T, random *rand.Rand) {
+	eachSystem(t, []int{193, 197, 199}, func(t *testing.T, random *rand.Rand) {
 		queues, text, definitions := randomSystem(random)
 		answer := find(t, result.Scale, text, "d.json", definitions).Answer
 		for i, q := range queues {
