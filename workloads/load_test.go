@@ -32,6 +32,17 @@ func TestCountRunsBacklogStopsGrowingWithItsSchedule(t *testing.T) {
 	near(t, "backlog growth", run.Load.BacklogGrowth, 3000, 50)
 }
 
+func TestOnePauseWidensTheIntervalOfAnAmpleRun(t *testing.T) {
+	const settings = "workload=work-queue consumers=4 work=1ms prefetch=10 arrival=poisson rate="
+	pause := func() target.Opener { return stalling(time.Second, 30*time.Millisecond).open }
+	if l := onFakeClock(t, settings+"2000", pause()).Latency; l.Doubt != "" || l.P99 < 10*time.Millisecond || l.P99High < l.P99*3/2 {
+		t.Errorf("at half the capacity: p99 %v, up to %v, doubted as %q", l.P99, l.P99High, l.Doubt)
+	}
+	if l := onFakeClock(t, settings+"3400", pause()).Latency; l.Doubt != result.SlowQueue {
+		t.Errorf("near the capacity: doubted as %q", l.Doubt)
+	}
+}
+
 func TestLossIsNeitherGrowthNorShrinkage(t *testing.T) {
 	lossy := rewriting(func(nth int, send target.Send) []target.Send {
 		if nth%2 == 0 {

@@ -14,6 +14,8 @@ import (
 const (
 	// mostTailError is the greatest histogram.Tail.Error of a p99 that can be trusted: its tail is then from about six swings of the queue.
 	mostTailError = 0.4
+	// ampleTailError is that of a run of about sixteen swings.
+	ampleTailError = 0.25
 	// unsteadyFactor is how far a closed loop's rate may lie above what its consumers can sustain.
 	unsteadyFactor = 1.05
 	// fewestDeliveries keeps one more or less from moving a rate by over 2%.
@@ -29,8 +31,11 @@ func (e *evidence) doubtTail(l *result.Latency, samples *histogram.Timed, swing 
 	case l.Count < result.TailSamples:
 		l.Doubt, l.Needs = result.FewSamples, length*result.TailSamples/float64(l.Count)
 	case e.job.Steady():
-		tail := samples.Tail(math.Sqrt(swing / length))
-		if e.job.Random && e.job.Timed && tail.Error > mostTailError && tail.High-tail.Low > l.P99/10 {
+		expected := math.Sqrt(swing / length)
+		tail := samples.Tail(expected)
+		// On the wall clock one pause of the machine can make the whole tail. If the run is ample for its queue, that only widens the interval.
+		ample := !e.job.Virtual && expected > 0 && expected <= ampleTailError
+		if e.job.Random && e.job.Timed && !ample && tail.Error > mostTailError && tail.High-tail.Low > l.P99/10 {
 			// The error falls with the root of the length, and is itself uncertain.
 			l.Doubt, l.Needs = result.SlowQueue, 3*length*tail.Error*tail.Error/(mostTailError*mostTailError)
 			return
