@@ -24,7 +24,8 @@ import (
 // startSide starts publish or consume with the given flags, and then any that may hold spaces.
 func startSide(t *testing.T, url, line string, more ...string) *process {
 	t.Helper()
-	return startProcess(t, exec.Command("mqbench", slices.Concat(strings.Fields(line), []string{"--format", "json", "--url", url}, more)...))
+	return startProcess(t, exec.Command("mqbench",
+		slices.Concat(strings.Fields(line), []string{"--format", "json", "--url", url}, more)...))
 }
 
 func succeed(t *testing.T, err error) {

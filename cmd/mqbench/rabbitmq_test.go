@@ -86,7 +86,8 @@ func TestRabbitMQConnectionThatDropsBytes(t *testing.T) {
 			proxy.Mute(name, true)
 			whole := name == "control 0"
 			run := r.result(map[bool]int{true: 0, false: exitUnfinished}[whole]).Runs[0]
-			if len(run.Outages) != 1 || !strings.HasPrefix(run.Outages[0].Cause, name) || run.Audit.Faults() > 0 || run.Audit.Clean() != whole {
+			if len(run.Outages) != 1 || !strings.HasPrefix(run.Outages[0].Cause, name) || run.Audit.Faults() > 0 ||
+				run.Audit.Clean() != whole {
 				t.Errorf("audit %+v, outages %+v", run.Audit, run.Outages)
 			}
 		})

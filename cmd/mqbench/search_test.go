@@ -10,7 +10,8 @@ import (
 
 func TestRabbitMQCapacityOfASingleActiveConsumer(t *testing.T) {
 	t.Parallel()
-	args := strings.Fields("capacity --workload simple --queue-arg x-single-active-consumer=true -y 4 --work 2ms --max-p99 1s --format json")
+	args := strings.Fields("capacity --workload simple --queue-arg x-single-active-consumer=true " +
+		"-y 4 --work 2ms --max-p99 1s --format json")
 	file := startProcess(t, exec.Command("mqbench", append(args, "--url", brokertest.URL(t))...)).result(0)
 	if rate := file.Answer.Rate; rate < 400 || rate > 500 {
 		t.Errorf("got %s", file.Answer.Summary)

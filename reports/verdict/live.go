@@ -16,7 +16,8 @@ func (j *judge) live(c *result.Cell) {
 	latency := waits(c.Latency.P99, false)
 	switch live := run.Live; {
 	case live.Replies:
-		j.headline("%s of %s requests were answered, at %s", units.Count(a.Delivered), units.Count(a.Published), units.Rate(run.DeliverRate))
+		j.headline("%s of %s requests were answered, at %s",
+			units.Count(a.Delivered), units.Count(a.Published), units.Rate(run.DeliverRate))
 		if a.Delivered > 0 {
 			j.Headline += fmt.Sprintf(": the median reply took %s", units.Duration(run.Latency.P50))
 		}
@@ -79,7 +80,8 @@ func watched(w result.Watched) string {
 	case w.Consumers == 0 && w.DrainRate == 0 || w.Consumers == 0 && w.EndDepth == 0:
 		return fmt.Sprintf("Queue %s has no consumers, and %s.", w.Queue, depths)
 	case !w.KeptUp:
-		return fmt.Sprintf("Queue %s did not keep up: it %s, and drains at %s with %s.", w.Queue, depths, units.Rate(w.DrainRate), consumers)
+		return fmt.Sprintf("Queue %s did not keep up: it %s, and drains at %s with %s.",
+			w.Queue, depths, units.Rate(w.DrainRate), consumers)
 	}
 	return fmt.Sprintf("Queue %s kept up, and drained at %s with %s.", w.Queue, units.Rate(w.DrainRate), consumers)
 }

@@ -83,7 +83,8 @@ func capacityVerdict(f *result.File) (v Verdict) {
 	}
 	if a.Rate == 0 {
 		v.Headline = "No rate meets the target: " + obstacle(a.Obstacle, a.Chosen, "", f) + "."
-		v.Details = []string{fmt.Sprintf("At %s, the lowest tried, %s %s.", rate(a.Chosen.Rate), cmp.Or(a.Queue, "the run"), describeTrial(a.Chosen))}
+		v.Details = []string{fmt.Sprintf("At %s, the lowest tried, %s %s.",
+			rate(a.Chosen.Rate), cmp.Or(a.Queue, "the run"), describeTrial(a.Chosen))}
 		if a.Obstacle == result.Undecided || a.Obstacle == result.Unbounded {
 			v.Headline, v.Details = "The capacity cannot be told: "+obstacle(a.Obstacle, a.Chosen, "", f)+".", nil
 		}
@@ -105,7 +106,8 @@ func capacityVerdict(f *result.File) (v Verdict) {
 	at := rate(next.Rate)
 	switch {
 	case a.Limit == result.LimitGenerator:
-		v.Details = []string{"At " + at + " mqbench itself was the limit, so the broker may take more. Spread the load with run --instance."}
+		v.Details = []string{"At " + at +
+			" mqbench itself was the limit, so the broker may take more. Spread the load with run --instance."}
 	case next.Shortfall == result.Doubted:
 		v.Details = []string{"Whether it holds " + at + " cannot be told: " + whyDoubted(next, f) + "."}
 	case a.Limit == result.LimitBroker:
@@ -158,7 +160,8 @@ func obstacle(o result.Obstacle, nearest *result.Trial, key string, f *result.Fi
 	case result.SingleActive:
 		return "its queue has a single active consumer, so the others only stand by; split the queue, or shorten the work"
 	case result.HotKey:
-		return fmt.Sprintf("the key %q is most of its load, a hash sends a key to one queue, and that has a single active consumer; split the key", key)
+		return fmt.Sprintf("the key %q is most of its load, a hash sends a key to one queue, and that has a single active consumer; "+
+			"split the key", key)
 	case result.Stream:
 		return "each consumer of a stream reads every message, so more of them share no work; split the stream, or shorten the work"
 	case result.NoConsumers:
@@ -226,7 +229,8 @@ func sizingVerdict(f *result.File) (v Verdict) {
 		switch {
 		case s.Kept != "":
 		case f.Search == result.Scale:
-			advice = append(advice, fmt.Sprintf("%s %s at prefetch %d", s.Name, units.Plural(s.Consumers, "consumer", "consumers"), s.Prefetch))
+			advice = append(advice, fmt.Sprintf("%s %s at prefetch %d",
+				s.Name, units.Plural(s.Consumers, "consumer", "consumers"), s.Prefetch))
 		default:
 			advice = append(advice, fmt.Sprintf("%s prefetch %d", s.Name, s.Prefetch))
 		}
@@ -263,7 +267,8 @@ func sizingVerdict(f *result.File) (v Verdict) {
 		v.Caveats = append(v.Caveats, fmt.Sprintf("Each answer met its target on every one of at least %d different loads.", loads))
 	}
 	if f.Search == result.Scale && untargeted != nil {
-		v.Caveats = append(v.Caveats, "Without a max-p99, "+text.Enumerate(untargeted)+" only must keep up, and is never given fewer consumers.")
+		v.Caveats = append(v.Caveats,
+			"Without a max-p99, "+text.Enumerate(untargeted)+" only must keep up, and is never given fewer consumers.")
 	}
 	return v
 }

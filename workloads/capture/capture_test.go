@@ -272,7 +272,8 @@ func steady(count int, edit func(seconds int, queue mock.Object)) *mock.API {
 // Whatever statistics a broker gives for a queue, a capture must refuse them or write a scenario that opens.
 func FuzzStatistics(f *testing.F) {
 	f.Add(`{"messages_ready":5,"consumers":2,"message_bytes":100}`, `{"message_stats":{"publish":9000,"ack":1,"redeliver":7}}`)
-	f.Add(`{"type":"quorum","arguments":{"x-message-ttl":5}}`, `{"messages_unacknowledged":900,"message_stats":{"deliver_no_ack":3,"get":2}}`)
+	f.Add(`{"type":"quorum","arguments":{"x-message-ttl":5}}`,
+		`{"messages_unacknowledged":900,"message_stats":{"deliver_no_ack":3,"get":2}}`)
 	f.Fuzz(func(t *testing.T, first, then string) {
 		var fields [2]mock.Object
 		if json.Unmarshal([]byte(first), &fields[0]) != nil || json.Unmarshal([]byte(then), &fields[1]) != nil {

@@ -89,7 +89,7 @@ func (t *queueTally) work(groups []group) (_ Figure, isConcurrent bool) {
 	if working.Value == 0 {
 		return Figure{Mark: unseenWork}, false
 	}
-	// A value that rests on a few sightings can be too low by far more than too high. This is Wilson's bound on a count.
+	// A value that rests on a few samples can be too low by far more than too high. This is Wilson's bound on a count.
 	working.Margin *= working.Margin/2 + math.Hypot(working.Margin/2, 1)
 	working.Value = min(working.Value/t.rate(max(t.attempts(), 1)), scenario.MaxWork.Seconds()/100)
 	return working, isConcurrent

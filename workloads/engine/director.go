@@ -216,5 +216,7 @@ func (d *director) known() bool {
 		tail := l.Wait.Tail(math.Sqrt(d.job.Swing / (d.clock.Now() - d.first.time).Seconds()))
 		return float64(tail.High-tail.Low) > 2*knownTo*float64(l.Wait.Quantile(0.99)) || tail.Error > 0.25 && l.Wait.Count() > 0
 	}
-	return !vague(p.all) && !slices.ContainsFunc(d.services, func(s service) bool { return s.MaxP99 > 0 && s.latencies != nil && vague(s.latencies) })
+	return !vague(p.all) && !slices.ContainsFunc(d.services, func(s service) bool {
+		return s.MaxP99 > 0 && s.latencies != nil && vague(s.latencies)
+	})
 }

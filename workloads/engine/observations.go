@@ -227,7 +227,8 @@ func (d *director) closeBooks(o *Observations, finished time.Duration) (accounts
 			if o.Audit.Unsent += count; len(d.services) == 0 {
 				return
 			}
-			waiting(&d.services[0], nil, target.NewStamp(p.index, p.sequence, scheduled), t.graceEnd, int64(math.Round(float64(count)*max(consumed, min(held, 1)))))
+			waiting(&d.services[0], nil, target.NewStamp(p.index, p.sequence, scheduled), t.graceEnd,
+				int64(math.Round(float64(count)*max(consumed, min(held, 1)))))
 		})
 	}
 	return accounts

@@ -56,7 +56,8 @@ type producer struct {
 // newProducer returns the nth producer of a flow.
 func newProducer(s *shared, flow, n, index int) *producer {
 	j, f := s.job, &s.job.Flows[flow]
-	p := &producer{shared: s, flow: f, flowIndex: flow, index: index, batch: make([]target.Send, j.Batch), left: math.MaxInt64, fullSince: never}
+	p := &producer{shared: s, flow: f, flowIndex: flow, index: index, batch: make([]target.Send, j.Batch), left: math.MaxInt64,
+		fullSince: never}
 	p.turn, p.turns = int64(n*j.Instance.Count+j.Instance.Index-1), int64(f.Producers*j.Instance.Count)
 	p.sequence = f.Start(int(p.turn), int(p.turns))
 	p.place, p.cost = int(p.sequence), p.loadOf

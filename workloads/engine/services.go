@@ -91,8 +91,9 @@ func newServices(s *shared, producers []*producer) ([]service, []*pool) {
 		for _, i := range members {
 			v, spec := &services[i], &j.Services[i]
 			*v = service{
-				Service: spec, pool: pools[queues%len(pools)], queue: q, seed: bitmix.Of(s.seed + uint64(index)), lag: spec.RTT - spec.RTT/2,
-				instant: !spec.Simulated() && !spec.Fails() && spec.ConsumerSteps == nil, retries: j.Plan.Queues[index].Retries, firstReader: readers,
+				Service: spec, pool: pools[queues%len(pools)], queue: q, seed: bitmix.Of(s.seed + uint64(index)),
+				lag: spec.RTT - spec.RTT/2, instant: !spec.TakesTime() && !spec.Fails() && spec.ConsumerSteps == nil,
+				retries: j.Plan.Queues[index].Retries, firstReader: readers,
 			}
 			v.recent.Precision = histogram.TwoDigits
 			if len(services) > 1 && timesServices(j) {

@@ -62,7 +62,8 @@ type watcher struct {
 
 func newWatcher(running context.Context, s *shared, producers []*producer, pools []*pool) *watcher {
 	j := s.job
-	w := &watcher{shared: s, running: running, producers: producers, pools: pools, interval: pollInterval, stillSince: never, drainFrom: never}
+	w := &watcher{shared: s, running: running, producers: producers, pools: pools, interval: pollInterval, stillSince: never,
+		drainFrom: never}
 	w.depths, w.recent, w.stepPeaks = make([]Depth, len(j.Plan.Queues)), make([]int, len(j.Plan.Queues)), make([]int, len(j.Steps))
 	if j.Virtual {
 		attempts := max(j.Expect(max(j.Duration, time.Second)).Attempts, 1e-3)
@@ -225,7 +226,8 @@ func (w *watcher) giveUp(still time.Duration) error {
 	case w.failure != nil:
 		return fmt.Errorf("the broker has been away for %v: %w", still.Round(time.Second), w.failure)
 	case w.latest.Load().held > 0:
-		return fmt.Errorf("nothing moved for %v, as holding queues keep the in-flight window full: raise --in-flight", still.Round(time.Second))
+		return fmt.Errorf("nothing moved for %v, as holding queues keep the in-flight window full: raise --in-flight",
+			still.Round(time.Second))
 	}
 	return fmt.Errorf("nothing moved for %v: the broker takes or delivers no messages", still.Round(time.Second))
 }

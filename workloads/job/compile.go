@@ -82,7 +82,7 @@ func (j *Job) addServices(s *scenario.Scenario) {
 		}
 	}
 	for _, service := range distinct {
-		j.Timed, j.Random = j.Timed || service.Simulated(), j.Random || service.Fails()
+		j.Timed, j.Random = j.Timed || service.TakesTime(), j.Random || service.Fails()
 		for _, work := range service.Work {
 			j.Slowest, j.Random = max(j.Slowest, service.RTT+work.Quantile(0.999)), j.Random || work.Varies()
 		}

@@ -102,7 +102,7 @@ func (j *Job) neededInFlight(most int64) int64 {
 	case t.Limited:
 		// Any more, and the slowest consumer's backlog would still be building when the run ends.
 		return int64(min(max(math.Round(2*needed), leastInFlight), float64(most)))
-	case slices.ContainsFunc(j.Services, func(s Service) bool { return s.Simulated() }):
+	case slices.ContainsFunc(j.Services, func(s Service) bool { return s.TakesTime() }):
 		return most
 	}
 	consumed, _ := j.Flows[0].MeanCopies()

@@ -33,7 +33,8 @@ func (e *evidence) doubtTail(l *result.Latency, samples *histogram.Timed, swing 
 	case e.job.Steady():
 		expected := math.Sqrt(swing / length)
 		tail := samples.Tail(expected)
-		// On the wall clock one pause of the machine can make the whole tail. If the run is ample for its queue, that only widens the interval.
+		// On the wall clock one pause of the machine can make the whole tail. If the run is ample for its queue,
+		// that only widens the interval.
 		ample := !e.job.Virtual && expected > 0 && expected <= ampleTailError
 		if e.job.Random && e.job.Timed && !ample && tail.Error > mostTailError && tail.High-tail.Low > l.P99/10 {
 			// The error falls with the root of the length, and is itself uncertain.

@@ -48,7 +48,8 @@ func newSender(j *job.Job, w *wire.Wire, c clock.Clock) (*sender, error) {
 			CorrelationID: wire.NewTemplate([]byte(content.CorrelationID)),
 		}
 		if max(m.MessageID.Longest(), m.CorrelationID.Longest()) > core.MaxNameBytes {
-			return nil, fmt.Errorf("--message-id and --correlation-id must leave room for their placeholders in %d bytes", core.MaxNameBytes)
+			return nil, fmt.Errorf("--message-id and --correlation-id must leave room for their placeholders in %d bytes",
+				core.MaxNameBytes)
 		}
 		for n := int(f.First); n < int(f.First)+len(f.Shares); n++ {
 			if body := p.Bodies[n]; n == int(f.First) || len(body) == 0 || len(p.Bodies[n-1]) == 0 || &body[0] != &p.Bodies[n-1][0] {

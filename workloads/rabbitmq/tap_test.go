@@ -85,7 +85,8 @@ func TestTapReadsHeadersAsTheLibraryDoes(t *testing.T) {
 	for _, value := range every {
 		// RabbitMQ sorts headers by name.
 		marked := amqp.Table{"a": value, wire.Header: "mark", "z": value}
-		sent = append(sent, amqp.Publishing{Headers: marked, ContentEncoding: "e"}, amqp.Publishing{Headers: amqp.Table{wire.Header: value}})
+		sent = append(sent, amqp.Publishing{Headers: marked, ContentEncoding: "e"},
+			amqp.Publishing{Headers: amqp.Table{wire.Header: value}})
 	}
 	sent = append(sent, amqp.Publishing{Type: "no headers", Body: make([]byte, 300_000)})
 	check(ch.Confirm(false))

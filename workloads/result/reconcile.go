@@ -68,7 +68,8 @@ func (sum *Run) reconcile(publishers, consumers []*Run) {
 		sum.trace(r.Live.ID, r.Live.Sent, queues, presumed)
 	}
 	if presumed && a.Lost > 0 {
-		sum.Warnings = append(sum.Warnings, "No message arrived at all. They count as lost, which holds only if they were routed to this queue.")
+		sum.Warnings = append(sum.Warnings,
+			"No message arrived at all. They count as lost, which holds only if they were routed to this queue.")
 	}
 	if others > 0 {
 		a.Unverified = cmp.Or(a.Unverified,

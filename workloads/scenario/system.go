@@ -85,8 +85,8 @@ func (s *Service) LongestWork() (longest time.Duration) {
 	return longest
 }
 
-// Simulated reports whether consumers spend simulated time.
-func (s *Service) Simulated() bool { return s.works() || s.RTT > 0 }
+// TakesTime reports whether consumers spend time on work or a round trip.
+func (s *Service) TakesTime() bool { return s.works() || s.RTT > 0 }
 
 func (s *Service) works() bool {
 	return slices.ContainsFunc(s.Work, func(work dist.Dist[time.Duration]) bool { return work.Max() > 0 })

@@ -74,7 +74,7 @@ func Base(values *scenario.Values, search string) (s scenario.Scenario, err erro
 // check says what a scenario lacks for the named search.
 func check(s *scenario.Scenario, search string) error {
 	service := func(test func(scenario.NamedService) bool) bool { return slices.ContainsFunc(s.Services, test) }
-	timed := s.Services == nil && s.Simulated() || service(func(v scenario.NamedService) bool { return v.Simulated() })
+	timed := s.Services == nil && s.TakesTime() || service(func(v scenario.NamedService) bool { return v.TakesTime() })
 	switch limits := s.Thresholds; {
 	case search != result.Tune && limits.MaxP99 == 0 && !service(func(v scenario.NamedService) bool { return v.MaxP99 > 0 }):
 		return fmt.Errorf("%s needs a latency target, such as --max-p99 50ms", search)

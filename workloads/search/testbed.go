@@ -126,7 +126,8 @@ func (tb *testbed) together(parts []*part, waits func(*part) bool, search func(*
 		// The cheapest batch goes first, so that the long ones gather as many parts as they can.
 		var first *request
 		for _, s := range searches {
-			if req := s.request; req != nil && (first == nil || req.from < first.from || req.from == first.from && req.length < first.length) {
+			if req := s.request; req != nil &&
+				(first == nil || req.from < first.from || req.from == first.from && req.length < first.length) {
 				first = req
 			}
 		}

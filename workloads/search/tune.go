@@ -76,7 +76,7 @@ func (p *part) untunable() result.Kept {
 	switch {
 	case p.idle():
 		return result.NoTraffic
-	case !p.anyMember(func(s *job.Service) bool { return !s.AutoAck && (s.Simulated() || !p.virtual()) }):
+	case !p.anyMember(func(s *job.Service) bool { return !s.AutoAck && (s.TakesTime() || !p.virtual()) }):
 		return result.NoEffect
 	}
 	return ""

@@ -166,7 +166,8 @@ func (l *lab) conditions() func() string {
 		commit = append(bytes.TrimSpace(commit), "-dirty"...)
 	}
 	return func() string {
-		return fmt.Sprintf("<sub>%s`scripts/bench.sh %s` at commit %s, %s: %s, %d cores, %s/%s, %s. It took %s, from a load average of %s.</sub>\n",
+		return fmt.Sprintf("<sub>%s`scripts/bench.sh %s` at commit %s, %s: %s, %d cores, %s/%s, %s. It took %s, "+
+			"from a load average of %s.</sub>\n",
 			pick(l, "", "**Quick mode: not for quoting.** "), l.section, bytes.TrimSpace(commit), started.Format(time.DateOnly),
 			env.CPU, env.Cores, env.OS, env.Arch, env.Go, units.Duration(time.Since(started)), load[1])
 	}
