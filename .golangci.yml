@@ -8,12 +8,17 @@ linters:
     - errorlint
     - gocritic
     - intrange
+    - lll
     - misspell
     - nolintlint
     - revive
     - unconvert
     - unparam
     - usetesting
+  settings:
+    lll:
+      line-length: 140
+      tab-width: 4
   exclusions:
     presets:
       - std-error-handling
