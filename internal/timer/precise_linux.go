@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -78,13 +77,12 @@ func (t *timerfd) Wake() {
 }
 
 // armOnce sets the timer and has the poller wait for it. Setting it clears the
-// last expiry, so nothing needs reading. The call is raw because an ordinary one
-// wakes the runtime's monitor thread, which costs more than the rest of the sleep.
+// last expiry, so nothing needs reading.
 func (t *timerfd) armOnce(fd uintptr) (done bool) {
 	if t.armed {
 		return true
 	}
-	_, _, _ = unix.RawSyscall6(unix.SYS_TIMERFD_SETTIME, fd, 0, uintptr(unsafe.Pointer(&t.setting)), 0, 0, 0)
+	_ = unix.TimerfdSettime(int(fd), 0, &t.setting, nil)
 	t.armed = true
 	return false
 }
