@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/mqbench/mqbench/internal/units"
 )
@@ -25,7 +26,7 @@ func Reason(err error) string {
 	case errors.Is(err, context.Canceled):
 		return "interrupted"
 	}
-	return err.Error()
+	return strings.ReplaceAll(err.Error(), "\n", "; ")
 }
 
 // EndedEarly says why f holds less than its command asked for, or is empty.
