@@ -12,6 +12,7 @@ const chunkSize = 64
 type router struct {
 	broker *Broker
 	nodes  nodeView
+	named  *node // the queue that the default exchange last found in this batch
 
 	marks   []reachMask // by node id
 	reached []uint32    // the ids of the marks in use
@@ -57,7 +58,7 @@ func newRouter(b *Broker) router {
 }
 
 // begin starts a batch.
-func (r *router) begin() { r.nodes = r.broker.nodes.view() }
+func (r *router) begin() { r.nodes, r.named = r.broker.nodes.view(), nil }
 
 // warm reads both ends of each message, and then of each routing key. Where the messages
 // are too many for the processor's cache, these short loops overlap the misses that
@@ -148,7 +149,11 @@ func (x *exchange) furtherKeys(m *Message) []string {
 func (r *router) match(x *exchange, key string, headers Table) (matched bool) {
 	switch {
 	case x.index == nil:
-		n := r.broker.queues.get(key)
+		n := r.named
+		if n == nil || n.name != key {
+			n = r.broker.queues.get(key)
+			r.named = n
+		}
 		if n != nil && !r.reachAgain(n) {
 			r.reach(n)
 		}
