@@ -16,6 +16,8 @@ const (
 	receiveBatch = 256
 	// roundSize is about how many deliveries a pool gathers before it reads the clock and handles them.
 	roundSize = 256
+	// longestRest bounds how long a pool lets deliveries gather.
+	longestRest = 400 * time.Microsecond
 )
 
 // A pool steps all the consumers of some queues, so that none needs a goroutine or a timer of its own.
@@ -26,6 +28,7 @@ type pool struct {
 	_       cpu.CacheLinePad
 	inboxMu sync.Mutex
 	inbox   []*consumer // that have something new
+	due     bool        // the pool will look at its inbox without being woken
 	_       cpu.CacheLinePad
 
 	ready    []*consumer // taken from the inbox
@@ -36,6 +39,11 @@ type pool struct {
 	working  deadlines
 	spare    []*attempt
 	finished load // in this step, for the window
+
+	// bulk is how many deliveries it lets gather while it is ahead of the producers, or 0.
+	bulk   int64
+	behind bool   // some consumer of ready has more coming
+	rested totals // as its last rest began
 
 	// mu guards what the pool measures, here and in its services.
 	mu sync.Mutex
@@ -52,8 +60,12 @@ type polled struct {
 	batch []target.Delivery
 }
 
-func newPool(s *shared, sources []*producer) *pool {
+// newPool returns one of so many pools.
+func newPool(s *shared, sources []*producer, pools int) *pool {
 	p := &pool{shared: s, buffer: make([]target.Delivery, roundSize+receiveBatch), tally: newTally(s.job, sources)}
+	if s.job.Window.Ample {
+		p.bulk = s.job.Window.Refill/int64(pools) + 1
+	}
 	p.task = s.clock.NewTask(p.step)
 	return p
 }
@@ -61,12 +73,12 @@ func newPool(s *shared, sources []*producer) *pool {
 // notify has the pool look at a consumer soon. Any goroutine may call it.
 func (p *pool) notify(c *consumer) {
 	p.inboxMu.Lock()
-	first := !c.listed && len(p.inbox) == 0
+	wake := !c.listed && !p.due
 	if !c.listed {
-		c.listed, p.inbox = true, append(p.inbox, c)
+		c.listed, p.inbox, p.due = true, append(p.inbox, c), true
 	}
 	p.inboxMu.Unlock()
-	if first {
+	if wake {
 		p.task.Wake()
 	}
 }
@@ -95,12 +107,22 @@ func (p *pool) step() time.Duration {
 	}
 	p.moves.Store(p.moved)
 	switch {
-	case p.taken < len(p.ready):
+	case p.taken < len(p.ready), p.bulk > 0 && (p.behind || len(p.working) > 0):
 		return clock.Again
+	case p.bulk > 0 && len(p.ready) > 0:
+		return p.rest(now)
 	case len(p.working) > 0:
 		return p.working[0].end
 	}
 	return never
+}
+
+// rest returns when the next bulk should have gathered. To be woken for each batch
+// instead would slow the producers, by the wake-ups and by the cache lines taken from them.
+func (p *pool) rest(now time.Duration) time.Duration {
+	length := (now - p.rested.time) * time.Duration(p.bulk) / time.Duration(p.attempts-p.rested.delivered+1)
+	p.rested = totals{time: now, delivered: p.attempts}
+	return now + min(length, longestRest)
 }
 
 // gather polls the consumers that have something new, until it has a round.
@@ -109,6 +131,7 @@ func (p *pool) gather() {
 	if p.taken == len(p.ready) {
 		p.inboxMu.Lock()
 		p.inbox, p.ready, p.taken = p.ready[:0], p.inbox, 0
+		p.due, p.behind = p.bulk > 0 && len(p.ready) > 0, false
 		for _, c := range p.ready {
 			c.listed = false
 		}
@@ -128,6 +151,7 @@ func (p *pool) gather() {
 		if n == receiveBatch {
 			p.notify(c)
 		}
+		p.behind = p.behind || n == receiveBatch || c.service.Window > 0 && n > c.service.Window-c.service.AckEvery
 		p.round, used = append(p.round, polled{c, p.buffer[used : used+n]}), used+n
 	}
 }

@@ -126,25 +126,33 @@ func (p *producer) step() time.Duration {
 	return p.onSchedule(t)
 }
 
+// bulkRoom is how many messages a producer with small batches takes room for at once, if the window is ample.
+const bulkRoom = 64
+
 // flatOut sends as fast as the window allows.
 func (p *producer) flatOut(t *timeline) time.Duration {
 	if p.left == 0 {
 		return p.end(nil)
 	}
-	n := p.acquire(int(min(p.left, int64(len(p.batch)))))
-	now := p.clock.Now()
-	switch {
-	case now >= t.to:
-		p.window.release(p.cost(n))
-		return p.end(nil)
-	case n == 0:
-		return never
+	most := len(p.batch)
+	if p.job.Window.Ample {
+		most *= max(1, bulkRoom/most)
 	}
-	sent, err := p.send(p.sending, stampAll(p.batch[:n], now))
-	if p.count(sent, now, t); err != nil {
-		return p.end(err)
+	room := p.acquire(int(min(p.left, int64(most))))
+	for now := p.clock.Now(); now < t.to; now = p.clock.Now() {
+		if room == 0 {
+			return never
+		}
+		sent, err := p.send(p.sending, stampAll(p.batch[:min(room, len(p.batch))], now))
+		p.count(sent, now, t)
+		if room -= sent; err != nil {
+			return p.endWith(room, err)
+		}
+		if room == 0 {
+			return clock.Again
+		}
 	}
-	return clock.Again
+	return p.endWith(room, nil)
 }
 
 // onSchedule sends each message when it is due, or as soon after as it can. A
@@ -175,7 +183,7 @@ func (p *producer) onSchedule(t *timeline) time.Duration {
 		sent, err := p.send(p.sending, p.due[:n])
 		p.due = p.due[sent:]
 		if p.count(sent, p.clock.Now(), p.timeline.Load()); err != nil {
-			return p.end(err)
+			return p.endWith(n-sent, err)
 		}
 	}
 	switch next := t.start + p.next; {
@@ -209,6 +217,12 @@ func (p *producer) endWait() {
 	p.seen.Waited += p.timeline.Load().overlap(p.fullSince, p.clock.Now())
 	p.fullSince = never
 	p.window.passOn()
+}
+
+// endWith ends a producer that holds room for some unsent messages.
+func (p *producer) endWith(room int, err error) time.Duration {
+	p.window.release(p.cost(room))
+	return p.end(err)
 }
 
 func (p *producer) end(err error) time.Duration {
@@ -257,7 +271,7 @@ func (p *producer) sizeOf(stamp target.Stamp) int {
 }
 
 // send publishes the next messages, for which the window has made room and
-// whose times are set. It gives back the room of those that did not go.
+// whose times are set. Only with an error do some not go.
 func (p *producer) send(ctx context.Context, batch []target.Send) (sent int, err error) {
 	stream, size := p.flow.Stream, uint32(p.flow.Size.Max())
 	id, place := target.NewStamp(p.index, p.sequence, 0).ID, p.place
@@ -278,7 +292,6 @@ func (p *producer) send(ctx context.Context, batch []target.Send) (sent int, err
 	p.sequence, p.place, p.left = p.sequence+uint64(sent), place, p.left-int64(sent)
 	if sent < len(batch) {
 		p.ledger.Sent(p.index, p.sequence)
-		p.window.release(p.cost(len(batch) - sent))
 	}
 	if sent > 0 {
 		p.marks.note(p.sequence, batch[sent-1].Stamp.Time)

@@ -79,7 +79,7 @@ func newServices(s *shared, producers []*producer) ([]service, []*pool) {
 	j := s.job
 	pools := make([]*pool, max(1, min(len(j.Services), coresForPools(j))))
 	for i := range pools {
-		pools[i] = newPool(s, producers)
+		pools[i] = newPool(s, producers, len(pools))
 	}
 	services, seats := make([]service, len(j.Services)), make([]seat, j.Consumers())
 	timedSeats, queues := len(seats) <= mostTimedConsumers, 0

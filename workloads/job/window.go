@@ -28,6 +28,8 @@ type Window struct {
 	Bytes int64
 	// Refill is how much room wakes a producer that waits.
 	Refill int64
+	// Ample says that the run seeks the embedded broker's peak, and has room to move messages in bulk.
+	Ample bool
 	// Final says that the limit is the simulator's, so that reaching it ends the run.
 	Final bool
 }
@@ -55,6 +57,7 @@ func (j *Job) fitWindow(inFlight int) {
 	if w.Refill = 1; !j.OpenLoop && !j.Timed && j.Hold == 0 {
 		w.Refill = max(1, min(w.Copies/4, int64(max(j.Broker.Refill, j.Batch*j.Plan.Fanout))))
 	}
+	w.Ample = !j.Broker.Remote && w.Refill >= int64(j.Broker.Refill)/2
 }
 
 // MeanBody returns the mean size of the bodies in the flow where that is greatest.
