@@ -2,12 +2,14 @@ package search_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 
 	"github.com/mqbench/mqbench/workloads"
 	"github.com/mqbench/mqbench/workloads/result"
 	"github.com/mqbench/mqbench/workloads/scenario"
+	"github.com/mqbench/mqbench/workloads/search"
 )
 
 // A fakeBroker simulates the probes that a search asks of a real broker, with a round trip that the search does not know of.
@@ -60,5 +62,22 @@ func TestTuneIgnoresRatesThatCannotBeSustained(t *testing.T) {
 	}}
 	if answer := findWith(t, broker, result.Tune, base(t, result.Tune, onBroker+"rtt: 20ms")).Answer; answer.Prefetch != 6 {
 		t.Errorf("got %+v, want prefetch 6", answer)
+	}
+}
+
+// An interrupted runner makes only the first, short probes.
+type interrupted struct{ workloads.Runner }
+
+func (r *interrupted) RunRepeat(ctx context.Context, s scenario.Scenario, repeat int) (*result.Run, error) {
+	if repeat > 0 {
+		return nil, context.Canceled
+	}
+	return r.Runner.RunRepeat(ctx, s, repeat)
+}
+
+func TestScaleEndsWhenInterrupted(t *testing.T) {
+	s := base(t, result.Scale, "{workload: simple, rate: 10, arrival: poisson, work: 'exp:100ms', max-p99: 2s}")
+	if outcome, err := search.Scale(t.Context(), s, new(interrupted)); !errors.Is(err, context.Canceled) || outcome.Answer != nil {
+		t.Errorf("got %+v and %v", outcome.Answer, err)
 	}
 }

@@ -135,7 +135,7 @@ func (p *part) latest(at setting) *trial { return p.try(at, max(len(p.trials[at]
 
 // more spends more effort on a setting that chance could still decide, and reports whether it did.
 func (p *part) more(tr *trial) bool {
-	if !tr.open() {
+	if !tr.open() || p.err != nil {
 		return false
 	}
 	p.try(tr.at, tr.effort+1)
