@@ -41,7 +41,7 @@ func Capacity(ctx context.Context, s scenario.Scenario, runner Runner) (Outcome,
 	} else if !relative && !tb.virtual() {
 		// A closed loop shows roughly where the ceiling is.
 		flatOut.Clock, flatOut.Duration = tb.base.Clock, cmp.Or(flatOut.Duration, time.Second)
-		for _, run := range tb.run(flatOut, batch{to: 1}) {
+		for _, run := range slices.Concat(tb.run(batch{to: 1}, flatOut)...) {
 			tb.keep(probe{run: run})
 			guess = run.PublishRate
 		}

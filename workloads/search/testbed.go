@@ -145,25 +145,53 @@ func (tb *testbed) together(parts []*part, waits func(*part) bool, search func(*
 
 // serve makes the runs of one batch for the parts that asked for it.
 func (tb *testbed) serve(b batch, requests map[*part]*request) {
-	s := tb.scenario(b, func(p *part) setting {
+	at := func(p *part) setting {
 		if req := requests[p]; req != nil {
 			return req.at
 		}
 		return p.at
-	})
-	if tb.virtual() && tb.base.Backlog == 0 {
-		tb.mute(&s, slices.Collect(maps.Keys(requests)))
 	}
-	var cells []*result.Cell
-	for _, run := range tb.run(s, b) {
-		if !tb.virtual() || !tb.system() {
-			tb.keep(probe{cmp.Or(requests[tb.whole], &request{}).at, run})
+	groups, separable := [][]*part{slices.Collect(maps.Keys(requests))}, tb.virtual() && tb.base.Backlog == 0
+	if separable {
+		groups = separate(groups[0])
+	}
+	scenarios := make([]scenario.Scenario, len(groups))
+	for i, group := range groups {
+		if scenarios[i] = tb.scenario(b, at); separable {
+			tb.mute(&scenarios[i], group)
 		}
-		cells = append(cells, result.NewCell([]*result.Run{run}))
 	}
-	for _, req := range requests {
-		req.cells = cells
+	for i, runs := range tb.run(b, scenarios...) {
+		var cells []*result.Cell
+		for _, run := range runs {
+			if !tb.virtual() || !tb.system() {
+				tb.keep(probe{cmp.Or(requests[tb.whole], &request{}).at, run})
+			}
+			cells = append(cells, result.NewCell([]*result.Run{run}))
+		}
+		for _, p := range groups[i] {
+			requests[p].cells = cells
+		}
 	}
+}
+
+// separate divides many parts into a few groups, to be simulated in parallel. It does not cut between neighbours that share a flow.
+func separate(parts []*part) (groups [][]*part) {
+	const mostGroups, fewestParts = 8, 2
+	slices.SortFunc(parts, func(a, b *part) int {
+		return cmp.Or(slices.Compare(a.flows, b.flows), slices.Compare(a.queues, b.queues))
+	})
+	size, from, lastFlow := max(fewestParts, len(parts)/mostGroups), 0, -1
+	for i, p := range parts {
+		if len(p.flows) == 0 {
+			continue
+		}
+		if i-from >= size && p.flows[0] > lastFlow {
+			groups, from = append(groups, parts[from:i]), i
+		}
+		lastFlow = max(lastFlow, slices.Max(p.flows))
+	}
+	return append(groups, parts[from:])
 }
 
 // scenario returns that of a batch, with each part at some setting.
@@ -216,28 +244,32 @@ func (tb *testbed) mute(s *scenario.Scenario, parts []*part) {
 	}
 }
 
-// run makes a batch's repeats of a scenario, and returns those that measured anything.
-func (tb *testbed) run(s scenario.Scenario, b batch) []*result.Run {
+// run makes a batch's repeats of each scenario, and returns those that measured anything.
+func (tb *testbed) run(b batch, scenarios ...scenario.Scenario) [][]*result.Run {
 	if tb.err != nil {
 		return nil
 	}
-	runs, errs := make([]*result.Run, b.to-b.from), make([]error, b.to-b.from)
+	repeats := b.to - b.from
+	runs, errs := make([]*result.Run, len(scenarios)*repeats), make([]error, len(scenarios)*repeats)
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i := range runs {
 		group.Go(func() error {
-			runs[i], errs[i] = tb.runner.RunRepeat(tb.ctx, s, b.from+i)
+			runs[i], errs[i] = tb.runner.RunRepeat(tb.ctx, scenarios[i/repeats], b.from+i%repeats)
 			return nil
 		})
 	}
 	_ = group.Wait() // the errors are in errs
-	tb.probes, tb.err = tb.probes+len(runs), cmp.Or(errs...)
-	runs = slices.DeleteFunc(runs, func(run *result.Run) bool { return run == nil })
-	if tb.err != nil && len(tb.kept) == 0 && len(runs) > 0 {
-		tb.keep(probe{run: runs[0]})
+	tb.probes, tb.err = tb.probes+repeats, cmp.Or(errs...)
+	if first := cmp.Or(runs...); tb.err != nil && len(tb.kept) == 0 && first != nil {
+		tb.keep(probe{run: first})
 		return nil
 	}
-	return runs
+	var each [][]*result.Run
+	for own := range slices.Chunk(runs, repeats) {
+		each = append(each, slices.DeleteFunc(own, func(run *result.Run) bool { return run == nil }))
+	}
+	return each
 }
 
 // keep stores a probe. Of a setting's simulated ones, the longest stands for all.
@@ -253,7 +285,7 @@ func (r *history) keep(p probe) {
 func (tb *testbed) outcome(answer *result.Answer, swept string, factor float64) (Outcome, error) {
 	if len(tb.kept) == 0 {
 		b := batch{factor: factor, length: tb.whole.length(setting{factor: factor}, min(2, tb.mostEffort()-2)), to: 1}
-		for _, run := range tb.run(tb.scenario(b, func(p *part) setting { return p.at }), b) {
+		for _, run := range slices.Concat(tb.run(b, tb.scenario(b, func(p *part) setting { return p.at }))...) {
 			tb.keep(probe{tb.whole.at, run})
 		}
 	}
