@@ -12,8 +12,7 @@ import (
 // reruns makes the same measurements in many processes, and counts the conclusions that differ.
 func reruns(l *lab, p *page) {
 	const repeated = "run -z 200ms --warmup 50ms --repeat 6"
-	// Windows shorter than the README's are noisier, and so the harder test.
-	const matrix = "run --matcher trie,regex,cached --prefetch 1,10,100 -z 400ms --warmup 100ms"
+	matrix := "run --matcher trie,regex,cached --prefetch 1,10,100" + pick(l, "", " -z 100ms --warmup 20ms")
 	var idle, busy, matrices []trial
 	for round := range pick(l, 20, 3) {
 		idle = append(idle, l.try(job{line: repeated, round: 2 * round}))
