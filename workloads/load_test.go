@@ -32,6 +32,15 @@ func TestCountRunsBacklogStopsGrowingWithItsSchedule(t *testing.T) {
 	near(t, "backlog growth", run.Load.BacklogGrowth, 3000, 50)
 }
 
+func TestCountThatIsOverAtOnceIsNoPeakRate(t *testing.T) {
+	if doubt := onFakeClock(t, "workload=simple count=100", nil).RateDoubt; doubt != result.FewDeliveries {
+		t.Errorf("without work: doubted as %q", doubt)
+	}
+	if doubt := onFakeClock(t, "workload=simple count=100 work=50us", nil).RateDoubt; doubt != "" {
+		t.Errorf("with work: doubted as %q", doubt)
+	}
+}
+
 func TestOnePauseWidensTheIntervalOfAnAmpleRun(t *testing.T) {
 	const settings = "workload=work-queue consumers=4 work=1ms prefetch=10 arrival=poisson rate="
 	pause := func() target.Opener { return stalling(time.Second, 30*time.Millisecond).open }

@@ -20,6 +20,8 @@ const (
 	unsteadyFactor = 1.05
 	// fewestDeliveries keeps one more or less from moving a rate by over 2%.
 	fewestDeliveries = 50
+	// briefestPeak is the least time in which a flat-out rate is more than that of starting up.
+	briefestPeak = 10 * time.Millisecond
 )
 
 // doubtTail gives a latency the interval of its p99, or the reason why that decides nothing. swing is as in job.QueueTheory.
@@ -63,6 +65,8 @@ func (e *evidence) doubtRate(out *result.Run) result.Doubt {
 	switch {
 	case e.generatorSaturated() || out.Load != nil && out.Load.Limit == result.LimitGenerator:
 		return result.HarnessLimit
+	case j.Count > 0 && !j.OpenLoop && !j.Timed && e.Length < briefestPeak:
+		return result.FewDeliveries
 	case j.Count > 0:
 		return ""
 	case e.outranTheory(out) || j.Warmup < j.Hold && e.heldShare() > growthShare:

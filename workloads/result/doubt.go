@@ -28,7 +28,7 @@ const (
 const (
 	// Unsteady means that the window was still filling, or the topology's delays were.
 	Unsteady Doubt = "not steady"
-	// FewDeliveries means that one message more or less moves the rate by over 2%.
+	// FewDeliveries means that one message more or less moves the rate by over 2%, or that a flat-out count was over at once.
 	FewDeliveries Doubt = "too few deliveries"
 	// HarnessLimit means that mqbench's own window or processor set the rate.
 	HarnessLimit Doubt = "limited by mqbench"
