@@ -69,7 +69,7 @@ func (e *evidence) doubtRate(out *result.Run) result.Doubt {
 		return result.FewDeliveries
 	case j.Count > 0:
 		return ""
-	case e.outranTheory(out) || j.Warmup < j.Hold && e.heldShare() > growthShare:
+	case e.outranTheory(out) || j.Warmup < j.Hold && e.heldShare(out) > growthShare:
 		return result.Unsteady
 	case !j.OpenLoop && out.DeliverRate*out.Measured < fewestDeliveries:
 		return result.FewDeliveries
@@ -91,9 +91,18 @@ func (e *evidence) outranTheory(out *result.Run) bool {
 	return (out.DeliverRate-unsteadyFactor*out.PredictedRate)*out.Measured > float64(edges)
 }
 
-// heldShare returns the share of the window that the topology's delays take to fill, beyond the warm-up.
-func (e *evidence) heldShare() float64 {
-	return ratio(float64(e.job.Hold-e.job.Warmup), float64(e.Length))
+// heldShare returns the share of the window's deliveries that are missing because the topology's delays fill after the warm-up.
+func (e *evidence) heldShare(out *result.Run) float64 {
+	filling, held := ratio(float64(e.job.Hold-e.job.Warmup), float64(e.Length)), 0.0
+	if e.job.Plan.Delaying() {
+		return filling
+	}
+	for _, q := range out.Queues {
+		if q.Holding {
+			held += q.InRate
+		}
+	}
+	return filling * ratio(held, max(held, out.DeliverRate))
 }
 
 // overtaken says, as a clause, which streams' consumers fell behind their retention, if any did.
