@@ -213,6 +213,19 @@ func TestHeldCopiesDoNotFillTheWindow(t *testing.T) {
 	}
 }
 
+func TestClosedLoopThroughAHoldingQueueIsBoundedAndBusy(t *testing.T) {
+	settings := "work=1ms duration=60s routing-key=jobs.wait definitions=" + writeFile(t, "definitions.json", `{"queues": [{"name": "jobs"},
+		{"name": "jobs.wait", "arguments": {"x-message-ttl": 2000, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "jobs"}}]}`)
+	run := simulated(t, settings, nil)
+	within(t, "deliver rate", run.DeliverRate, 2000, 0.001)
+	const heldAtFullRate = 2 * 2000
+	for _, point := range run.Series {
+		if point.Depth > 5*heldAtFullRate {
+			t.Fatalf("%d copies wait after %g s", point.Depth, point.Time)
+		}
+	}
+}
+
 func TestDeadLettersAreRoutedByTheirReason(t *testing.T) {
 	settings := "backlog=200 count=200 exchange=in definitions=" + writeFile(t, "definitions.json", `{
 	"exchanges": [{"name": "in", "type": "fanout"}, {"name": "dlx", "type": "headers"}],

@@ -68,7 +68,8 @@ func newWindow(limits job.Window, sizeOf func(target.Stamp) int) *window {
 // tryAcquire takes room for as many of the next most messages as fit, where cost gives the load of the first n.
 func (w *window) tryAcquire(most int, cost func(n int) load) (n int) {
 	fits := func(l load, one bool) bool {
-		return w.copies.fits(l.copies, one) && w.held.fits(l.held, one) && w.bytes.fits(l.bytes, one)
+		// Held copies move on whatever the room, so none is sent while the queues with consumers are full.
+		return w.copies.fits(max(l.copies, min(l.held, 1)), one) && w.held.fits(l.held, one) && w.bytes.fits(l.bytes, one)
 	}
 	for {
 		used, n, l := w.copies.used.Load(), most, cost(most)

@@ -45,6 +45,11 @@ func (j *Job) fitWindow(inFlight int) {
 			most = MostBacklog
 		}
 		w.Copies, w.Held, bytes = j.neededInFlight(most), most+j.BacklogCopies(), defaultBodyBytes
+		if consumed, held := j.Flows[0].MeanCopies(); !j.OpenLoop && consumed == 0 && held > 0 {
+			// Only its window paces a closed loop whose every message is held, and what that lets through arrives a hold later.
+			w.Copies = int64(min(float64(w.Copies)+2*j.heldAtFullRate(), float64(most)))
+			w.Held = w.Copies + j.BacklogCopies()
+		}
 	}
 	if j.Broker.Remote {
 		fitting := max(1, int64(float64(bytes)/size))
@@ -111,6 +116,13 @@ func (j *Job) neededInFlight(most int64) int64 {
 	consumed, _ := j.Flows[0].MeanCopies()
 	publishing := math.Ceil(float64(j.Producers()*(2*j.Batch+j.Confirm)) * consumed)
 	return min(int64(max(float64(j.Broker.PeakInFlight), min(2*buffered, float64(j.Broker.SpreadInFlight))+publishing)), most)
+}
+
+// heldAtFullRate returns the most copies that the topology holds back while the consumers are busy.
+func (j *Job) heldAtFullRate() float64 {
+	const peakRate = 5e6 // of dead letters, on any broker
+	rate := min(j.Expect(max(j.Duration, time.Second)).Attempts, peakRate)
+	return max(rate, 1) * float64(j.Plan.Fanout) * j.Plan.Hold(math.MaxInt64).Seconds()
 }
 
 // buffered adds up the prefetch of the service's consumers. An unlimited one counts as what would keep that consumer busy.
