@@ -87,8 +87,8 @@ func (l *Ledger) remove(b *book, h deathHistory, stamp target.Stamp) (s copyStat
 	}
 	for again := true; again; again = !found && l.recordDeath(h, stamp) {
 		b.mu.Lock()
-		if s, found = l.take(b, copyID{stamp.ID, h.hash(), true}); !found && h.hash() != 0 {
-			s, found = l.take(b, copyID{stamp.ID, h.hash(), false})
+		if s, found = l.take(b, copyID{stamp.ID, h.hash()}.requeued()); !found && h.hash() != 0 {
+			s, found = l.take(b, copyID{stamp.ID, h.hash()})
 		} else if !found {
 			var source int
 			if source, found = b.see(stamp); source < 0 {
@@ -116,7 +116,7 @@ func (l *Ledger) awaitDeadLetter(from *book, reason core.Reason, h deathHistory,
 			b := &l.books[queue][i]
 			b.mu.Lock()
 			b.entered++
-			l.await(b, copyID{stamp.ID, h.hashAfter(from.queue, reason), false}, s)
+			l.await(b, copyID{stamp.ID, h.hashAfter(from.queue, reason)}, s)
 			b.mu.Unlock()
 		}
 	}
@@ -146,7 +146,7 @@ func (l *Ledger) awaitsRejection(queue int, h deathHistory, stamp target.Stamp) 
 		b := &l.books[onward][0]
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		_, found := b.awaited[copyID{stamp.ID, h.hashAfter(queue, core.Rejected), false}]
+		_, found := b.awaited[copyID{stamp.ID, h.hashAfter(queue, core.Rejected)}]
 		return found
 	})
 }

@@ -16,12 +16,14 @@ type deathHistory struct {
 	sum    uint64
 }
 
-// A copyID tells the copies of one queue apart.
+// A copyID tells the copies of one queue apart. Two plain words are quick to hash.
 type copyID struct {
-	message  uint64 // its stamp's ID
-	history  uint64 // its deathHistory's hash
-	requeued bool
+	message uint64 // its stamp's ID
+	history uint64 // its deathHistory's hash
 }
+
+// requeued returns the ID that the copy has once it has been given back.
+func (id copyID) requeued() copyID { return copyID{id.message, ^id.history} }
 
 func hashOf(queue int, reason core.Reason) uint64 {
 	return bitmix.Of(uint64(queue)<<8 | uint64(reason[0]))

@@ -171,7 +171,7 @@ func (r *Reader) claim(d *target.Delivery, h deathHistory) (s copyState, belongs
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if d.Redelivered {
-		if s, due = l.take(b, copyID{id.message, id.history, true}); due {
+		if s, due = l.take(b, id.requeued()); due {
 			b.delivered++
 			return s, true, true
 		}
@@ -241,7 +241,7 @@ func (r *Reader) Requeue(d *target.Delivery, receipt Receipt, attempted bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.delivered, b.requeued = b.delivered-1, b.requeued+1
-	r.ledger.await(b, copyID{d.Stamp.ID, receipt.Way, true}, s)
+	r.ledger.await(b, copyID{d.Stamp.ID, receipt.Way}.requeued(), s)
 }
 
 // Reject records that the consumer is about to reject a copy without requeueing it.

@@ -179,10 +179,10 @@ type letterCache struct {
 	known  map[leaveKey]leaveResult
 }
 
+// A leaveKey is two plain words, which are quick to hash.
 type leaveKey struct {
-	message *core.Message
-	reason  core.Reason
-	queue   int
+	message       *core.Message
+	queue, reason int32 // reasons differ in their first letter
 }
 
 type leaveResult struct {
@@ -200,7 +200,8 @@ func (p *Plan) Leave(queue int, reason core.Reason, m *core.Message) (deadLetter
 	l := p.letters
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	made, found := l.known[leaveKey{m, reason, queue}]
+	key := leaveKey{m, int32(queue), int32(reason[0])}
+	made, found := l.known[key]
 	if !found {
 		var names []string
 		made.message, names = l.router.broker.Leave(p.Topology.Queues[queue].Name, reason, m)
@@ -212,7 +213,7 @@ func (p *Plan) Leave(queue int, reason core.Reason, m *core.Message) (deadLetter
 		if len(l.known) >= mostKnown {
 			clear(l.known)
 		}
-		l.known[leaveKey{m, reason, queue}] = made
+		l.known[key] = made
 	}
 	return made.message, made.queues
 }
