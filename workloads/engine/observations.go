@@ -116,6 +116,9 @@ func (d *director) observe(report target.Report, finished time.Duration, failure
 		CPU: d.last.cpu - d.first.cpu, CPUSpan: d.last.time - d.first.time, Cores: runtime.GOMAXPROCS(0),
 	}
 	accounts := d.closeBooks(o, finished)
+	for _, p := range d.pools {
+		p.pending.Flush()
+	}
 	d.sampler.endAt(o.Length)
 	o.Points = d.sampler.points
 

@@ -151,7 +151,9 @@ func (p *pool) gather() {
 		if n == receiveBatch {
 			p.notify(c)
 		}
-		p.behind = p.behind || n == receiveBatch || c.service.Window > 0 && n > c.service.Window-c.service.AckEvery
+		if p.bulk > 0 && !p.behind {
+			p.behind = n == receiveBatch || c.service.Window > 0 && n > c.service.Window-c.service.AckEvery
+		}
 		p.round, used = append(p.round, polled{c, p.buffer[used : used+n]}), used+n
 	}
 }

@@ -83,8 +83,8 @@ func (m *sampler) sample(measured, last bool) Progress {
 	for _, p := range m.pools {
 		locked(&p.mu, func() {
 			now.delivered += p.attempts
-			m.tickLatency.Merge(&p.recent)
-			p.recent.Reset()
+			p.pending.Flush()
+			m.tickLatency.Take(&p.recent)
 		})
 	}
 	update := Progress{Point: m.point(m.lastTick, now, &m.tickLatency), Published: now.published, Delivered: now.delivered}
@@ -147,7 +147,8 @@ func (m *sampler) addPoint(now totals) {
 // sampleQueues renews the queues' levels. With ends it also ends their interval, which joins their series if it is measured.
 func (m *sampler) sampleQueues(now time.Duration, measured, ends bool) {
 	j, seen := m.job, m.watcher.latest.Load()
-	waits, full := histogram.Histogram{Precision: histogram.TwoDigits}, false
+	waits, full := &m.tickLatency, false
+	waits.Reset() // its tick is over
 	m.levels = m.levels[:0]
 	for queue, members := range j.ServicesOf {
 		if !j.Plan.Queues[queue].Reached {
@@ -162,15 +163,13 @@ func (m *sampler) sampleQueues(now time.Duration, measured, ends bool) {
 		for _, i := range members {
 			s := &m.services[i]
 			locked(&s.pool.mu, func() {
-				waits.Merge(&s.recent)
-				s.recent.Reset()
+				waits.Take(&s.recent)
 				attempts, point.Backlog = attempts+s.attempts, point.Backlog+s.held
 			})
 		}
 		level.P99, level.DeliverRate = waits.Quantile(0.99), perSecond(attempts-m.attempts[queue], now-m.lastLevels)
 		m.levels, m.attempts[queue] = append(m.levels, level), attempts
-		m.waits[queue].Merge(&waits)
-		if waits.Reset(); !ends {
+		if m.waits[queue].Take(waits); !ends {
 			continue
 		}
 		locked(&m.watcher.mu, func() { point.Depth, m.watcher.recent[queue] = max(point.Depth, m.watcher.recent[queue]), 0 })

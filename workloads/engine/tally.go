@@ -14,6 +14,9 @@ const (
 	serviceSlices = 32
 )
 
+// cachedServices is about how many services' histograms stay in the processor's cache.
+const cachedServices = 256
+
 // Latencies are those of some consumers, for the messages scheduled in the window.
 type Latencies struct {
 	// Wait runs to the start of a copy's first attempt. Its times count from the start of the window.
@@ -46,6 +49,7 @@ func (l *Latencies) Merge(other *Latencies) {
 // A tally is what one pool measures over all its consumers.
 type tally struct {
 	gathered  waits
+	pending   histogram.Buffer // for the histograms of services and flows
 	all       *Latencies
 	recent    histogram.Histogram   // the waits of all first attempts since the last sample
 	flows     []histogram.Histogram // nil unless there are several
@@ -69,6 +73,7 @@ func newTally(j *job.Job, producers []*producer) tally {
 	t.heardFrom = make([]time.Duration, len(producers))
 	t.recent.Precision = histogram.TwoDigits
 	t.alike = t.flows == nil && t.delays == nil
+	t.pending.Bypassed = len(j.Services) <= cachedServices
 	return t
 }
 
@@ -133,8 +138,8 @@ func (y *tally) recordWait(c *consumer, w waits, t *timeline) {
 		own.Add(&sample)
 	}
 	if s.latencies != nil {
-		if s.recent.Add(&sample); counts {
-			s.latencies.Wait.AddAt(&sample, w.stamp.Time-t.from)
+		if y.pending.Add(&s.recent, &sample); counts {
+			y.pending.AddAt(&s.latencies.Wait, &sample, w.stamp.Time-t.from)
 		}
 	}
 }
@@ -157,7 +162,7 @@ func (y *tally) flush(t *timeline) {
 func (y *tally) addWait(sample *histogram.Sample, stamp target.Stamp, t *timeline) {
 	y.all.Wait.AddAt(sample, stamp.Time-t.from)
 	if y.flows != nil {
-		y.flows[y.producers[stamp.Producer()].flowIndex].Add(sample)
+		y.pending.Add(&y.flows[y.producers[stamp.Producer()].flowIndex], sample)
 	}
 	if t.steps != nil {
 		y.steps[t.stepAt(stamp.Time)].Wait.Add(sample)
@@ -170,7 +175,7 @@ func (y *tally) recordDone(s *service, stamp target.Stamp, count int64, at time.
 		sample := histogram.NewSample(y.since(stamp, at), count, early)
 		y.all.Done.Add(&sample)
 		if s.latencies != nil {
-			s.latencies.Done.Add(&sample)
+			y.pending.Add(&s.latencies.Done, &sample)
 		}
 	}
 }

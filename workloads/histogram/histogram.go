@@ -6,6 +6,7 @@ package histogram
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/HdrHistogram/hdrhistogram-go"
@@ -120,14 +121,26 @@ func (h *Histogram) Merge(other *Histogram) {
 	if other.unfinished > 0 {
 		h.addUnfinished(other.unfinished, other.unfinishedFrom)
 	}
-	if len(other.counts) == 0 {
+	if other.high == 0 {
 		return
 	}
-	shift := h.Precision - other.Precision
-	h.cover(other.first>>shift, (other.first+len(other.counts)-1)>>shift)
-	for i, count := range other.counts {
-		h.counts[(other.first+i)>>shift-h.first] += count
+	// Only the buckets in use are covered, or histograms that trade places would widen each other without end.
+	from := other.first + slices.IndexFunc(other.counts, func(count int64) bool { return count > 0 })
+	to, shift := bucketOf(other.high)>>other.Precision, h.Precision-other.Precision
+	h.cover(from>>shift, to>>shift)
+	for bucket := from; bucket <= to; bucket++ {
+		h.counts[bucket>>shift-h.first] += other.counts[bucket-other.first]
 	}
+}
+
+// Take moves the samples of other, which has the same precision, to h.
+func (h *Histogram) Take(other *Histogram) {
+	if h.total == 0 {
+		*h, *other = *other, *h
+		return
+	}
+	h.Merge(other)
+	other.Reset()
 }
 
 // Reset empties h, and keeps its memory.
@@ -149,9 +162,13 @@ func (h *Histogram) top(i int) time.Duration {
 
 // Quantile returns the latency that the given share do not exceed, at the top of its bucket. It is 0 if h is empty.
 func (h *Histogram) Quantile(share float64) time.Duration {
-	left := max(int64(share*float64(h.total)+0.5), 1) - h.zeros
-	for i := 0; left > 0 && i < len(h.counts); i++ {
-		if left -= h.counts[i]; left <= 0 {
+	if h.high == 0 {
+		return 0
+	}
+	// Most callers want the tail, so the search starts at the top.
+	above := h.total - max(int64(share*float64(h.total)+0.5), 1)
+	for i := bucketOf(h.high)>>h.Precision - h.first; i >= 0; i-- {
+		if above -= h.counts[i]; above < 0 {
 			return h.top(i)
 		}
 	}

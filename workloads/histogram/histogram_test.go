@@ -158,3 +158,36 @@ func TestTailWidensForOneSwingAndForTheory(t *testing.T) {
 		t.Errorf("with a least error: %+v", tail)
 	}
 }
+
+func TestBufferAndTakeLoseNoSample(t *testing.T) {
+	values := spread(9, 3*bufferSize+7)
+	want := filled(TwoDigits, values).Summary()
+	for _, bypassed := range []bool{false, true} {
+		buffer, timed := Buffer{Bypassed: bypassed}, NewTimed(TwoDigits, 4, time.Second)
+		part, sum := Histogram{Precision: TwoDigits}, Histogram{Precision: TwoDigits}
+		for i, value := range values {
+			sample := NewSample(value, 1, false)
+			buffer.Add(&part, &sample)
+			buffer.AddAt(&timed, &sample, time.Duration(i)*ms)
+			if i%400 == 0 {
+				sum.Take(&part)
+			}
+		}
+		buffer.Flush()
+		sum.Take(&part)
+		if !reflect.DeepEqual(sum.Summary(), want) || !reflect.DeepEqual(timed.Summary(), want) || part.Count() != 0 {
+			t.Errorf("bypassed %t: took %+v, timed %+v, left %d, want %+v", bypassed, sum.Summary(), timed.Summary(), part.Count(), want)
+		}
+	}
+}
+
+func TestHistogramsThatTradePlacesStaySmall(t *testing.T) {
+	a, b := filled(TwoDigits, []time.Duration{0, ms}), filled(TwoDigits, []time.Duration{0, time.Second})
+	for range 30 {
+		a.Merge(b)
+		a, b = b, a
+	}
+	if most := 2 * 10 * 128; len(a.counts) > most { // twice the buckets of ten doublings
+		t.Errorf("%d buckets, want at most %d", len(a.counts), most)
+	}
+}
