@@ -115,7 +115,9 @@ func release(l *lab, p *page) {
 		deliveries := func(t trial) float64 { return t.file.Runs[0].DeliverRate }
 		compare(code(c.flags), "run "+c.flags+" -z 500ms --warmup 200ms", 5, c.target, perSecond, deliveries, more)
 	}
-	for _, flags := range []string{"--workload topic --bindings N", "--workload routing --bindings N --keys N"} {
+	for _, flags := range []string{
+		"--workload topic --bindings N", "--workload routing --bindings N", "--workload routing --bindings N --keys N",
+	} {
 		flags = strings.ReplaceAll(flags, "N", pick(l, "1000000", "10000"))
 		line := "run " + flags + " -z 10ms --warmup 0s"
 		setUp := func(t trial) float64 { return t.file.Runs[0].Started.Sub(t.Started).Seconds() }
