@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/agnivade/levenshtein"
 	"golang.org/x/text/unicode/norm"
@@ -58,7 +59,7 @@ func diagnoseSpelling(bound, key string, matches func(bound, key string) bool) (
 	case matches(bound, key):
 	case matchesAfter(strings.ToLower):
 		d = because(sameWords, "letter case differs")
-	case strings.ContainsAny(bound+key, " \t\r\n\u00a0") && matchesAfter(withoutSpace):
+	case strings.ContainsFunc(bound+key, unicode.IsSpace) && matchesAfter(withoutSpace):
 		d = because(sameWords, "only white space differs")
 	case matchesAfter(norm.NFC.String):
 		d = because(sameWords, "they look alike, but their accents are different Unicode sequences")

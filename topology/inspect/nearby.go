@@ -10,12 +10,12 @@ import (
 	"github.com/mqbench/mqbench/topology/internal/pattern"
 )
 
-// The search for near misses is bounded. At first it diagnoses all of an exchange's bindings. Once it
-// has made scanEffort diagnoses, plus two for each binding of the topology, it takes only the
-// few bindings that share the message's rarest words, or its start or end.
+// The search for near misses is bounded. At first it diagnoses all of an exchange's bindings, up to longestScan. Once it
+// has made scanEffort diagnoses, it takes only the few bindings that share the message's rarest words, or its start or end.
 const (
-	scanEffort = 20_000
-	sampled    = 12
+	scanEffort  = 40_000
+	longestScan = 200_000
+	sampled     = 12
 )
 
 // nearby finds the bindings that come closest to taking a message.
@@ -73,7 +73,7 @@ func (n *nearby) nearest(c *candidates, x core.Exchange, m *core.Message, count 
 	if c == nil || x.Routing() == core.ConsistentHash {
 		return nil
 	}
-	if len(c.bindings) <= 3*sampled || n.spent < scanEffort+2*len(n.model.Topology.Bindings) {
+	if len(c.bindings) <= 3*sampled || n.spent < scanEffort && len(c.bindings) <= longestScan {
 		n.spent += len(c.bindings)
 		return diagnose(c.bindings, x, m, count)
 	}
