@@ -7,8 +7,10 @@ import (
 
 // marks remembers, in bounded memory, roughly when each message was scheduled.
 type marks struct {
-	list []mark
-	gap  time.Duration // between kept marks
+	newest mark // kept apart, as most are replaced by the next
+	list   []mark
+	gap    time.Duration // between listed marks
+	next   time.Duration // the earliest time of one more
 }
 
 // A mark says that the messages before a sequence were scheduled by a time.
@@ -20,8 +22,7 @@ type mark struct {
 // note adds a mark. A full list drops every other one, and keeps them further apart from then on.
 func (m *marks) note(before uint64, at time.Duration) {
 	const most = 512
-	if n := len(m.list); n >= 2 && m.list[n-1].time-m.list[n-2].time <= m.gap {
-		m.list[n-1] = mark{before, at}
+	if m.newest = (mark{before, at}); at < m.next {
 		return
 	}
 	if len(m.list) == most {
@@ -30,14 +31,13 @@ func (m *marks) note(before uint64, at time.Duration) {
 		}
 		m.list, m.gap = m.list[:most/2], (at-m.list[0].time)/most*2
 	}
-	m.list = append(m.list, mark{before, at})
+	m.list, m.next = append(m.list, m.newest), at+m.gap
 }
 
 // latest returns a time that a sent message was not scheduled after. It is 0 if none was sent.
 func (m *marks) latest(sequence uint64) time.Duration {
-	if len(m.list) == 0 {
-		return 0
+	if first := sort.Search(len(m.list), func(i int) bool { return m.list[i].before > sequence }); first < len(m.list) {
+		return m.list[first].time
 	}
-	first := sort.Search(len(m.list)-1, func(i int) bool { return m.list[i].before > sequence })
-	return m.list[first].time
+	return m.newest.time
 }
