@@ -102,11 +102,12 @@ func (l *layout) deadLetterArguments(copied *queue, limits core.Limits) amqp.Tab
 		deadLetters = l.copyExchange(limits.DeadLetterExchange)
 	}
 	onward := deadLetters != l.nowhere()
+	l.forwardsDeadLetters = l.forwardsDeadLetters || onward
 	switch {
 	case !onward:
 		deadLetters = l.sink()
 	case copied.discards:
-		deadLetters = l.tap(deadLetters)
+		deadLetters = l.tee(deadLetters)
 	}
 	arguments := queueArguments(copied.kind, copied.lease, deadLetters)
 	arguments["x-overflow"] = string(limits.Overflow)

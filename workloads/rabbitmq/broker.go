@@ -46,7 +46,7 @@ func (o Options) Open(ctx context.Context, setup target.Setup) (target.Target, e
 		return nil, err
 	}
 	b := &broker{client: c, events: setup.Events, repairing: make(chan struct{}, 1)}
-	c.repair = b.redeclare
+	c.repair, c.stamps = b.redeclare, inBody
 	if b.layout, err = newLayout(c.prefix, setup, c.server); err != nil {
 		closeAll(ctx, nodes)
 		c.halt(ctx)

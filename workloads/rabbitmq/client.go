@@ -43,8 +43,8 @@ type client struct {
 	heldUp  atomic.Int64 // nanoseconds that publishers have waited for the broker
 	// fewChannels says that the broker has refused a channel, so that calls take turns on one.
 	fewChannels atomic.Bool
-	// taps, if set before a dial, gives that session a tap.
-	taps bool
+	// stamps, if set before a dial, gives that session a tap.
+	stamps stampPlace
 
 	mu          sync.Mutex
 	links       []*link

@@ -49,7 +49,7 @@ func (o Options) OpenExisting(ctx context.Context, setup target.Setup, w *wire.W
 		return nil, err
 	}
 	closeAll(ctx, nodes)
-	c.taps = true
+	c.stamps = inHeader
 	e := &existing{broker: &broker{client: c, layout: l, events: setup.Events}, wire: w, unseen: make([]atomic.Bool, len(l.queues))}
 	e.taking, e.stopTaking = context.WithCancel(context.Background())
 	if w.Reply {

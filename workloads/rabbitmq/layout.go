@@ -33,13 +33,14 @@ type layout struct {
 	maxDelay time.Duration
 	// keepsDeadLetterKeys says that dead letters will be routed by their original keys.
 	keepsDeadLetterKeys bool
+	forwardsDeadLetters bool // some queue's can reach a consumer
 	discards            bool // some queue is expected to drop messages
 
 	uncopied     map[string]core.Exchange // the topology's and the built-in ones, until first used
 	exchangeName map[string]string        // from the original's name to the copy's
 	queueName    map[string]string
 	queueIndex   map[string]int // by the copy's name
-	taps         map[string]string
+	tees         map[string]string
 	ordered      map[string]bool // the exchanges whose routes depend on the order of binding
 }
 
@@ -77,7 +78,7 @@ func newLayout(prefix string, setup target.Setup, server server) (*layout, error
 		exchangeName: map[string]string{},
 		queueName:    map[string]string{},
 		queueIndex:   map[string]int{},
-		taps:         map[string]string{},
+		tees:         map[string]string{},
 		ordered:      map[string]bool{},
 	}
 	for i, x := range slices.Concat(core.BuiltinExchanges(), t.Exchanges) {
@@ -240,15 +241,15 @@ func (l *layout) copyMessages(setup target.Setup) error {
 	return nil
 }
 
-// tap returns an exchange that passes each message to both onward and the sink.
-func (l *layout) tap(onward string) string {
-	if l.taps[onward] == "" {
-		name := l.prefix + "-tap" + strconv.Itoa(len(l.taps))
-		l.taps[onward] = name
+// tee returns an exchange that passes each message to both onward and the sink.
+func (l *layout) tee(onward string) string {
+	if l.tees[onward] == "" {
+		name := l.prefix + "-tap" + strconv.Itoa(len(l.tees))
+		l.tees[onward] = name
 		l.addFanout(name)
 		l.bindings = append(l.bindings, core.Binding{Source: name, Destination: onward, ToExchange: true})
 	}
-	return l.taps[onward]
+	return l.tees[onward]
 }
 
 // addFanout adds a helper exchange that leads to the sink.

@@ -55,8 +55,8 @@ func (c *client) dial(ctx context.Context, e endpoint, name string) (*session, e
 	stop := context.AfterFunc(ctx, func() { s.socket.abort(context.Cause(ctx)) })
 	defer stop()
 	var stream io.ReadWriteCloser = s.socket
-	if c.taps {
-		s.tap = newTap(s.socket)
+	if c.stamps != 0 {
+		s.tap = newTap(s.socket, c.stamps)
 		stream = s.tap
 	}
 	s.conn, err = amqp.Open(stream, amqp.Config{

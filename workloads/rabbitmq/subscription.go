@@ -113,6 +113,13 @@ func consume(ch *amqp.Channel, queue string, options target.SubscribeOptions, ar
 func (s *subscription) attach(session *session, ch *amqp.Channel) (func(), error) {
 	b := s.broker
 	q := &b.layout.queues[s.queue]
+	if q.kind != core.Stream && !b.layout.forwardsDeadLetters { // so no header matters
+		s.use(session, ch)
+		_, await, err := s.listen(session, ch, q.name, func(a arrival) {
+			s.push(target.Delivery{Stamp: a.stamp, Tag: s.base + a.tag, Redelivered: a.redelivered})
+		})
+		return await, err
+	}
 	var arguments amqp.Table
 	if q.kind == core.Stream { // after an outage, it reads on from where it was
 		arguments = amqp.Table{streamOffset: s.offset}
@@ -126,6 +133,23 @@ func (s *subscription) attach(session *session, ch *amqp.Channel) (func(), error
 		for d := range deliveries {
 			s.store(q, &d)
 		}
+	}, nil
+}
+
+// listen subscribes through the session's tap. await returns once hear has had the last delivery.
+func (s *subscription) listen(session *session, ch *amqp.Channel, queue string, hear func(arrival)) (tag string, await func(), err error) {
+	if err := ch.Qos(s.options.Prefetch, 0, false); err != nil {
+		return "", nil, err
+	}
+	tag, leave := session.tap.listen(hear)
+	ended, err := ch.Consume(queue, tag, s.options.AutoAck, false, false, false, nil)
+	if err != nil {
+		leave()
+		return "", nil, err
+	}
+	return tag, func() {
+		<-ended
+		leave()
 	}, nil
 }
 

@@ -66,17 +66,11 @@ func (t *taker) attach(session *session, ch *amqp.Channel) (func(), error) {
 	if t.taking.Err() != nil {
 		return awaitClose, nil
 	}
-	if err := ch.Qos(t.options.Prefetch, 0, false); err != nil {
-		return nil, err
-	}
-	tag, leave := session.tap.listen(t.store)
-	ended, err := ch.Consume(t.name(), tag, t.options.AutoAck, false, false, false, nil)
+	tag, awaitLast, err := t.listen(session, ch, t.name(), t.store)
 	if err != nil {
-		leave()
 		return nil, err
 	}
 	return func() {
-		defer leave()
 		var cancelled sync.WaitGroup
 		cancelled.Add(1)
 		unneeded := context.AfterFunc(t.taking, func() {
@@ -84,7 +78,7 @@ func (t *taker) attach(session *session, ch *amqp.Channel) (func(), error) {
 			t.target.stopping.Add(1)
 			t.broker.cancel(ch, tag)
 		})
-		<-ended // the tap has all its deliveries
+		awaitLast()
 		if !unneeded() {
 			cancelled.Wait()
 			t.target.stopping.Add(-1)

@@ -9,6 +9,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/mqbench/mqbench/workloads/target"
 	"github.com/mqbench/mqbench/workloads/wire"
 )
 
@@ -33,8 +34,17 @@ const (
 	returnsHeader = "x-delivery-count"
 )
 
-// An arrival is all that consume needs of a delivery.
+// A stampPlace is where in a message its stamp travels.
+type stampPlace uint8
+
+const (
+	inBody stampPlace = iota + 1
+	inHeader
+)
+
+// An arrival is all that a consumer needs of a delivery. Of one with its stamp in the body, no header is read.
 type arrival struct {
+	stamp                        target.Stamp // from the body
 	tag                          uint64
 	mark                         string
 	returns                      int64 // to a quorum queue, so far
@@ -43,16 +53,20 @@ type arrival struct {
 
 func arrivalOf(d *amqp.Delivery) arrival {
 	returns, _ := d.Headers[returnsHeader].(int64)
-	return arrival{d.DeliveryTag, markOf(d.Headers), returns, d.Redelivered, d.Headers[deathHeader] != nil, d.Headers[streamOffset] != nil}
+	return arrival{
+		tag: d.DeliveryTag, mark: markOf(d.Headers), returns: returns,
+		redelivered: d.Redelivered, dead: d.Headers[deathHeader] != nil, ofAStream: d.Headers[streamOffset] != nil,
+	}
 }
 
-// A tap stands between a socket and the library where stamps travel in a header. It takes out the deliveries
-// to its listeners, and shows the library every other message as if its body were empty. The library would spend most
-// of consume's CPU on copying bodies, building tables and passing them between goroutines.
+// A tap stands between a socket and the library, and takes out the deliveries to its listeners. The library would spend most
+// of a consumer's CPU on copying bodies, building tables and passing them between goroutines.
+// Where stamps travel in a header, it also shows the library every other message as if its body were empty.
 type tap struct {
 	*socket
+	stamps  stampPlace
 	left    int              // of the frame that is being passed on
-	begun   map[uint16]begun // by channel: the delivery whose header comes next
+	begun   map[uint16]begun // by channel: the delivery whose content comes next
 	payload []byte
 
 	mu        sync.Mutex // held while a listener is called
@@ -66,10 +80,11 @@ type listener struct{ hear func(arrival) }
 type begun struct {
 	arrival
 	*listener
+	bodySize, bodyRead uint64
 }
 
-func newTap(s *socket) *tap {
-	return &tap{socket: s, begun: map[uint16]begun{}, listeners: map[string]*listener{}}
+func newTap(s *socket, stamps stampPlace) *tap {
+	return &tap{socket: s, stamps: stamps, begun: map[uint16]begun{}, listeners: map[string]*listener{}}
 }
 
 // listen returns a consumer tag whose deliveries go to hear, in order, until leave has returned.
@@ -107,33 +122,66 @@ func (t *tap) next() (length int, err error) {
 	kind, channel, size := start[0], binary.BigEndian.Uint16(start[1:]), int(min(binary.BigEndian.Uint32(start[3:]), longestFrame))
 	length = frameStart + size + frameEnd
 	switch b, awaited := t.begun[channel]; {
-	case kind == methodFrame && size <= longestDeliver:
+	case kind == methodFrame:
+		if awaited { // its channel was closed
+			delete(t.begun, channel)
+		}
+		if size > longestDeliver {
+			return length, nil
+		}
 		if start, err = t.in.Peek(length); err != nil || !t.begin(channel, start[frameStart:]) {
 			return length, err
 		}
 	case kind == headerFrame && awaited:
-		delete(t.begun, channel)
 		t.payload = slices.Grow(t.payload[:0], length)[:length]
 		if _, err = io.ReadFull(t.in, t.payload); err != nil {
 			return 0, err
 		}
-		b.readHeaders(t.payload[frameStart : frameStart+size])
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if b.hear != nil {
-			b.hear(b.arrival)
+		if payload := fields(t.payload[frameStart : frameStart+size]); t.stamps == inHeader {
+			b.readHeaders(payload)
+		} else {
+			payload.take(bodySizeFrom)
+			b.bodySize = payload.number(bodySizeTo - bodySizeFrom)
+			b.stamp = target.ReadStamp(nil)
 		}
+		t.advance(channel, b)
 		return 0, nil
-	case kind == headerFrame:
+	case kind == bodyFrame && awaited:
+		if b.bodyRead == 0 {
+			if start, err = t.in.Peek(frameStart + min(size, target.StampSize)); err != nil {
+				return 0, err
+			}
+			b.stamp = target.ReadStamp(start[frameStart:])
+		}
+		if _, err = t.in.Discard(length); err == nil {
+			b.bodyRead += uint64(size)
+			t.advance(channel, b)
+		}
+		return 0, err
+	case kind == headerFrame && t.stamps == inHeader:
 		if start, err = t.in.Peek(frameStart + bodySizeTo); err == nil {
 			clear(start[frameStart+bodySizeFrom:])
 		}
 		return length, err
-	case kind != bodyFrame:
+	case kind != bodyFrame || t.stamps == inBody:
 		return length, nil
 	}
 	_, err = t.in.Discard(length)
 	return 0, err
+}
+
+// advance hands a delivery to its listener, unless more of its body is awaited.
+func (t *tap) advance(channel uint16, b begun) {
+	if b.bodyRead < b.bodySize {
+		t.begun[channel] = b
+		return
+	}
+	delete(t.begun, channel)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if b.hear != nil {
+		b.hear(b.arrival)
+	}
 }
 
 // begin reports whether a method delivers to a listener, and if so awaits its header.
@@ -145,7 +193,7 @@ func (t *tap) begin(channel uint16, method fields) bool {
 	l := t.listeners[string(method.sized(1))]
 	t.mu.Unlock()
 	if l != nil {
-		t.begun[channel] = begun{arrival{tag: method.number(8), redelivered: method.number(1)&1 != 0}, l}
+		t.begun[channel] = begun{arrival: arrival{tag: method.number(8), redelivered: method.number(1)&1 != 0}, listener: l}
 	}
 	return l != nil
 }

@@ -13,6 +13,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/mqbench/mqbench/internal/brokertest"
+	"github.com/mqbench/mqbench/workloads/target"
 	"github.com/mqbench/mqbench/workloads/wire"
 )
 
@@ -31,8 +32,8 @@ func markedFrame(channel byte, bodySize, mark string) string {
 }
 
 // tapped returns what the library reads of some frames, and what the listener with the tag 1 hears.
-func tapped(network io.Reader) (passed string, heard []arrival) {
-	t := newTap(&socket{in: bufio.NewReaderSize(network, 1024)})
+func tapped(network io.Reader, stamps stampPlace) (passed string, heard []arrival) {
+	t := newTap(&socket{in: bufio.NewReaderSize(network, 1024)}, stamps)
 	t.listen(func(a arrival) { heard = append(heard, a) })
 	_, leave := t.listen(func(a arrival) { heard = append(heard, a) })
 	leave()
@@ -52,7 +53,21 @@ func TestTapTakesOnlyItsOwnAndBodies(t *testing.T) {
 	wantPassed := deliverFrame(2, "2", "\x01\x00") + markedFrame(2, "\x00", "b") + heartbeatFrame
 	wantHeard := []arrival{{tag: 7, mark: "a", redelivered: true}, {tag: 8, mark: "c"}}
 	for _, network := range []io.Reader{strings.NewReader(mixedFrames), iotest.OneByteReader(strings.NewReader(mixedFrames))} {
-		if passed, heard := tapped(network); passed != wantPassed || !slices.Equal(heard, wantHeard) {
+		if passed, heard := tapped(network, inHeader); passed != wantPassed || !slices.Equal(heard, wantHeard) {
+			t.Errorf("passed %q, heard %+v", passed, heard)
+		}
+	}
+}
+
+func TestTapReadsStampsFromWholeBodies(t *testing.T) {
+	const stamp = "\x00\x00\x00\x00\x00\x00\x00\x05\x00\x00\x00\x00\x00\x00\x00\x09"
+	others := deliverFrame(2, "2", "\x01\x00") + markedFrame(2, "\x05", "b") + frameOf(bodyFrame, 2, "other")
+	begun := markedFrame(1, "\x14", "a") + frameOf(bodyFrame, 1, stamp+"ab")
+	frames := deliverFrame(1, "1", "\x07\x01") + begun + others + frameOf(bodyFrame, 1, "cd") +
+		deliverFrame(1, "1", "\x08\x00") + markedFrame(1, "\x00", "c") + deliverFrame(1, "1", "\x09\x00") + begun
+	want := []arrival{{tag: 7, stamp: target.Stamp{ID: 5, Time: 9}, redelivered: true}, {tag: 8, stamp: target.ReadStamp(nil)}}
+	for _, network := range []io.Reader{strings.NewReader(frames), iotest.OneByteReader(strings.NewReader(frames))} {
+		if passed, heard := tapped(network, inBody); passed != others || !slices.Equal(heard, want) {
 			t.Errorf("passed %q, heard %+v", passed, heard)
 		}
 	}
@@ -62,7 +77,7 @@ func TestTapTakesOnlyItsOwnAndBodies(t *testing.T) {
 func FuzzTap(f *testing.F) {
 	f.Add(markedFrame(1, "\x00", "a")[frameStart:])
 	f.Fuzz(func(t *testing.T, header string) {
-		_, heard := tapped(strings.NewReader(deliverFrame(1, "1", "\x01\x00") + frameOf(headerFrame, 1, header)))
+		_, heard := tapped(strings.NewReader(deliverFrame(1, "1", "\x01\x00")+frameOf(headerFrame, 1, header)), inHeader)
 		if len(heard) != 1 || heard[0].mark != "" && !strings.Contains(header, wire.Header+"S") {
 			t.Errorf("heard %+v", heard)
 		}
@@ -107,7 +122,7 @@ func TestTapReadsHeadersAsTheLibraryDoes(t *testing.T) {
 	check(err)
 	closeAll(t.Context(), nodes)
 	defer c.halt(t.Context())
-	c.taps = true
+	c.stamps = inHeader
 	s, err := c.control.session(t.Context())
 	check(err)
 	heard := make(chan arrival, len(sent))
