@@ -34,7 +34,7 @@ var errUnreachable = errors.New("unreachable")
 type session struct {
 	conn          *amqp.Connection
 	socket        *socket
-	tap           *tap         // nil unless the client has them
+	tap           *tap         // nil if it was dialled before client.stamps was set
 	name, address string       // fit to print
 	fewChannels   *atomic.Bool // the client's
 	blocked       atomic.Bool  // by a resource alarm
